@@ -1,0 +1,57 @@
+//! Identifiers.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// Declares an id that is a number behind a fixed prefix, and is stored as it is shown.
+macro_rules! numbered_id {
+    ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(into = "String", try_from = "String")]
+        pub struct $name(pub u32);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&format!("{}{}", $prefix, self.0))
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                let number = match text.split_at_checked($prefix.len()) {
+                    Some((prefix, digits)) if prefix.eq_ignore_ascii_case($prefix) => digits.parse().ok(),
+                    _ => None,
+                };
+                number.map(Self).ok_or_else(|| format!("`{text}` is not an id such as {}3", $prefix))
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                text.parse()
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(id: $name) -> Self {
+                id.to_string()
+            }
+        }
+    };
+}
+
+numbered_id!(
+    /// Counts from 1 through the whole loop.
+    FindingId, "F"
+);
+numbered_id!(
+    /// tmux's own id, which outlasts renumbering and moves but not the server.
+    PaneId, "%"
+);

@@ -1,0 +1,41 @@
+//! What the worker said, once it has been read.
+
+use serde::{Deserialize, Serialize};
+
+use super::id::FindingId;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Disposition {
+    Fixed,
+    Disputed,
+    CannotFix,
+    NeedsHuman,
+}
+
+/// The worker's answer to one finding.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Response {
+    pub finding: FindingId,
+    pub disposition: Disposition,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ReadyLine {
+    /// The line as written.
+    pub text: String,
+    pub cycle: Option<u32>,
+}
+
+/// One answer of the worker's. Sections hold its exact words.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Reply {
+    pub ready: Option<ReadyLine>,
+    pub responses: Vec<Response>,
+    pub task: Option<String>,
+    pub summary: Option<String>,
+    pub validation: Option<String>,
+    /// It ends by asking its person something.
+    pub asks_question: bool,
+}

@@ -1,0 +1,120 @@
+//! What a reviewer said, once it has been read.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Ordered from the gravest down, so `a <= b` reads "at least as grave as".
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Severity {
+    P0,
+    P1,
+    P2,
+    P3,
+    #[serde(rename = "nit")]
+    Nit,
+    #[serde(rename = "style-only")]
+    StyleOnly,
+}
+
+impl Severity {
+    pub const ALL: [Self; 6] = [Self::P0, Self::P1, Self::P2, Self::P3, Self::Nit, Self::StyleOnly];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::P0 => "P0",
+            Self::P1 => "P1",
+            Self::P2 => "P2",
+            Self::P3 => "P3",
+            Self::Nit => "nit",
+            Self::StyleOnly => "style-only",
+        }
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl std::str::FromStr for Severity {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        let known = Self::ALL.into_iter().find(|severity| severity.name().eq_ignore_ascii_case(word));
+        known.ok_or_else(|| format!("`{word}` is no severity; use P0, P1, P2, P3, nit or style-only"))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Verdict {
+    Pass,
+    Issues,
+    Blocked,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pass => "PASS",
+            Self::Issues => "ISSUES",
+            Self::Blocked => "BLOCKED",
+        })
+    }
+}
+
+/// One finding in its reviewer's own words.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remark {
+    pub severity: Severity,
+    pub location: Option<String>,
+    pub text: String,
+}
+
+/// A reviewer's opinion of the worker's evidence or validation.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assessment {
+    pub text: String,
+    /// The reviewer calls it weak or missing.
+    pub lacking: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Review {
+    /// As the reviewer wrote it, whatever the findings say.
+    pub stated: Verdict,
+    pub findings: Vec<Remark>,
+    pub evidence: Option<Assessment>,
+    pub validation: Option<Assessment>,
+}
+
+impl Review {
+    /// The verdict once the findings are weighed: any that is not style-only overrules a pass.
+    pub fn verdict(&self) -> Result<Verdict, Unreadable> {
+        let blocks = self.findings.iter().any(|finding| finding.severity != Severity::StyleOnly);
+        match self.stated {
+            Verdict::Blocked => Ok(Verdict::Blocked),
+            _ if blocks => Ok(Verdict::Issues),
+            Verdict::Pass => Ok(Verdict::Pass),
+            Verdict::Issues => Err(Unreadable::NothingToFix),
+        }
+    }
+}
+
+/// Why an answer gives no verdict. The sentences are shown to people and to the reviewer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unreadable {
+    #[error("it states no verdict")]
+    NoVerdict,
+    #[error("its verdict is hedged, conditional or cut short")]
+    Unclear,
+    #[error("it states verdicts that contradict each other")]
+    Contradictory,
+    #[error("it asks for changes but lists no blocking finding")]
+    NothingToFix,
+    #[error("it passes the work but mentions findings that it does not list clearly")]
+    UnlistedFindings,
+}
