@@ -1,0 +1,32 @@
+//! Reads what agents write: a reviewer's verdict and findings, and a worker's reply.
+//!
+//! An answer is cut into lines by their Markdown role (`outline`). `markdown` and `json` walk it and hand every
+//! statement and entry to the `ledger`, which weighs them. The other modules each know one piece of vocabulary.
+//!
+//! Words are compared in a folded form (`text::plain`), but what is returned is always the author's own text.
+
+mod assessment;
+mod extent;
+mod json;
+mod ledger;
+mod location;
+mod markdown;
+mod outline;
+mod reply;
+mod standing;
+mod statement;
+mod tag;
+#[cfg(test)]
+mod tests;
+mod text;
+mod topic;
+mod wording;
+
+pub use reply::read_reply;
+
+use crate::model::review::{Review, Unreadable};
+
+/// Reads a reviewer's answer. A pass that leaves room for doubt is unreadable: asking again costs little.
+pub fn read_review(answer: &str) -> Result<Review, Unreadable> {
+    markdown::read(&outline::Outline::of(answer)).close()
+}

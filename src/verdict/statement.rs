@@ -1,0 +1,130 @@
+//! Verdict words, and the labels that give them force.
+
+use super::text::pattern;
+use crate::model::review::Verdict;
+
+const QUALIFIER: &str =
+    r"(?:(?:my|our|the|final|overall|code|plan|cross|re|review|reviewer|updated|revised|corrected)[ -])*";
+const SEPARATOR: &str = r"(?: ?\([^)]*\)| for [^:]{1,30})? ?(?::|-+ |=|is\b:?|$) ?(.*)$";
+const PASS: &str = r"pass(?:ed)?|approved?|lgtm|looks good to me|通过|批准";
+const ISSUES: &str = "issues(?: found)?|request(?:ing|ed)?[ -]changes|changes[ -](?:requested|required|needed)|revise|\
+                      needs?[ -](?:changes|work|revision|fixes)|reject(?:ed)?|fail(?:ed)?|\
+                      (?:not|do not|cannot) (?:yet )?(?:approved?|pass(?:ed)?)|不通过|未通过|需要修改";
+
+pattern!(FIRM_LABEL = r"^(?:[0-9][.)] )?", QUALIFIER, "(?:verdict|(?:审查|评审|最终|审核)?结论|判定)", SEPARATOR);
+pattern!(LATE_LABEL = r"(?:[.!] | - |\| )", QUALIFIER, r"verdict(?::| is\b:?) ?(.*)$");
+pattern!(
+    LOOSE_LABEL = r"^(?:[0-9][.)] )?",
+    QUALIFIER,
+    "(?:decision|conclusion|recommendation|assessment|overall|review|(?:review|overall|final) (?:result|status|outcome)",
+    "|审查结果)",
+    SEPARATOR
+);
+pattern!(RESULT_LABEL = "^(?:result|status|outcome)", SEPARATOR);
+pattern!(WORD = r#"^(?:\[x\] |["'\[(< -])*(?:("#, PASS, ")|(", ISSUES, r#")|(blocked))["'\])>]*(.*)$"#);
+pattern!(ANY_WORD = r"\b(?:", PASS, "|", ISSUES, r"|blocked)\b");
+pattern!(
+    ALTERNATIVE = r"^ ?(?:[,/|?]|or\b|and\b|vs\b|-+>?|\(or\b)[ ,]*(?:or )?(?:",
+    PASS,
+    "|",
+    ISSUES,
+    r"|blocked) ?(?:$|[,/|.)>\]]|or\b)"
+);
+pattern!(SECOND_PASS = r"^[ ,/-]+(?:", PASS, r")\.?$");
+pattern!(BREAK = r"^(?:$|[.,;:!]| ?\(| -|- | / )");
+pattern!(
+    HARMLESS = r"^ (?:as[ -]is|for merge|to merge|overall|with(?: no|out) [a-z -]+|",
+    r"with (?:[a-z0-9]+ )?style[ -]only [a-z]+)"
+);
+pattern!(
+    WITH_REMARKS =
+        r"^[ ,(-]*with[ -](?:[a-z0-9-]+ ){0,3}(?:nit|nitpick|comment|suggestion|note|issue|finding|remark)s?\b\)?"
+);
+pattern!(
+    CONDITION = r"^[ .,;:(-]*(?:only )?(?:if|once|after|when|until|but|except|however|though|although|for now|so far|",
+    r"i think|i guess|probably|maybe|mostly|partial(?:ly)?|not|with (?:reserv|caveat|condition|changes|fixes))\b",
+    r"|^[^.]*\?|\b(?:(?:provided|providing) (?:that|the|you|ci|it)|assuming|(?:as|so) long as|subject to|contingent|",
+    r"conditional(?:ly)?(?: on| upon|\)|$)|on (?:the )?condition|provisional(?:ly)?|tentative(?:ly)?|preliminary|modulo|",
+    r"otherwise (?:issues|blocked))\b|(?:^|[,(-]) ?(?:pending|unless|provided)\b|\bpending (?:ci|a|the|review|tests?|fix)\b",
+    r"|\b(?:if|once|after|when) (?:you|ci)\b|\b(?:if|once) [^.;]*\b(?:fixed|addressed|resolved|added|green|pass(?:es)?|lands)\b",
+    r"|前提|如果|但"
+);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Statement {
+    Plain(Verdict),
+    /// `APPROVE WITH NITS`: a pass that owes a list.
+    PassWithRemarks,
+    /// A verdict word with a condition, an alternative or a broken end.
+    Hedged,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Force {
+    /// `Verdict:` can mean nothing else.
+    Firm,
+    /// `Conclusion:` may as well lead into prose, or be about one aspect.
+    Loose,
+}
+
+/// Splits a plain line that opens with a verdict label. `Result:` is mostly a test's, so it needs a prominent line.
+pub fn labelled(line: &str, is_prominent: bool) -> Option<(Force, &str)> {
+    let value = |label: &regex::Regex| Some(label.captures(line)?.get(1)?.as_str());
+    let loose = || value(&LOOSE_LABEL).or_else(|| value(&RESULT_LABEL).filter(|_| is_prominent));
+    value(&FIRM_LABEL).map(|value| (Force::Firm, value)).or_else(|| Some((Force::Loose, loose()?)))
+}
+
+/// The value in `That is all I read. Verdict: PASS`.
+pub fn labelled_late(line: &str) -> Option<&str> {
+    Some(LATE_LABEL.captures(line)?.get(1)?.as_str())
+}
+
+/// The verdict that a plain line is, with not a word more.
+pub fn alone(line: &str) -> Option<Statement> {
+    let tail = WORD.captures(line)?.get(4)?.as_str();
+    let rest = WITH_REMARKS.find(tail).map_or(tail, |remarks| &tail[remarks.end()..]);
+    rest.chars().all(|c| ".! ".contains(c)).then(|| read(line, Force::Firm)).flatten()
+}
+
+/// Reads the plain value of a verdict label. Prose with no verdict word in it states nothing.
+pub fn read(value: &str, force: Force) -> Option<Statement> {
+    let unclear = (force == Force::Firm).then_some(Statement::Hedged);
+    let Some(found) = WORD.captures(value) else {
+        return unclear.filter(|_| ANY_WORD.is_match(&value.replace("no issues", "")));
+    };
+    let tail = found.get(4).map_or("", |tail| tail.as_str());
+    if ALTERNATIVE.is_match(tail) && !(found.get(1).is_some() && SECOND_PASS.is_match(tail)) {
+        return Some(Statement::Hedged);
+    }
+    if found.get(1).is_none() {
+        let verdict = if found.get(2).is_some() { Verdict::Issues } else { Verdict::Blocked };
+        let word_ends = BREAK.is_match(tail) || (force == Force::Firm && tail.starts_with(' '));
+        return if word_ends { Some(Statement::Plain(verdict)) } else { unclear };
+    }
+    let (statement, rest) = match (HARMLESS.find(tail), WITH_REMARKS.find(tail)) {
+        (Some(harmless), _) => (Statement::Plain(Verdict::Pass), &tail[harmless.end()..]),
+        (None, Some(remarks)) if !remarks.as_str().contains(" no ") => {
+            (Statement::PassWithRemarks, &tail[remarks.end()..])
+        }
+        (None, _) => (Statement::Plain(Verdict::Pass), tail),
+    };
+    match () {
+        () if CONDITION.is_match(tail) || CONDITION.is_match(rest) => Some(Statement::Hedged),
+        () if BREAK.is_match(rest) => Some(statement),
+        () => unclear,
+    }
+}
+
+impl Statement {
+    pub fn verdict(self) -> Option<Verdict> {
+        match self {
+            Self::Plain(verdict) => Some(verdict),
+            Self::PassWithRemarks => Some(Verdict::Pass),
+            Self::Hedged => None,
+        }
+    }
+
+    pub fn passes(self) -> bool {
+        self.verdict() == Some(Verdict::Pass)
+    }
+}
