@@ -9,27 +9,37 @@ const ENOUGH: &str =
 const LACKING: &str =
     "weak|missing|insufficient|inadequate|lacking|incomplete|absent|thin|stale|unconvincing|partial|不足|缺失";
 
-pattern!(OPTIONS = r"sufficient ?[,|/] ?(?:or )?weak ?[,|/] ?(?:or )?missing(?:[ ,|/]+(?:or )?not applicable)?");
-pattern!(LEAD_IN = r"^(?:[-+ \[(]|[0-9]+[.)] |(?:status|rating|assessment|verdict|result|evidence|validation) ?:)*");
-pattern!(RATED_ENOUGH = "^(?:", ENOUGH, r"|(?:good|strong|ok|fine|solid)\b)");
-pattern!(RATED_LACKING = "^(?:", LACKING, r")(?:$|[.,;:\])]| [-(]| (?:for|on|because|and|since|as)\b)");
-pattern!(RATING = "^(?:", ENOUGH, "|", LACKING, r")(?:$|[.,;:]| [-(])");
 pattern!(
-    CALLED_LACKING =
-        r"\b(?:(?:is|are|was|were|looks?|seems?|remains?|still|too|rather|somewhat|it's) (?:[a-z]+ly )?(?:",
+    /// The request's own list, which a reviewer may repeat.
+    OPTIONS = r"sufficient ?[,|/] ?(?:or )?weak ?[,|/] ?(?:or )?missing(?:[ ,|/]+(?:or )?not applicable)?"
+);
+pattern!(LEAD_IN = r"^(?:[-+: \[(]|[0-9]+[.)] |(?:status|rating|assessment|verdict|result|evidence|validation) ?:)*");
+pattern!(RATED_ENOUGH = r"^(?:", ENOUGH, r"|(?:good|strong|ok|fine|solid)\b)");
+pattern!(RATED_LACKING = r"^(?:", LACKING, r")(?:$|[.,;:\])]| [-(]| (?:for|on|because|and|since|as)\b)");
+pattern!(RATING = r"^(?:", ENOUGH, r"|", LACKING, r")(?:$|[.,;:]| [-(])");
+pattern!(
+    CALLED_LACKING = r"\b(?:(?:is|are|was|were|looks?|seems?|remains?|still|too|rather|somewhat",
+    r"|it's) (?:[a-z]+ly )?(?:",
     LACKING,
-    r")\b|insufficient|inadequate|lacks|weak\b)|^(?:",
+    r")(?:$|[.,;:]| [-(]| (?:for|on|because|and|since|as|here|from|in|an?|the|any)\b)|insufficient|inadequate",
+    r"|lacks|weak (?:evidence|validation|coverage))|^(?:",
     LACKING,
     r")\b"
 );
 pattern!(
     DENIED = r"(?:\bnot|n't) (?:[a-z]+ly |quite |yet )?(?:sufficient|adequate|enough|convincing)\b",
-    r"|^not (?:provided|given|supplied|run|shown)\b|\bnone (?:was |were )?(?:provided|given|supplied|attached|reported|run)\b",
-    r"|\bno (?:[a-z]+ )?(?:evidence|validation|tests?|screenshots?) (?:[a-z]+ ){0,2}(?:provided|given|supplied|attached|reported|run)\b"
+    r"|^not (?:provided|given|supplied|run|shown)\b",
+    r"|\bnone (?:was |were )?(?:provided|given|supplied|attached|reported|run)\b",
+    r"|\bno (?:[a-z]+ )?(?:evidence|validation|tests?|screenshots?) (?:[a-z]+ ){0,2}(?:provided|given",
+    r"|supplied|attached|reported|run)\b"
 );
 pattern!(
-    EXCUSED =
-        r"\b(?:not applicable|(?:not|none|nor|no [a-z ]+) (?:is |are |was )?(?:needed|required|necessary|expected))\b"
+    EXCUSED = r"\b(?:not applicable|(?:not|none|nor|no [a-z ]+) (?:is |are |was )?(?:needed|required|necessary",
+    r"|expected))\b"
+);
+pattern!(
+    /// `…covers the case where the key is missing`
+    ABOUT_THE_CODE = r"\b(?:where|when|whether|if) [^.,;]*"
 );
 pattern!(TURN = r"\b(?:but|however|except|though|although)\b");
 
@@ -53,5 +63,6 @@ fn is_lacking(text: &str) -> bool {
         // The rating stands, and "missing" after it is about the code, unless the reviewer turns against it.
         return TURN.split(&whole).skip(1).any(|part| affirms(&CALLED_LACKING, part.trim_start_matches([' ', ','])));
     }
-    affirms(&CALLED_LACKING, &whole) || (DENIED.is_match(&whole) && !EXCUSED.is_match(&whole))
+    let rates = ABOUT_THE_CODE.replace_all(&whole, "");
+    affirms(&CALLED_LACKING, &rates) || (DENIED.is_match(&whole) && !EXCUSED.is_match(&whole))
 }

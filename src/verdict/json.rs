@@ -2,15 +2,16 @@
 
 use serde_json::{Map, Value};
 
-use super::ledger::{Context, Entry, Form, Ledger, Weight};
+use super::entry::{Context, Entry, Form};
+use super::ledger::Ledger;
 use super::location::{first_place, named_place, with_line};
 use super::statement::{self, Force};
-use super::tag::{Position, Tag, field_severity, tag_of};
-use super::text::{pattern, plain};
+use super::tag::{Tag, field_severity, tag_of};
+use super::text::{cited_id, pattern, plain};
 use super::topic::{Field, Topic};
 use crate::model::review::{Severity, Unreadable};
 
-pattern!(CAMEL_HUMP = "([a-z])([A-Z])");
+pattern!(CAMEL_HUMP = r"([a-z])([A-Z])");
 pattern!(FINDINGS_KEY = r#""(?:verdict|findings)"\s*:"#);
 
 type Object = Map<String, Value>;
@@ -60,6 +61,12 @@ impl Reader<'_> {
             self.ledger.overhear_closely(&plain(word));
             return;
         }
+        if cited_id(key).is_some() && !value.is_array() {
+            let keyed =
+                value.as_object().cloned().unwrap_or_else(|| Object::from_iter([("text".into(), value.clone())]));
+            let identified = std::iter::once(("id".to_owned(), key.into())).chain(keyed).collect();
+            return self.enter(finding(&identified), outer);
+        }
         match Topic::of_title(&name) {
             Some(Topic::Assessment(subject)) => self.ledger.assess(subject, &words_of(value)),
             _ if matches!(name.as_str(), "conditions" | "error") && !words_of(value).is_empty() => {
@@ -73,9 +80,9 @@ impl Reader<'_> {
     }
 
     fn enter(&mut self, entry: Entry, topic: Topic) {
-        let mut context = Context::new(topic);
-        let weight = if entry.text.is_empty() { Weight::Aside } else { entry.weight(context) };
-        self.ledger.enter(entry, weight, &mut context);
+        let context = Context::new(topic);
+        let weight = entry.weight(context);
+        self.ledger.enter(entry, weight, context);
     }
 }
 
@@ -92,7 +99,8 @@ fn field(object: &Object, wanted: Field) -> Option<&Value> {
 
 fn is_finding(object: &Object, topic: Topic) -> bool {
     let is_group = |(key, value): (&String, &Value)| {
-        !value.is_string() && Topic::of_title(&name_of(key)).is_some_and(Topic::lists_findings)
+        cited_id(key).is_some()
+            || (!value.is_string() && Topic::of_title(&name_of(key)).is_some_and(Topic::lists_findings))
     };
     let is_listed = topic.lists_findings() || topic.looks_back();
     field(object, Field::Severity).is_some() || (is_listed && !object.iter().any(is_group))
@@ -127,7 +135,7 @@ fn finding(object: &Object) -> Entry {
     };
     let words = plain(&text.replace('\n', ". "));
     let tag = match severity {
-        Some(severity) => Some(Tag { severity, position: Position::Leading, rest: words.clone() }),
+        Some(severity) => Some(Tag::leading(severity, &words)),
         None => field(object, Field::Claim).and_then(|claim| tag_of(&words_of(claim))),
     };
     Entry { form: Form::Listed, location: location.or_else(|| first_place(&text)), text, plain: words, tag }

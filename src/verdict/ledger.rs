@@ -3,134 +3,12 @@
 use std::collections::HashSet;
 
 use super::assessment::assess;
-use super::standing::Standing;
+use super::entry::{Context, Entry, Form, Weight};
 use super::statement::{Force, Statement};
-use super::tag::{Position, Tag};
-use super::text::{cited_id, is_crossed, is_ticked};
-use super::topic::{Subject, Topic};
-use super::wording::{self, Denial};
+use super::text::cited_id;
+use super::topic::Subject;
+use super::wording;
 use crate::model::review::{Assessment, Remark, Review, Severity, Unreadable, Verdict};
-
-/// A stretch of the answer that may be one finding.
-pub struct Entry {
-    pub form: Form,
-    pub text: String,
-    /// Without code and quotations.
-    pub plain: String,
-    pub tag: Option<Tag>,
-    pub location: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Form {
-    /// A list item, a heading with its body, or a JSON element.
-    Listed,
-    Row,
-    Prose,
-}
-
-/// Where an entry stands.
-#[derive(Debug, Clone, Copy)]
-pub struct Context {
-    pub topic: Topic,
-    /// What the section has come to so far.
-    pub so_far: SoFar,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SoFar {
-    Nothing,
-    /// It has said that there are no findings.
-    Denied,
-    /// It has listed findings, or denied only the grave ones.
-    Answered,
-}
-
-impl Context {
-    pub fn new(topic: Topic) -> Self {
-        Self { topic, so_far: SoFar::Nothing }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Weight {
-    Finding,
-    /// A finding unless the reviewer passes the work, and then a reason to ask again.
-    Likely,
-    /// A reason to doubt a pass; a finding only if changes are asked for and nothing else is listed.
-    Suspect,
-    /// No reason to doubt a pass; a finding on the same terms.
-    Possible,
-    /// It counts findings that are listed elsewhere.
-    Count,
-    Denial(Denial),
-    Settled,
-    Aside,
-}
-
-impl Entry {
-    pub fn weight(&self, context: Context) -> Weight {
-        let Context { topic, so_far } = context;
-        let position = self.tag.as_ref().map(|tag| tag.position);
-        let claim =
-            self.tag.as_ref().filter(|tag| tag.position == Position::Leading).map_or(&self.plain, |tag| &tag.rest);
-        // `[P1] src/a.rs:3 No issue is raised when…` is a finding, for all its first words.
-        let is_pinned = position == Some(Position::Leading) && (self.location.is_some() || claim.len() > 40);
-        match wording::denial(claim).filter(|_| !is_pinned) {
-            Some(Denial::WithException) if topic.lists_findings() => return Weight::Suspect,
-            Some(denial) if position != Some(Position::Inner) => return Weight::Denial(denial),
-            _ if wording::is_count(claim) && self.location.is_none() && !is_pinned => return Weight::Count,
-            _ => {}
-        }
-        let is_listed = self.form != Form::Prose;
-        let is_marked = position == Some(Position::Leading) || (position == Some(Position::Inner) && is_listed);
-        let is_specific = is_marked || self.location.is_some() || cited_id(&self.plain).is_some();
-        match Standing::of(&self.text, &self.plain, topic) {
-            Standing::Settled => return Weight::Settled,
-            Standing::Open if is_listed || is_marked || self.plain.starts_with('f') => return Weight::Finding,
-            Standing::Unsure if is_marked && topic.lists_findings() => return Weight::Finding,
-            Standing::Unsure if is_marked || (is_listed && is_specific) => return Weight::Likely,
-            Standing::Open => return Weight::Suspect,
-            Standing::Unsure if is_listed || is_specific => return Weight::Suspect,
-            Standing::Unsure | Standing::New => {}
-        }
-        match topic {
-            _ if is_marked => Weight::Finding,
-            Topic::Findings(_) if position == Some(Position::Inner) => Weight::Finding,
-            _ if position == Some(Position::Inner) => Weight::Suspect,
-            Topic::Findings(_) if self.is_praise() => Weight::Possible,
-            Topic::Findings(_) if so_far == SoFar::Denied && is_listed => Weight::Likely,
-            Topic::Findings(_) if is_listed => Weight::Finding,
-            Topic::Findings(severity) if so_far != SoFar::Denied && (is_specific || severity.is_some()) => {
-                Weight::Likely
-            }
-            Topic::Findings(_) if so_far == SoFar::Nothing => Weight::Suspect,
-            Topic::Assessment(_) => Weight::Aside,
-            _ if self.sounds_like_a_finding(topic) => Weight::Suspect,
-            Topic::Untitled | Topic::Verdict if is_listed || is_specific => Weight::Possible,
-            _ => Weight::Aside,
-        }
-    }
-
-    fn is_praise(&self) -> bool {
-        wording::approves(&self.plain) || (is_ticked(&self.text) && !self.text.starts_with('['))
-    }
-
-    fn sounds_like_a_finding(&self, topic: Topic) -> bool {
-        let complains = topic != Topic::Checks && self.location.is_some() && wording::complains(&self.plain);
-        complains || wording::demands(&self.plain) || (self.form != Form::Prose && is_crossed(&self.text))
-    }
-
-    pub fn severity(&self, topic: Topic) -> Severity {
-        let of_section = if let Topic::Findings(severity) = topic { severity } else { None };
-        match &self.tag {
-            Some(Tag { severity, position: Position::Incidental, .. }) => of_section.or(*severity),
-            Some(tag) => tag.severity.or(of_section),
-            None => of_section,
-        }
-        .unwrap_or(Severity::P2)
-    }
-}
 
 struct Candidate {
     remark: Remark,
@@ -183,33 +61,35 @@ impl Ledger {
     }
 
     pub fn assess(&mut self, subject: Subject, text: &str) {
-        let slots = [(Subject::Validation, &mut self.evidence), (Subject::Evidence, &mut self.validation)];
-        for (other, slot) in slots {
-            // Of two opinions on one subject, the harsher must not be lost.
-            if subject != other && !slot.as_ref().is_some_and(|known| known.lacking) {
-                *slot = assess(text).or(slot.take());
-            }
+        let Some(opinion) = assess(text) else { return };
+        // Of two opinions on one subject, the harsher must not be lost.
+        let record = |slot: &mut Option<Assessment>| {
+            slot.take_if(|known| !known.lacking);
+            slot.get_or_insert_with(|| opinion.clone());
+        };
+        if subject != Subject::Validation {
+            record(&mut self.evidence);
+        }
+        if subject != Subject::Evidence {
+            record(&mut self.validation);
         }
     }
 
-    pub fn enter(&mut self, entry: Entry, weight: Weight, context: &mut Context) {
+    /// Records an entry, and returns the context of the next.
+    pub fn enter(&mut self, entry: Entry, weight: Weight, context: Context) -> Context {
         self.template_echoed |= wording::echoes_template(&entry.plain);
-        context.so_far = match weight {
-            Weight::Denial(Denial::Total) if entry.tag.is_none() && context.so_far == SoFar::Nothing => SoFar::Denied,
-            Weight::Denial(_) | Weight::Settled if context.so_far == SoFar::Denied => SoFar::Denied,
-            Weight::Finding | Weight::Denial(_) | Weight::Settled => SoFar::Answered,
-            _ => context.so_far,
-        };
+        let next = context.after(&entry, weight);
         match weight {
             Weight::Finding | Weight::Settled => {}
             Weight::Count => self.expect_findings(),
             Weight::Likely | Weight::Suspect => self.doubt_a_pass(Unreadable::UnlistedFindings),
-            Weight::Denial(_) if entry.sounds_like_a_finding(context.topic) => {
-                self.doubt_a_pass(Unreadable::UnlistedFindings)
-            }
             Weight::Denial(_) | Weight::Possible | Weight::Aside => self.overhear(&entry.plain),
         }
-        if matches!(weight, Weight::Finding | Weight::Likely | Weight::Suspect | Weight::Possible) {
+        // `Please fix the issues above` gives the worker nothing to act on.
+        let is_vague = entry.form == Form::Prose && entry.location.is_none() && !context.topic.lists_findings();
+        if matches!(weight, Weight::Finding | Weight::Likely)
+            || (matches!(weight, Weight::Suspect | Weight::Possible) && !is_vague)
+        {
             self.candidates.push(Candidate {
                 weight,
                 is_listed: entry.form != Form::Prose,
@@ -217,6 +97,7 @@ impl Ledger {
                 remark: Remark { severity: entry.severity(context.topic), location: entry.location, text: entry.text },
             });
         }
+        next
     }
 
     pub fn close(self) -> Result<Review, Unreadable> {

@@ -7,19 +7,21 @@ const LINES: &str = r"(?::L?|#L)[0-9]+(?:[-–:]L?[0-9]+)*";
 pattern!(
     /// In order: a link, code, brackets, a bare word. The first three may hold spaces.
     CANDIDATE = r"\[([^\[\]\n]*)\]\(<?((?:[^()<>\n]|\([^()\n]*\))+)>?\)|`([^`\n]+)`",
-    r"|\[((?:[^\[\]`\n]|\[[^\[\]\n]*\])+)\]|((?:[A-Za-z]:[\\/])?[\p{L}\p{N}_./\\@+~$-]+",
+    r"|\[((?:[^\[\]`\n]|\[[^\[\]\n]*\])+)\]|((?:\b[A-Za-z]:[\\/]|https?:)?[\p{L}\p{N}_./\\@+~$-]+",
     LINES,
-    ")"
+    r")"
 );
 pattern!(WITH_LINES = r"^(.+?)", LINES, r"(?:, ?[0-9]+(?:[-–][0-9]+)?)*$");
-pattern!(BARE = r"(?:[A-Za-z]:[\\/])?[\p{L}\p{N}_./\\@+~$-]+", LINES);
+pattern!(WORD_WITH_LINE = r"^[A-Za-z][A-Za-z0-9_-]*:[0-9]+(?:-[0-9]+)?$");
+pattern!(BARE = r"(?:\b[A-Za-z]:[\\/]|https?:)?[\p{L}\p{N}_./\\@+~$-]+", LINES);
 pattern!(
     FILE = r"\.[A-Za-z][A-Za-z0-9_+-]*$|[/\\][^/\\ ]*[A-Za-z][^/\\ ]*$|^(?:[A-Z][a-z]+|make|just)file$|^[A-Z]{5,}$"
 );
 pattern!(NOT_A_FILE = r"^//|\.(?:com|org|net|io|local)$|^(?i:n/a|https?:|see |severity)|[=;{}]|: |, ");
 pattern!(
-    DOCUMENT = r"(?i)^[^ ]*/[^ ]*\.[a-z0-9]{1,5}$|\.(?:png|jpe?g|gif|svg|webp|mp4|mov|pdf|log|txt|md|json|ya?ml|toml",
-    r"|lock|csv|html|rs|py|[jt]sx?|go|rb|java|kt|cs|cpp|sh|sql|css)$|^[A-Z][a-z]+file$"
+    /// With no line number, `self.len` looks like a file too, so the extension has to be a known one.
+    DOCUMENT = r"(?i)^[^ ]*/[^ ]*\.[a-z0-9]{1,5}$|\.(?:png|jpe?g|gif|svg|webp|mp4|mov|pdf|log|txt|md|json|ya?ml",
+    r"|toml|lock|csv|html|rs|py|[jt]sx?|go|rb|java|kt|cs|cpp|sh|sql|css)$|^[A-Z][a-z]+file$"
 );
 pattern!(SPELLED_OUT = r"([\p{L}\p{N}_./\\-]+)[`*]*,? \(?(?:(?:at|on) )?(?:[Ll]ines? |L)([0-9]+(?:[-–][0-9]+)?)");
 pattern!(LEADING_PATH = r"^[^\p{L}`\[./]*(?:`([^`]+)`|\[([^\]]+)\]|([^\s`*:,]+))");
@@ -57,7 +59,7 @@ fn is_file(path: &str) -> bool {
 pub fn named_place(value: &str) -> Option<String> {
     let bare = value.trim().trim_matches(['`', '*']);
     let is_whole = !bare.contains(['`', '*']) && !bare.contains("](");
-    if is_whole && is_place(bare) {
+    if is_whole && (is_place(bare) || WORD_WITH_LINE.is_match(bare)) {
         return Some(bare.to_owned());
     }
     first_place(value).or_else(|| (is_whole && is_file(bare)).then(|| bare.to_owned())).or_else(|| leading_path(value))

@@ -1,12 +1,13 @@
 //! Reads what agents write: a reviewer's verdict and findings, and a worker's reply.
 //!
-//! An answer is cut into lines by their Markdown role (`outline`). `markdown` and `json` walk it and hand every
-//! statement and entry to the `ledger`, which weighs them. The other modules each know one piece of vocabulary.
+//! An answer is cut into lines by their Markdown role (`outline`). `markdown` or `json` walks it, and hands each
+//! `statement` of a verdict and each `entry` to the `ledger`, which concludes. The other modules each know one piece
+//! of vocabulary.
 //!
 //! Words are compared in a folded form (`text::plain`), but what is returned is always the author's own text.
 
 mod assessment;
-mod extent;
+mod entry;
 mod json;
 mod ledger;
 mod location;

@@ -2,10 +2,12 @@
 //!
 //! Lines, not a tree: models put labels on consecutive lines of one paragraph, and a flat list needs no recursion.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Options, Parser, Tag};
+use pulldown_cmark::{Event, Options, Parser, Tag as Block};
 
+use super::tag::{Tag, tag_of};
 use super::text::{pattern, plain, word_count};
 
 /// The level of a line that is all bold, which models use as a heading.
@@ -41,6 +43,7 @@ pub struct Line<'a> {
     pub numbered: bool,
     /// It follows a blank line or a block of another kind.
     pub opens: bool,
+    tag: OnceCell<Option<Tag>>,
     /// The whole line, with its marker.
     span: Range<usize>,
 }
@@ -57,8 +60,16 @@ impl<'a> Line<'a> {
         matches!(self.kind, Kind::Code | Kind::Quote)
     }
 
+    pub fn tag(&self) -> Option<&Tag> {
+        self.tag.get_or_init(|| tag_of(self.text)).as_ref()
+    }
+
     pub fn is_heading(&self) -> bool {
         matches!(self.kind, Kind::Heading(_))
+    }
+
+    pub fn is_bold(&self) -> bool {
+        self.kind == Kind::Heading(BOLD_LEVEL)
     }
 
     /// It belongs to an item that began on an earlier line.
@@ -121,6 +132,13 @@ pub fn is_fence(line: &str) -> bool {
     line.starts_with("```") || line.starts_with("~~~")
 }
 
+pub fn without_last_rule<'a, 'b>(lines: &'a [Line<'b>]) -> &'a [Line<'b>] {
+    match lines {
+        [kept @ .., Line { kind: Kind::Rule, .. }] => kept,
+        _ => lines,
+    }
+}
+
 /// Takes off a fence around the whole answer.
 fn unwrapped(answer: &str) -> &str {
     let Some((opening, rest)) = answer.split_once('\n') else { return answer };
@@ -148,6 +166,7 @@ fn split(source: &str) -> Vec<Line<'_>> {
             indented: raw.starts_with(char::is_whitespace),
             numbered: false,
             opens: after_blank,
+            tag: OnceCell::new(),
             span: start..start + raw.trim_end().len(),
         };
         start += raw.len();
@@ -186,14 +205,15 @@ fn assign_roles(source: &str, lines: &mut [Line]) {
         let mut mark = |kind| block.iter_mut().for_each(|line| line.kind = kind);
         match event {
             Event::Rule => mark(Kind::Rule),
-            Event::Start(Tag::CodeBlock(_)) => mark(Kind::Code),
-            Event::Start(Tag::Table(_)) => mark_table(block),
-            Event::Start(Tag::Heading { level, .. }) => mark_heading(block, level as u8),
-            Event::Start(Tag::BlockQuote(_)) => {
-                mark(Kind::Quote);
+            Event::Start(Block::CodeBlock(_)) => mark(Kind::Code),
+            Event::Start(Block::Table(_)) => mark_table(block),
+            Event::Start(Block::Heading { level, .. }) => mark_heading(block, level as u8),
+            Event::Start(Block::BlockQuote(_)) => {
+                // An unmarked line straight after a quotation is the author again, whatever the parser thinks.
+                block.iter_mut().filter(|line| line.text.starts_with('>')).for_each(|line| line.kind = Kind::Quote);
                 quoted_until = range.end;
             }
-            Event::Start(Tag::Item) => {
+            Event::Start(Block::Item) => {
                 depth_changes[first] += 1;
                 depth_changes[end] -= 1;
                 if let Some(line) = block.first_mut() {

@@ -11,43 +11,63 @@ const ISSUES: &str = "issues(?: found)?|request(?:ing|ed)?[ -]changes|changes[ -
                       needs?[ -](?:changes|work|revision|fixes)|reject(?:ed)?|fail(?:ed)?|\
                       (?:not|do not|cannot) (?:yet )?(?:approved?|pass(?:ed)?)|不通过|未通过|需要修改";
 
-pattern!(FIRM_LABEL = r"^(?:[0-9][.)] )?", QUALIFIER, "(?:verdict|(?:审查|评审|最终|审核)?结论|判定)", SEPARATOR);
+pattern!(FIRM_LABEL = r"^(?:[0-9][.)] )?", QUALIFIER, r"(?:verdict|(?:审查|评审|最终|审核)?结论|判定)", SEPARATOR);
 pattern!(LATE_LABEL = r"(?:[.!] | - |\| )", QUALIFIER, r"verdict(?::| is\b:?) ?(.*)$");
 pattern!(
     LOOSE_LABEL = r"^(?:[0-9][.)] )?",
     QUALIFIER,
-    "(?:decision|conclusion|recommendation|assessment|overall|review|(?:review|overall|final) (?:result|status|outcome)",
-    "|审查结果)",
+    r"(?:decision|conclusion|recommendation|assessment|overall|review",
+    r"|(?:review|overall|final) (?:result|status|outcome)|审查结果)",
     SEPARATOR
 );
-pattern!(RESULT_LABEL = "^(?:result|status|outcome)", SEPARATOR);
-pattern!(WORD = r#"^(?:\[x\] |["'\[(< -])*(?:("#, PASS, ")|(", ISSUES, r#")|(blocked))["'\])>]*(.*)$"#);
-pattern!(ANY_WORD = r"\b(?:", PASS, "|", ISSUES, r"|blocked)\b");
+pattern!(RESULT_LABEL = r"^(?:result|status|outcome)", SEPARATOR);
 pattern!(
+    /// Captures a pass, a request for changes or a block, then the tail.
+    WORD = r#"^(?:\[x\] |["'\[(< -])*(?:("#,
+    PASS,
+    r")|(",
+    ISSUES,
+    r#")|(blocked))["'\])>]*(.*)$"#
+);
+pattern!(ANY_WORD = r"\b(?:", PASS, r"|", ISSUES, r"|blocked)\b");
+pattern!(
+    /// The tail of `PASS or ISSUES`.
     ALTERNATIVE = r"^ ?(?:[,/|?]|or\b|and\b|vs\b|-+>?|\(or\b)[ ,]*(?:or )?(?:",
     PASS,
-    "|",
+    r"|",
     ISSUES,
     r"|blocked) ?(?:$|[,/|.)>\]]|or\b)"
 );
-pattern!(SECOND_PASS = r"^[ ,/-]+(?:", PASS, r")\.?$");
-pattern!(BREAK = r"^(?:$|[.,;:!]| ?\(| -|- | / )");
 pattern!(
-    HARMLESS = r"^ (?:as[ -]is|for merge|to merge|overall|with(?: no|out) [a-z -]+|",
-    r"with (?:[a-z0-9]+ )?style[ -]only [a-z]+)"
+    /// The tail of `PASS / APPROVE`.
+    SECOND_PASS = r"^[ ,/-]+(?:",
+    PASS,
+    r")\.?$"
 );
 pattern!(
-    WITH_REMARKS =
-        r"^[ ,(-]*with[ -](?:[a-z0-9-]+ ){0,3}(?:nit|nitpick|comment|suggestion|note|issue|finding|remark)s?\b\)?"
+    /// A tail that is a comment on the verdict, and not more of it.
+    BREAK = r"^(?:$|[.,;:!]| ?\(| -|- | / )"
 );
 pattern!(
-    CONDITION = r"^[ .,;:(-]*(?:only )?(?:if|once|after|when|until|but|except|however|though|although|for now|so far|",
-    r"i think|i guess|probably|maybe|mostly|partial(?:ly)?|not|with (?:reserv|caveat|condition|changes|fixes))\b",
-    r"|^[^.]*\?|\b(?:(?:provided|providing) (?:that|the|you|ci|it)|assuming|(?:as|so) long as|subject to|contingent|",
-    r"conditional(?:ly)?(?: on| upon|\)|$)|on (?:the )?condition|provisional(?:ly)?|tentative(?:ly)?|preliminary|modulo|",
-    r"otherwise (?:issues|blocked))\b|(?:^|[,(-]) ?(?:pending|unless|provided)\b|\bpending (?:ci|a|the|review|tests?|fix)\b",
-    r"|\b(?:if|once|after|when) (?:you|ci)\b|\b(?:if|once) [^.;]*\b(?:fixed|addressed|resolved|added|green|pass(?:es)?|lands)\b",
-    r"|前提|如果|但"
+    HARMLESS = r"^ (?:as[ -]is|for merge|to merge|overall|with(?: no|out) [a-z -]+",
+    r"|with (?:[a-z0-9]+ )?style[ -]only [a-z]+)"
+);
+pattern!(
+    WITH_REMARKS = r"^[ ,(-]*with[ -](?:[a-z0-9-]+ ){0,3}(?:nit|nitpick|comment|suggestion|note|issue|finding",
+    r"|remark)s?\b\)?"
+);
+pattern!(
+    /// Common words such as `if` count only where the tail begins: a reason may use them about the code.
+    CONDITION = r"^[ .,;:(-]*(?:only )?(?:if|once|after|when|until|but|except|however|though|although|for now",
+    r"|so far|i think|i guess|probably|maybe|mostly|partial(?:ly)?|not",
+    r"|with (?:reserv|caveat|condition|changes|fixes))\b|^[^.]*\?",
+    r"|\b(?:(?:provided|providing) (?:that|the|you|ci|it)|assuming|(?:as|so) long as|subject to",
+    r"|contingent|conditional(?:ly)? (?:on|upon)|on (?:the )?condition|provisional(?:ly)?",
+    r"|tentative(?:ly)?|preliminary|modulo|otherwise (?:issues|blocked))\b",
+    r"|(?:^|[,(]) ?(?:pending|unless|provided|conditional)\b",
+    r"|- (?:unless|provided|conditional|pending(?: [a-z]+){0,3}\.?$)",
+    r"|\bpending (?:ci|a|the|review|tests?|fix)\b|\b(?:if|once|after|when) (?:you|ci)\b",
+    r"|\b(?:if|once) [^.;]*\b(?:fixed|addressed|resolved|added|green|pass(?:es)?|lands)\b|前提|如果|但"
 );
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -108,11 +128,15 @@ pub fn read(value: &str, force: Force) -> Option<Statement> {
         }
         (None, _) => (Statement::Plain(Verdict::Pass), tail),
     };
-    match () {
-        () if CONDITION.is_match(tail) || CONDITION.is_match(rest) => Some(Statement::Hedged),
-        () if BREAK.is_match(rest) => Some(statement),
-        () => unclear,
+    if sets_condition(tail) || sets_condition(rest) {
+        return Some(Statement::Hedged);
     }
+    if BREAK.is_match(rest) { Some(statement) } else { unclear }
+}
+
+/// Whether these plain words, following a pass, make it depend on something.
+pub fn sets_condition(words: &str) -> bool {
+    CONDITION.is_match(words)
 }
 
 impl Statement {

@@ -13,12 +13,14 @@ macro_rules! pattern {
 }
 pub(super) use pattern;
 
+const LONGEST_LABEL: usize = 60;
+
 pattern!(HTML_TAG = r"(?i)</?(?:b|strong|i|em|u|p|br|details|summary|h[1-6])(?: open| ?/)?>");
-pattern!(LABEL = r"^(?:[0-9]{1,2}[.)] )?([^:]{1,60}?) ?(?::| - |$) ?(.*)$");
+pattern!(NUMBER = r"^[0-9]{1,2}[.)] ");
+pattern!(LABEL_END = r":| - ");
 pattern!(FINDING_ID = r"\b[Ff]([0-9]{1,9})\b");
 
-/// Lower case, ASCII punctuation and single spaces, without emphasis or emoji. Ticks and crosses are kept
-/// out too: see [`is_ticked`] and [`is_crossed`].
+/// Lower case, ASCII punctuation and single spaces, without emphasis or emoji.
 pub fn plain(text: &str) -> String {
     let mut folded = String::with_capacity(text.len());
     let space = |folded: &mut String| {
@@ -29,6 +31,7 @@ pub fn plain(text: &str) -> String {
     for c in HTML_TAG.replace_all(text, "").chars().map(to_ascii) {
         match c {
             '*' | '`' | '\\' | '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => {}
+            _ if c.is_ascii_alphanumeric() => folded.push(c.to_ascii_lowercase()),
             '—' | '–' | '―' | '→' | '·' | '•' => {
                 space(&mut folded);
                 folded.push_str("- ");
@@ -58,8 +61,9 @@ fn to_ascii(c: char) -> char {
 
 /// Splits plain `label: value` or `label - value`. A short line with neither mark is all label.
 pub fn split_label(plain: &str) -> Option<(&str, &str)> {
-    let (_, [label, value]) = LABEL.captures(plain)?.extract();
-    Some((label, value))
+    let line = NUMBER.find(plain).map_or(plain, |number| &plain[number.end()..]);
+    let (label, value) = LABEL_END.find(line).map_or((line, ""), |end| (&line[..end.start()], &line[end.end()..]));
+    (1..=LONGEST_LABEL).contains(&label.len()).then(|| (label.trim_end(), value.trim_start()))
 }
 
 /// What follows the label of a line, as written.

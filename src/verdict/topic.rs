@@ -16,40 +16,47 @@ pattern!(
 );
 pattern!(BOTH = r"^(?:evidence (?:and|&|/) validation|validation (?:and|&|/) evidence)(?: reviews?)?$");
 pattern!(
-    EARLIER = r"\b(?:previous(?:ly)?|prior|earlier|original|old|last|cycle[ -][0-9]+(?:'s)?|round[ -][0-9]+)\b",
-    r".*\b(?:findings?|issues|reviews?|comments|feedback|items|points|cycles?|rounds?|reported|raised)\b",
-    r"|\b(?:findings|issues) from\b|^(?:re-?review|follow-up on|status of|disput|fix verification|verification of fix)",
-    r"|上一?[轮次]|之前的"
+    EARLIER = r"\b(?:previous(?:ly)?|prior|earlier|original|old|last|cycle[ -][0-9]+(?:'s)?",
+    r"|round[ -][0-9]+)\b.*\b(?:findings?|issues|reviews?|comments|feedback|items|points|cycles?|rounds?",
+    r"|reported|raised)\b|\b(?:findings|issues) from\b",
+    r"|^(?:re-?review|follow-up on|status of|disput|fix verification|verification of fix)|上一?[轮次]|之前的"
 );
 pattern!(SETTLED = r"\b(?:fixed|resolved|addressed|closed|waived|withdrawn)\b|已修复|已解决");
 pattern!(
-    SETTLED_TITLE =
-        r"^(?:(?:now|all|verified|confirmed|findings|issues) )*(?:fixed|resolved|addressed|closed|waived|withdrawn)\b"
+    SETTLED_TITLE = r"^(?:(?:now|all|verified|confirmed|findings|issues) )*(?:fixed|resolved|addressed|closed",
+    r"|waived|withdrawn)\b"
 );
 pattern!(OPEN = r"\b(?:still|open|unresolved|unfixed|outstanding|remaining|not|partially|partly|new)\b");
 pattern!(
-    OPEN_TITLE = r"^(?:still (?:open|outstanding|present)|open|unresolved|outstanding|remaining|new|",
-    r"(?:not|partially|partly) (?:yet )?(?:fixed|resolved|addressed))$"
+    OPEN_TITLE = r"^(?:still (?:open|outstanding|present)|open|unresolved|outstanding|remaining|new",
+    r"|(?:not|partially|partly) (?:yet )?(?:fixed|resolved|addressed))$"
 );
 pattern!(
-    CHECKS = r"\b(?:checked|verified|confirmed|reviewed|inspected|examined|traced|looked (?:at|for)|ruled out|",
-    r"i read|i ran|checks|checklist|verification|acceptance criteria|strengths|positives?|praise|highlights|",
-    r"well|good|i liked?|non-issues|not findings|commands run|test results)\b|优点|已检查"
+    CHECKS = r"\b(?:checked|verified|confirmed|reviewed|inspected|examined|traced|looked (?:at|for)|ruled out",
+    r"|i read|i ran|checks|checklist|verification|acceptance criteria|strengths|positives?|praise",
+    r"|highlights|well|good|fine|i liked?|non-issues|not findings|commands run|test results)\b|优点|已检查"
 );
 pattern!(
     FINDINGS = r"\b(?:",
     FAULTS,
-    r")(?: (?:found|identified|noted|raised|remaining|list|by [a-z]+|in detail|to [a-z]+|(?:in )?this [a-z]+))?$",
-    r"|^(?:(?:required|requested|suggested|recommended|needed) (?:changes|fixes)|(?:changes|fixes) (?:required|",
-    r"requested|needed)|(?:must|should|to)[ -](?:fix|address)|(?:non[ -]?)?blocking|important|comments|",
-    r"nice[ -]to[ -]have|optional|areas? for improvement|what (?:needs|must|to) .*|before merg[a-z]+)$|问题$|^发现$|^建议$"
+    r")(?: (?:found|identified|noted|raised|remaining|list|by [a-z]+|in detail|to [a-z]+",
+    r"|(?:in )?this [a-z]+))?$|^(?:(?:required|requested|suggested|recommended|needed) (?:changes|fixes)",
+    r"|(?:changes|fixes) (?:required|requested|needed)|(?:must|should|to)[ -](?:fix|address)",
+    r"|(?:non[ -]?)?blocking|important|comments|nice[ -]to[ -]have|optional|areas? for improvement",
+    r"|what (?:needs|must|to) .*|before merg[a-z]+)$|问题$|^发现$|^建议$"
 );
 pattern!(ANNOUNCES = r"\b(?:", FAULTS, r"|issue|problem|bug|nit|concern|suggestion|to (?:fix|change|address))\b");
 pattern!(DENIES = r"\b(?:no|none|nothing|without|zero)\b|n't\b");
 pattern!(
-    NOTES = r"^(?:[a-z-]+ )?(?:summary|overview|notes?|observations?|remarks|context|scope|conclusion|assessment|",
-    r"rationale|reasoning|background|limitations|risks?|questions|next steps|tests|testing)\b(?: (?:of|for|on) .*)?$",
-    r"|^overall$|总结|备注"
+    NOTES = r"^(?:[a-z-]+ )?(?:summary|overview|notes?|observations?|remarks|context|scope|conclusion|assessment",
+    r"|rationale|reasoning|background|limitations|risks?|questions|assumptions|next steps|tests",
+    r"|testing)\b(?: (?:of|for|on|and|or|/|&) .*)?$|^overall$",
+    r"|^no (?:[a-z]+ )?(?:findings|issues|problems|concerns)\b|^non-issues|总结|备注"
+);
+
+pattern!(
+    /// Notes that are called lesser are findings by another name.
+    LESSER = r"\b(?:non[ -]?blocking|optional)\b"
 );
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -82,24 +89,30 @@ impl Topic {
         let title = TRIMMINGS.replace_all(written, "");
         let title = title.trim();
         let words = word_count(title);
-        let is_short = words <= 5 && !title.contains(':');
-        let first_part = title.split(" - ").next().unwrap_or(title);
-        Some(match () {
-            () if EVIDENCE.is_match(title) => Self::Assessment(Subject::Evidence),
-            () if VALIDATION.is_match(title) => Self::Assessment(Subject::Validation),
-            () if BOTH.is_match(title) => Self::Assessment(Subject::Both),
-            () if grade(title).is_some() || (title.is_empty() && severity_in(written).is_some()) => {
-                Self::Findings(severity_in(written))
-            }
-            () if words <= 9 && EARLIER.is_match(title) && !title.starts_with("new ") => Self::of_earlier(written),
-            () if !is_short => return None,
-            () if OPEN_TITLE.is_match(title) => Self::Findings(None),
-            () if SETTLED_TITLE.is_match(title) && !OPEN.is_match(written) => Self::Settled,
-            () if title.starts_with("no ") || NOTES.is_match(title) => Self::Notes,
-            () if FINDINGS.is_match(title) && !title.starts_with("non-issues") => Self::Findings(severity_in(written)),
-            () if CHECKS.is_match(first_part) => Self::Checks,
-            () => return None,
-        })
+        let topic = if EVIDENCE.is_match(title) {
+            Self::Assessment(Subject::Evidence)
+        } else if VALIDATION.is_match(title) {
+            Self::Assessment(Subject::Validation)
+        } else if BOTH.is_match(title) {
+            Self::Assessment(Subject::Both)
+        } else if grade(title).is_some() || (title.is_empty() && severity_in(written).is_some()) {
+            Self::Findings(severity_in(written))
+        } else if words <= 9 && EARLIER.is_match(title) && !title.starts_with("new ") {
+            Self::of_earlier(written)
+        } else if words > 5 || title.contains(':') {
+            return None;
+        } else if SETTLED_TITLE.is_match(title) && !OPEN.is_match(written) {
+            Self::Settled
+        } else if NOTES.is_match(title) && !LESSER.is_match(written) {
+            Self::Notes
+        } else if CHECKS.is_match(title) && !FINDINGS.is_match(title) {
+            Self::Checks
+        } else if OPEN_TITLE.is_match(title) || FINDINGS.is_match(title) || NOTES.is_match(title) {
+            Self::Findings(severity_in(written))
+        } else {
+            return None;
+        };
+        Some(topic)
     }
 
     /// Reads a plain sentence that ends in a colon, such as `I found two problems:`.
@@ -107,12 +120,15 @@ impl Topic {
         let last = sentence.rsplit(". ").next().unwrap_or(sentence);
         let announces = ANNOUNCES.is_match(last) && !DENIES.is_match(last);
         let only_checks = CHECKS.is_match(last) && (!announces || !(last.contains(" found") || last.contains(',')));
-        Self::of_title(last).or(match () {
-            () if EARLIER.is_match(last) && !last.contains("new ") => Some(Self::of_earlier(last)),
-            () if only_checks => Some(Self::Checks),
-            () if announces => Some(Self::Findings(severity_in(last))),
-            () => None,
-        })
+        if let Some(topic) = Self::of_title(last) {
+            Some(topic)
+        } else if EARLIER.is_match(last) && !last.contains("new ") {
+            Some(Self::of_earlier(last))
+        } else if only_checks {
+            Some(Self::Checks)
+        } else {
+            announces.then(|| Self::Findings(severity_in(last)))
+        }
     }
 
     fn of_earlier(title: &str) -> Self {
@@ -121,6 +137,18 @@ impl Topic {
 
     pub fn lists_findings(self) -> bool {
         matches!(self, Self::Findings(_))
+    }
+
+    pub fn holds_entries(self) -> bool {
+        self.lists_findings() || self.looks_back()
+    }
+
+    /// Findings take the severity of the section around them, unless that would make them harmless.
+    pub fn within(self, outer: Self) -> Self {
+        match (self, outer) {
+            (Self::Findings(None), Self::Findings(severity)) if severity != Some(Severity::StyleOnly) => outer,
+            _ => self,
+        }
     }
 
     pub fn looks_back(self) -> bool {
