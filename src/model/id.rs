@@ -55,3 +55,40 @@ numbered_id!(
     /// tmux's own id, which outlasts renumbering and moves but not the server.
     PaneId, "%"
 );
+numbered_id!(
+    /// Counts from 1 through the whole loop. A request that is asked again gets a new one.
+    RequestId, "Q"
+);
+
+/// The worker, or a reviewer by its place in the set-up: `worker`, `r1`, `r2`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct SeatId(pub usize);
+
+impl SeatId {
+    pub const WORKER: Self = Self(0);
+}
+
+impl fmt::Display for SeatId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::WORKER => f.pad("worker"),
+            Self(number) => f.pad(&format!("r{number}")),
+        }
+    }
+}
+
+impl TryFrom<String> for SeatId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let number = if text == "worker" { Some(0) } else { text.strip_prefix('r').and_then(|n| n.parse().ok()) };
+        number.map(Self).ok_or_else(|| format!("`{text}` is not a seat such as worker or r1"))
+    }
+}
+
+impl From<SeatId> for String {
+    fn from(id: SeatId) -> Self {
+        id.to_string()
+    }
+}

@@ -1,3 +1,17 @@
+//! The words that every other module speaks. Nothing here touches a file, a process or the clock.
+
+pub mod event;
 pub mod id;
+pub mod policy;
 pub mod reply;
 pub mod review;
+pub mod seat;
+pub mod text;
+pub mod turn;
+
+pub type Time = chrono::DateTime<chrono::Utc>;
+
+/// The time from `start` to `end`, or zero if the clock was set back in between.
+pub fn between(start: Time, end: Time) -> std::time::Duration {
+    (end - start).to_std().unwrap_or_default()
+}

@@ -13,6 +13,17 @@ pub enum Disposition {
     NeedsHuman,
 }
 
+impl Disposition {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fixed => "fixed",
+            Self::Disputed => "disputed",
+            Self::CannotFix => "cannot-fix",
+            Self::NeedsHuman => "needs-human",
+        }
+    }
+}
+
 /// The worker's answer to one finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Response {

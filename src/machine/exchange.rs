@@ -1,0 +1,192 @@
+//! The course of a request that is the same for every seat: delivery, the end of each turn, and failure.
+
+use std::time::Duration;
+
+use super::News;
+use super::outcome::Reason;
+use super::request::{Answer, Ask, Request, Wait};
+use super::state::{Exchange, Loop};
+use super::steering::Refusal;
+use crate::model::Time;
+use crate::model::event::EventKind;
+use crate::model::id::{RequestId, SeatId};
+use crate::model::seat::Role;
+use crate::model::text::{count, excerpt};
+use crate::model::turn::{Activity, Background, Cursor, Ending, Failure, Stage, Tokens, Turn};
+
+const FIRST_BACKOFF: Duration = Duration::from_secs(10);
+const LONGEST_BACKOFF: Duration = Duration::from_mins(15);
+
+impl Loop {
+    pub(super) fn hear(&mut self, id: RequestId, news: News) -> Result<(), Refusal> {
+        // News of a closed request describes a conversation, or code, that has moved on.
+        let request = self.request(id).filter(|_| self.is_running()).ok_or(Refusal::Stale)?.clone();
+        match news {
+            News::Intent(stage) => self.intend(&request, stage)?,
+            News::Confirmed(_) if request.stage == Stage::Confirmed => return Err(Refusal::Stale),
+            News::Confirmed(cursor) => self.confirm(&request, cursor),
+            News::Activity(activity) => self.update(id, |request, now| request.show(activity, now)),
+            News::Turn(turn) => self.end_turn(request, turn)?,
+            News::Failed(Failure::NotFresh) if !request.retries.resent => {
+                self.log(EventKind::Retry, format!("{} {}", self.name(request.seat), Failure::NotFresh));
+                let again = self.ask(request.seat, request.ask);
+                (again.notes, again.retries.resent) = (request.notes, true);
+            }
+            News::Failed(failure) => self.fail(&request, failure),
+        }
+        Ok(())
+    }
+
+    pub(super) fn update(&mut self, id: RequestId, change: impl FnOnce(&mut Request, Time)) {
+        let now = self.now;
+        if let Some(request) = self.request_mut(id) {
+            change(request, now);
+        }
+    }
+
+    fn intend(&mut self, request: &Request, stage: Stage) -> Result<(), Refusal> {
+        let allowed = match (request.stage, stage) {
+            (Stage::Waiting | Stage::Resetting { .. }, Stage::Resetting { .. } | Stage::Pasted { .. }) => {
+                self.may_send(request, self.now)
+            }
+            (Stage::Pasted { .. }, Stage::Pasted { .. } | Stage::Entered { .. }) => true,
+            (Stage::Entered { .. }, Stage::Entered { .. }) => true,
+            _ => false,
+        };
+        if !allowed {
+            return Err(Refusal::Stale);
+        }
+        self.update(request.id, |request, _| {
+            request.stage = stage;
+            (request.cursor, request.provisional) = (None, None);
+            if let Stage::Pasted { at } = stage {
+                request.pasted_at.get_or_insert(at);
+            }
+        });
+        Ok(())
+    }
+
+    fn confirm(&mut self, request: &Request, cursor: Cursor) {
+        self.update(request.id, |request, now| {
+            (request.stage, request.cursor, request.not_before) = (Stage::Confirmed, Some(cursor), None);
+            request.show(Activity::Working, now);
+        });
+        self.exchanges.push(Exchange {
+            request: request.id,
+            seat: request.seat,
+            cycle: self.cycle(),
+            ask: request.ask,
+            sent_at: self.now,
+            ended_at: None,
+            tokens: Tokens::default(),
+            answers: Vec::new(),
+        });
+        let what = match request.ask {
+            Ask::Report => "the request for a ready report".to_owned(),
+            Ask::Fix => count(request.findings.len(), "finding"),
+            Ask::Reminder => "a reminder of the ready line".to_owned(),
+            Ask::Validation => "the request for its validation".to_owned(),
+            Ask::Closing => "the closing prompt".to_owned(),
+            Ask::Review => "the review request".to_owned(),
+            Ask::Restate(_) => "the request to state its verdict again".to_owned(),
+        };
+        self.log(EventKind::Sent, format!("{} received {what}", self.name(request.seat)));
+        if let Some(cycle) = self.cycles.last_mut() {
+            cycle.sent.extend(&request.findings);
+            cycle.sent.sort();
+            cycle.sent.dedup();
+        }
+        if request.ask == Ask::Closing {
+            self.end_clean();
+        }
+    }
+
+    fn end_turn(&mut self, mut request: Request, turn: Turn) -> Result<(), Refusal> {
+        let unread = |at: &Cursor| at.transcript == turn.cursor.transcript && at.offset < turn.cursor.offset;
+        if !request.cursor.as_ref().is_some_and(unread) {
+            return Err(Refusal::Stale);
+        }
+        let file = self.next_answer_file(&request);
+        if let Some(exchange) = self.exchanges.iter_mut().rfind(|exchange| exchange.seat == request.seat) {
+            exchange.tokens += turn.tokens;
+            exchange.ended_at = Some(self.now);
+            exchange.answers.extend(matches!(turn.ending, Ending::Answered(_)).then(|| file.clone()));
+        }
+        let assisted = turn.cursor.assisted;
+        (request.cursor, request.provisional, request.stalled) = (Some(turn.cursor), None, None);
+        request.told = request.told.filter(|&wait| wait == Wait::Limited);
+        request.activity_since = self.now;
+        request.activity = match turn.background {
+            Some(Background::Subagents) => Activity::Working,
+            Some(Background::Commands) => Activity::Background,
+            None => Activity::Idle,
+        };
+        if matches!(turn.ending, Ending::Answered(_)) {
+            (request.retries.limits, request.retries.limited_since) = (0, None);
+        }
+        self.update(request.id, |stored, _| *stored = request.clone());
+        match turn.ending {
+            Ending::Answered(text) => self.weigh(&request, Answer { text, file, assisted }, turn.background),
+            // The follow-up that is about to go out already answers whatever went wrong.
+            _ if request.stage.is_unsent() => {}
+            Ending::Limited { message, until } => self.wait_out_limit(&request, &message, until),
+            Ending::Failed(message) => self.fail(&request, Failure::Error(excerpt(&message, 300))),
+            Ending::Swallowed if !request.retries.resent => {
+                self.log(EventKind::Retry, format!("{} lost the request in a compaction", self.name(request.seat)));
+                self.follow_up(&request, request.ask).retries.resent = true;
+            }
+            Ending::Swallowed => self.stall(&request, Wait::NoAnswer),
+            Ending::Interrupted => self.stall(&request, Wait::Interrupted),
+        }
+        Ok(())
+    }
+
+    /// Takes the answer, or keeps it as provisional while its background work may still change it.
+    pub(super) fn weigh(&mut self, request: &Request, answer: Answer, background: Option<Background>) {
+        let waits = match background {
+            Some(Background::Subagents) => true,
+            Some(Background::Commands) if request.seat == SeatId::WORKER => !self.is_workers_last_word(&answer),
+            Some(Background::Commands) => true,
+            None => false,
+        };
+        match (waits, request.seat) {
+            (true, _) => self.update(request.id, |request, _| request.provisional = Some(answer)),
+            (false, SeatId::WORKER) => self.hear_worker(request, answer),
+            (false, _) => self.hear_reviewer(request, answer),
+        }
+    }
+
+    pub(super) fn stall(&mut self, request: &Request, why: Wait) {
+        self.update(request.id, |request, _| request.stalled = Some(why));
+    }
+
+    fn wait_out_limit(&mut self, request: &Request, message: &str, until: Option<Time>) {
+        let now = self.now;
+        let backoff = FIRST_BACKOFF.saturating_mul(1 << request.retries.limits.min(16)).min(LONGEST_BACKOFF);
+        // A stated time that proved wrong once must not have the agent asked every second.
+        let earliest = if request.retries.limits == 0 { now } else { now + backoff };
+        let not_before = until.map_or(now + backoff, |stated| stated.max(earliest));
+        self.log(EventKind::Retry, format!("{} hit a limit: {}", self.name(request.seat), excerpt(message, 200)));
+        let again = self.follow_up(request, request.ask);
+        again.not_before = Some(not_before);
+        again.retries.limits += 1;
+        again.retries.limited_since.get_or_insert(now);
+        again.told = request.told;
+    }
+
+    pub(super) fn fail(&mut self, request: &Request, failure: Failure) {
+        let name = self.name(request.seat);
+        if request.ask == Ask::Closing {
+            self.log(EventKind::Warning, format!("the closing prompt was not delivered: {name} {failure}"));
+            self.end_clean();
+        } else if self.seat(request.seat).is_some_and(|seat| seat.role == Role::Optional) {
+            self.log(EventKind::Skipped, format!("skipping optional {name}, which {failure}"));
+            if let Some(round) = self.round_mut() {
+                round.skipped.push((request.seat, failure));
+            }
+            self.reviewer_done(request.seat);
+        } else {
+            self.escalate(Reason::SeatFailed(request.seat, failure));
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! A person's orders to a loop, running or escalated.
+
+use super::ledger::Change;
+use super::outcome::{Outcome, Reason};
+use super::request::{Ask, Request, Retries, Wait};
+use super::state::{Loop, Phase, Steering};
+use crate::model::Time;
+use crate::model::event::EventKind;
+use crate::model::id::{FindingId, SeatId};
+use crate::model::policy::Adjustment;
+use crate::model::review::Severity;
+use crate::model::seat::Seat;
+use crate::model::text::{count, list};
+use crate::model::turn::{Activity, Failure, Stage};
+
+#[derive(Debug, Clone)]
+pub enum Order {
+    Pause,
+    Resume,
+    Stop,
+    /// Repeats the requests whose turn ended without an answer.
+    AskAgain,
+    /// More cycles. It resumes too.
+    Extend(u32),
+    Note(String),
+    Waive {
+        findings: Vec<FindingId>,
+        severity: Option<Severity>,
+        reason: String,
+    },
+    Adjust(Adjustment),
+    /// Stands for the worker's ready line.
+    Ready {
+        summary: Option<String>,
+        validation: Option<String>,
+    },
+    /// Puts another agent in the seat of the same id.
+    Reseat(Seat),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("the loop has moved on")]
+    Stale,
+    #[error("this loop has ended clean; `loop start` begins another")]
+    Clean,
+    #[error("this loop is not running; `loop resume` goes on with it")]
+    NotRunning,
+    #[error("the loop is not waiting for the worker just now; `loop status` says what it is doing")]
+    NotWorkersTurn,
+    #[error("{0} is not an open finding of this loop; `loop report` lists them")]
+    NotOpen(FindingId),
+    #[error("no open finding has that severity; `loop report` lists them")]
+    NothingToWaive,
+    #[error("the last cycle is spent and findings still block; run `loop extend`, or `loop waive` them first")]
+    NoCyclesLeft,
+    #[error("the loop's time or tokens are spent; add a higher --max-time or --max-tokens")]
+    CapReached,
+}
+
+impl Order {
+    fn describe(&self) -> String {
+        match self {
+            Self::Pause => "paused".to_owned(),
+            Self::Resume => "resumed".to_owned(),
+            Self::Stop => "stopped".to_owned(),
+            Self::AskAgain => "asked again".to_owned(),
+            Self::Extend(cycles) => format!("extended by {}", count(*cycles as usize, "cycle")),
+            Self::Note(text) => format!("note: {text}"),
+            Self::Waive { findings, severity, reason } => {
+                let ids = findings.iter().map(FindingId::to_string);
+                let waived: Vec<_> = ids.chain(severity.map(|severity| format!("every open {severity}"))).collect();
+                format!("waived {}: {reason}", list(&waived))
+            }
+            Self::Adjust(adjustment) => format!("set {}", adjustment.flags().join(" ")),
+            Self::Ready { .. } => "marked the worker ready".to_owned(),
+            Self::Reseat(seat) => format!("seated {seat}"),
+        }
+    }
+}
+
+impl Loop {
+    pub(super) fn obey(&mut self, order: Order) -> Result<(), Refusal> {
+        if self.outcome == Some(Outcome::Clean) {
+            return Err(Refusal::Clean);
+        }
+        self.log(EventKind::Steered, order.describe());
+        self.steering.push(Steering { at: self.now, cycle: self.cycle(), order: order.describe() });
+        match order {
+            Order::Pause | Order::AskAgain | Order::Ready { .. } if !self.is_running() => {
+                return Err(Refusal::NotRunning);
+            }
+            Order::Pause => self.paused = true,
+            Order::Resume => self.resume()?,
+            Order::AskAgain => {
+                for request in self.unanswered().cloned().collect::<Vec<_>>() {
+                    self.follow_up(&request, self.ask_of_phase());
+                }
+            }
+            // The work has passed, and only the closing prompt is given up.
+            Order::Stop if self.phase == Phase::Closing => self.end_clean(),
+            Order::Stop => self.escalate(Reason::Stopped),
+            Order::Extend(cycles) => {
+                self.policy.max_cycles = self.policy.max_cycles.saturating_add(cycles);
+                if !self.is_running() {
+                    self.resume()?;
+                }
+            }
+            Order::Note(text) => {
+                self.notes.push(text);
+                self.revise_unsent();
+            }
+            Order::Waive { findings, severity, reason } => self.waive(findings, severity, &reason)?,
+            Order::Adjust(adjustment) => {
+                adjustment.apply(&mut self.policy);
+                self.reconsider();
+            }
+            Order::Ready { summary, validation } => self.mark_ready(summary, validation)?,
+            Order::Reseat(seat) => self.reseat(seat),
+        }
+        Ok(())
+    }
+
+    fn resume(&mut self) -> Result<(), Refusal> {
+        if self.exceeded_cap().is_some() {
+            return Err(Refusal::CapReached);
+        }
+        let ended = self.outcome.take();
+        self.paused = false;
+        if let Some(cycle) = self.cycles.last_mut() {
+            cycle.completed_at = None;
+        }
+        if self.phase == Phase::Deciding {
+            return self.act_on_decision();
+        }
+        for request in self.requests.clone() {
+            match &ended {
+                Some(Outcome::Escalated(Reason::SeatFailed(seat, failure))) if *seat == request.seat => {
+                    self.retry(&request, failure);
+                }
+                // Time that nobody watched counts as neither silence nor waiting.
+                _ => self.update(request.id, restart_clocks),
+            }
+        }
+        Ok(())
+    }
+
+    fn retry(&mut self, failed: &Request, failure: &Failure) {
+        if failed.stage.is_unsent() {
+            return self.update(failed.id, restart_clocks);
+        }
+        let keeps_context = matches!(failure, Failure::Silent | Failure::Error(_) | Failure::WaitedTooLong);
+        let ask = self.ask_of_phase();
+        let again = self.follow_up(failed, ask);
+        again.retries = Retries::default();
+        again.fresh = ask == Ask::Review && !(keeps_context && failed.stage == Stage::Confirmed);
+        if failed.stage != Stage::Confirmed && *failure != Failure::NotFresh {
+            // The same tag is looked for first, so a prompt that did arrive is not sent again.
+            (again.tag, again.pasted_at) = (failed.tag.clone(), failed.pasted_at);
+        }
+    }
+
+    fn ask_of_phase(&self) -> Ask {
+        match self.phase {
+            Phase::Preparing => Ask::Report,
+            Phase::Fixing => Ask::Fix,
+            Phase::Closing => Ask::Closing,
+            _ => Ask::Review,
+        }
+    }
+
+    fn act_on_decision(&mut self) -> Result<(), Refusal> {
+        if self.blocking().any(|finding| finding.awaits_worker()) {
+            if self.cycle() >= self.policy.max_cycles {
+                return Err(Refusal::NoCyclesLeft);
+            }
+            self.request_fixes();
+        } else {
+            self.review_again();
+        }
+        Ok(())
+    }
+
+    /// A cycle that found nothing to fix, because it was void or blocked, is repeated. Any other is over.
+    fn review_again(&mut self) {
+        let last = self.cycles.last().and_then(|cycle| cycle.rounds.last());
+        if last.is_some_and(|round| round.judgements.iter().any(|judgement| judgement.blocking > 0)) {
+            self.open_cycle();
+        } else {
+            self.phase = Phase::Sealing;
+        }
+    }
+
+    fn waive(&mut self, mut ids: Vec<FindingId>, severity: Option<Severity>, reason: &str) -> Result<(), Refusal> {
+        if let Some(&id) = ids.iter().find(|&&id| !self.ledger.get(id).is_some_and(|finding| finding.is_live())) {
+            return Err(Refusal::NotOpen(id));
+        }
+        ids.extend(self.ledger.ids(|finding| finding.is_live() && Some(finding.severity()) == severity));
+        ids.sort();
+        ids.dedup();
+        if ids.is_empty() {
+            return Err(Refusal::NothingToWaive);
+        }
+        for id in ids {
+            self.ledger.record(id, self.cycle(), Change::Waived { reason: reason.to_owned() });
+        }
+        self.reconsider();
+        Ok(())
+    }
+
+    /// Brings unsent requests in line with what blocks now, and drops a fix request that has lost its point.
+    fn reconsider(&mut self) {
+        self.revise_unsent();
+        let pointless = !self.blocking().any(|finding| finding.awaits_worker());
+        let unsent_fix = |request: &&Request| request.ask == Ask::Fix && request.stage.is_unsent();
+        if let Some(fix) = self.requests.iter().find(unsent_fix).filter(|_| pointless) {
+            self.notes.splice(..0, fix.notes.clone());
+            self.close_request(SeatId::WORKER);
+            self.draft_report = Default::default();
+            self.review_again();
+        }
+    }
+
+    fn mark_ready(&mut self, summary: Option<String>, validation: Option<String>) -> Result<(), Refusal> {
+        let open = self.requests.iter().find(|request| request.seat == SeatId::WORKER && request.ask != Ask::Closing);
+        let request = open.ok_or(Refusal::NotWorkersTurn)?.clone();
+        let report = &mut self.draft_report;
+        report.signal = Some("loop ready".to_owned());
+        report.answers.extend(summary.iter().map(|text| format!("## Summary\n\n{text}")));
+        report.answers.extend(validation.iter().map(|text| format!("## Validation\n\n{text}")));
+        report.summary = summary.or(report.summary.take());
+        report.validation = validation.or(report.validation.take());
+        let between_turns = matches!(request.activity, Activity::Idle | Activity::Background);
+        if let Some(answer) = request.provisional.clone().filter(|_| between_turns) {
+            self.hear_worker(&request, answer);
+        } else if (request.stage == Stage::Confirmed && between_turns)
+            || (request.stage.is_unsent() && self.draft_report.validation.is_some())
+        {
+            self.worker_ready(&request);
+        }
+        // Otherwise the worker's report is still to come, and counts as ready when its turn ends.
+        Ok(())
+    }
+
+    fn reseat(&mut self, seat: Seat) {
+        let id = seat.id;
+        if let Some(place) = self.seats.get_mut(id.0) {
+            *place = seat;
+        }
+        if let Some(open) = self.requests.iter().find(|request| request.seat == id).cloned() {
+            self.ask(id, self.ask_of_phase()).notes = open.notes;
+        }
+    }
+
+    /// The requests that only a person can move on, other than by answering a question.
+    pub fn unanswered(&self) -> impl Iterator<Item = &Request> {
+        self.requests.iter().filter(|request| matches!(request.told, Some(Wait::Interrupted | Wait::NoAnswer)))
+    }
+}
+
+fn restart_clocks(request: &mut Request, now: Time) {
+    if matches!(request.activity, Activity::Silent { .. }) {
+        request.activity = Activity::Working;
+    }
+    request.activity_since = now;
+    request.retries.limited_since = request.retries.limited_since.map(|_| now);
+}

@@ -1,0 +1,91 @@
+//! Who takes part in a loop, and where they sit.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Time;
+use super::id::{PaneId, SeatId};
+
+/// A pane beyond doubt: a restarted server counts from `%0` again, and `respawn-pane` keeps the id.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PaneRef {
+    pub socket: PathBuf,
+    pub server_pid: u32,
+    pub server_started: u64,
+    pub id: PaneId,
+    pub pid: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PaneState {
+    Idle,
+    Draft,
+    Busy,
+    Dialog,
+    Error,
+    Scrolled,
+    Shell,
+    Dead,
+    Unknown,
+}
+
+impl PaneState {
+    /// After an error the composer is empty and waiting, just as when idle.
+    pub fn takes_input(self) -> bool {
+        matches!(self, Self::Idle | Self::Error)
+    }
+}
+
+impl fmt::Display for PaneState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Worker,
+    Required,
+    Optional,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Place {
+    /// A pane of the person's. It is never closed.
+    Given { pane: PaneRef },
+    /// A read-only pane that the loop opened.
+    Opened { pane: PaneRef, model: Option<String>, at: Time },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seat {
+    pub id: SeatId,
+    pub role: Role,
+    pub runner: String,
+    pub place: Place,
+}
+
+impl Seat {
+    pub fn label(&self) -> String {
+        format!("{} in {}", self.runner, self.pane().id)
+    }
+
+    pub fn pane(&self) -> &PaneRef {
+        match &self.place {
+            Place::Given { pane } | Place::Opened { pane, .. } => pane,
+        }
+    }
+}
+
+/// `r1 (codex in %5)`.
+impl fmt::Display for Seat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.id, self.label())
+    }
+}

@@ -1,0 +1,66 @@
+//! Small helpers for text that people and agents read.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+/// Drops control characters but line feeds and tabs, so that the text can neither end a paste nor steer a terminal.
+pub fn printable(text: &str) -> String {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    text.chars().filter(|&c| !c.is_control() || c == '\n' || c == '\t').collect()
+}
+
+/// The text on one line of at most `limit` characters.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let line = printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", line[..end].trim_end()),
+        None => line,
+    }
+}
+
+/// Wraps the text, unchanged, in a Markdown fence that nothing inside it can close.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}text\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
+/// `1 finding`, `2 findings`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few items, and how many more there are.
+pub fn list<T: Display>(items: &[T]) -> String {
+    const SHOWN: usize = 12;
+    let shown = items.iter().take(SHOWN).map(T::to_string).collect::<Vec<_>>().join(", ");
+    match items.len().saturating_sub(SHOWN) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// A duration to the second, as it would be typed: `1m 30s`.
+pub fn span(duration: Duration) -> String {
+    humantime::format_duration(Duration::from_secs(duration.as_secs())).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_escape_cannot_end_a_paste() {
+        assert_eq!(printable("a\x1b[201~\u{9b}b\r\n\tc\x03"), "a[201~b\n\tc");
+    }
+
+    #[test]
+    fn a_fence_is_longer_than_any_inside_it() {
+        assert_eq!(fenced("````\nx\n````\n"), "`````text\n````\nx\n````\n`````");
+    }
+
+    #[test]
+    fn an_excerpt_is_cut_between_characters() {
+        assert_eq!(excerpt("空 白\n文字", 3), "空 白…");
+    }
+}
