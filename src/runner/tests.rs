@@ -1,0 +1,181 @@
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::reading::Reading;
+use super::screen::{Caret, Screen};
+use super::transcript::{Assembler, Close, Entry};
+use super::*;
+use crate::model::turn::Tokens;
+
+fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(path)
+}
+
+fn records(path: &str) -> Vec<Value> {
+    std::fs::read_to_string(fixture(path)).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn runner(name: &str) -> Runner {
+    Runners::built_in().unwrap().get(name).unwrap().clone()
+}
+
+fn captured(runner: &str, row: &Value) -> Screen {
+    let capture = std::fs::read_to_string(fixture(&format!("screens/{runner}/{}", text(row, "/file")))).unwrap();
+    let caret = Caret { x: number(row, "/x") as u16, y: number(row, "/y") as u16, visible: row["cursor"] == true };
+    Screen::parse(&capture, number(row, "/width") as u16, text(row, "/title").to_owned(), caret)
+}
+
+fn read_capture(name: &str, file: &str) -> Reading {
+    let rows = records(&format!("screens/{name}/index.jsonl"));
+    runner(name).profile.read(&captured(name, rows.iter().find(|row| row["file"] == file).unwrap()), None)
+}
+
+fn read_drawing(name: &str, drawing: &str, x: u16, y: u16) -> Reading {
+    runner(name).profile.read(&Screen::parse(drawing, 40, String::new(), Caret { x, y, visible: true }), None)
+}
+
+fn status(state: PaneState) -> Status {
+    Status { conversation: "c".into(), state: Some(state), background: false, process_started: None }
+}
+
+fn turns(name: &str, records: &[Value]) -> Vec<(Close, Tokens)> {
+    let mut assembler = Assembler::default();
+    let dialect = runner(name).dialect;
+    records.iter().flat_map(|record| dialect.entries(record)).filter_map(|entry| assembler.push(entry)).collect()
+}
+
+fn answered(text: &str) -> Close {
+    Close::Answered { text: text.into(), subagents: false }
+}
+
+#[test]
+fn every_captured_screen_is_read_correctly() {
+    for runner in Runners::built_in().unwrap().iter() {
+        let rows = records(&format!("screens/{}/index.jsonl", runner.name));
+        assert!(rows.len() > 20);
+        for row in rows {
+            let (file, screen) = (text(&row, "/file"), captured(&runner.name, &row));
+            // A shell is told by its process. What an agent left on the screen must only not invite typing.
+            if row["state"] == "shell" {
+                assert!(!runner.profile.read(&screen, None).state.takes_input(), "{file}");
+                continue;
+            }
+            // Claude Code draws no sign of work while it streams under a draft. Its status file tells.
+            let hidden = runner.name == "claude" && file.starts_with("busy-with-draft");
+            let reading = runner.profile.read(&screen, hidden.then(|| status(PaneState::Busy)).as_ref());
+            assert_eq!(reading.state.to_string(), row["state"], "{} {file}: {reading:?}", runner.name);
+        }
+    }
+}
+
+#[test]
+fn codex_is_seen_to_be_busy_with_its_title_turned_off() {
+    for mut row in records("screens/codex/index.jsonl").into_iter().filter(|row| row["state"] == "busy") {
+        row["title"] = "".into();
+        let reading = runner("codex").profile.read(&captured("codex", &row), None);
+        assert_eq!(reading.state, PaneState::Busy, "{}", row["file"]);
+    }
+}
+
+#[test]
+fn a_dim_suggestion_is_no_draft_but_text_under_the_caret_is() {
+    assert_eq!(read_capture("claude", "idle-ghost-suggestion-120.ansi").draft, None);
+    for typed in ["\x1b[7mo\x1b[0mk", "\x1b[7mx\x1b[0m"] {
+        let reading = read_drawing("claude", &format!("────\n❯\u{a0}{typed}\n────"), 2, 1);
+        assert_eq!(reading.state, PaneState::Draft, "{typed:?}");
+    }
+}
+
+#[test]
+fn a_draft_of_blank_lines_is_a_draft() {
+    assert_eq!(read_drawing("claude", "────\n❯\u{a0}\n\n────", 2, 2).state, PaneState::Draft);
+    assert_eq!(read_drawing("codex", "────\n›\n────", 6, 1).state, PaneState::Draft);
+}
+
+#[test]
+fn a_screen_that_matches_no_rule_is_unknown_not_idle() {
+    let screen = Screen::parse("a new interface\n❯ ", 40, String::new(), Caret { x: 2, y: 1, visible: true });
+    assert_eq!(runner("claude").profile.read(&screen, Some(&status(PaneState::Idle))).state, PaneState::Unknown);
+}
+
+#[test]
+fn an_answer_that_quotes_busy_markers_is_idle() {
+    for name in ["claude", "codex"] {
+        assert_eq!(read_capture(name, "idle-trap-50.ansi").state, PaneState::Idle);
+    }
+}
+
+#[test]
+fn a_ticking_timer_is_no_sign_of_life_but_output_is() {
+    let pulse = |above: &str| read_drawing("claude", &format!("{above}\n────\n❯\u{a0}\n────"), 2, 3).pulse;
+    assert_eq!(pulse("❯ go\n✶ Baking… (1s)"), pulse("❯ go\n✽ Baking… (9s)"));
+    assert_ne!(pulse("❯ go\n✶ Baking… (1s · ↓ 5 tokens)"), pulse("❯ go\n✶ Baking… (1s · ↓ 9 tokens)"));
+    assert_ne!(pulse("● one\n  two"), pulse("  two\n  three"));
+}
+
+#[test]
+fn compaction_is_busy_and_named() {
+    let reading = read_drawing("claude", "✶ Compacting conversation…\n────\n❯\u{a0}\n────", 2, 2);
+    assert!(reading.compacting && reading.state == PaneState::Busy);
+}
+
+#[test]
+fn our_text_is_known_when_wrapped_scrolled_or_collapsed_and_never_with_more() {
+    let profile = runner("claude").profile;
+    let ours = "[loop a-1] first line 🙂\n\tand the second line ";
+    for ours_seen in ["[loop a-1] first  line and the  second line", "and the second line", "[Pasted text #2 +1 lines]"]
+    {
+        assert!(profile.shows(ours_seen, ours), "{ours_seen}");
+    }
+    for foreign in ["x[loop a-1] first line and the second line", "[loop a-1] first", "line", "hi [Pasted text #2]", ""]
+    {
+        assert!(!profile.shows(foreign, ours), "{foreign}");
+    }
+    assert!(!profile.shows("[Pasted text #1]", "[loop a-1] short "));
+}
+
+#[test]
+fn claudes_transcript_gives_answers_an_interrupt_and_a_limit() {
+    let turns = turns("claude", &records("transcripts/claude.jsonl"));
+    assert_eq!(turns[0], (answered("Tool said: 261de52 Add mean"), Tokens { input: 2200, cached: 400, output: 160 }));
+    assert_eq!(turns[4].0, Close::Interrupted);
+    assert!(matches!(&turns[5].0, Close::Failed { message, limit: true } if message.contains("429")));
+    assert_eq!(turns[6].0, answered("## Verdict\n\nCLEAN\n\n## Findings\n\nNone."));
+    assert_eq!(turns.len(), 7);
+}
+
+#[test]
+fn codexs_rollout_gives_answers_an_interrupt_and_a_limit() {
+    let turns = turns("codex", &records("transcripts/codex.jsonl"));
+    assert_eq!(turns[1], (answered("Read it."), Tokens { input: 2000, cached: 400, output: 160 }));
+    assert_eq!(turns[2].0, Close::Interrupted);
+    assert!(matches!(turns[3].0, Close::Failed { limit: true, .. }));
+    assert_eq!(turns.len(), 5);
+}
+
+#[test]
+fn a_slash_command_is_no_prompt() {
+    let entries: Vec<_> =
+        records("transcripts/claude.jsonl").iter().flat_map(|it| claude::Claude.entries(it)).collect();
+    assert_eq!(entries[0], Entry::Prompt("run git log --oneline".into()));
+}
+
+#[test]
+fn the_answer_is_the_last_message_with_any_that_it_continues() {
+    let said = |id: &str, text: &str, stop: &str| json!({"type": "assistant", "message": {"id": id, "stop_reason": stop, "content": [{"type": "text", "text": text}]}});
+    let end = json!({"type": "system", "subtype": "turn_duration"});
+    let records =
+        [said("1", "Looking.", "end_turn"), said("2", "ISS", "max_tokens"), said("3", "UES", "end_turn"), end];
+    assert_eq!(turns("claude", &records)[0].0, answered("ISSUES"));
+}
+
+#[test]
+fn claudes_status_file_names_the_conversation() {
+    let file = serde_json::from_slice(&std::fs::read(fixture("transcripts/claude-status.json")).unwrap()).unwrap();
+    let status = claude::Claude.status(&file, 19770).unwrap();
+    assert_eq!(
+        (status.conversation.as_str(), status.state),
+        ("b14d2079-8f40-46d7-8412-b6e5301804a4", Some(PaneState::Idle))
+    );
+}
