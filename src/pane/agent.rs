@@ -1,0 +1,135 @@
+//! A running agent in a pane, and one look at it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use crate::model::seat::{PaneRef, PaneState};
+use crate::model::turn::Hold;
+use crate::processes::{Process, Vitals};
+use crate::runner::reading::Reading;
+use crate::runner::screen::Screen;
+use crate::runner::{Runner, Status};
+use crate::tmux::{PaneInfo, Tmux, TmuxError};
+
+#[derive(Clone)]
+pub struct Agent {
+    pub runner: Runner,
+    pub pane: PaneRef,
+    pub process: Process,
+    started: String,
+    /// Where it keeps its status and transcripts, by its own environment and not by ours.
+    pub home: PathBuf,
+    pub cwd: PathBuf,
+}
+
+pub struct Look {
+    pub info: PaneInfo,
+    pub screen: Screen,
+    pub status: Option<Status>,
+    /// The agent's own state, which goes on beneath copy-mode.
+    pub reading: Reading,
+    /// The agent's process has ended.
+    pub exited: bool,
+}
+
+impl Agent {
+    pub(super) fn new(runner: &Runner, info: &PaneInfo, process: &Process) -> Option<Self> {
+        let files = &runner.profile.files;
+        let variable = |name: &str| process.environment.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let user_home = || variable("HOME").or_else(std::env::home_dir).unwrap_or_default();
+        let home = files.home_variable.as_deref().and_then(variable).unwrap_or_else(|| user_home().join(&files.home));
+        let cwd = process.cwd.clone().unwrap_or_default();
+        Some(Self {
+            runner: runner.clone(),
+            pane: info.pane.clone(),
+            process: process.clone(),
+            started: Vitals::of(process.pid)?.started,
+            home: cwd.join(home),
+            cwd,
+        })
+    }
+
+    pub async fn look(&self) -> Result<Look, TmuxError> {
+        let (info, capture) = Tmux::look(&self.pane).await?;
+        let screen = Screen::parse(&capture, info.width, info.title.clone(), info.caret);
+        let vitals = Vitals::of(self.process.pid).filter(|vitals| vitals.started == self.started);
+        let status = self.status();
+        // A killed agent leaves its composer on the screen, so the process is believed first.
+        let reading = match &vitals {
+            _ if info.dead => Reading::plain(PaneState::Dead, "pane_dead", ""),
+            None => Reading::plain(PaneState::Shell, "the agent has exited", &info.command),
+            Some(Vitals { foreground: false, .. }) => {
+                Reading::plain(PaneState::Shell, "the agent is suspended", &info.command)
+            }
+            Some(_) => self.runner.profile.read(&screen, status.as_ref()),
+        };
+        Ok(Look { exited: info.dead || vitals.is_none(), info, screen, status, reading })
+    }
+
+    pub fn status(&self) -> Option<Status> {
+        let path = self.runner.profile.files.status.as_ref()?.replace("{pid}", &self.process.pid.to_string());
+        let file = serde_json::from_slice(&std::fs::read(self.home.join(path)).ok()?).ok()?;
+        let status = self.runner.dialect.status(&file, self.process.pid)?;
+        // Only on Linux is the stamp known to be the kernel's.
+        let stale = cfg!(target_os = "linux") && status.process_started.as_ref().is_some_and(|at| *at != self.started);
+        (!stale).then_some(status)
+    }
+
+    /// The conversations that this pane may be in. A daemon's files do not say which pane each belongs to.
+    pub fn conversations(&self) -> BTreeSet<String> {
+        let files = self.runner.profile.files.conversations.iter().flat_map(|pattern| below(&self.home, pattern));
+        let named = files.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()));
+        named.chain(self.status().map(|status| status.conversation)).collect()
+    }
+
+    /// The transcripts of its present conversations.
+    pub fn transcripts(&self) -> Vec<PathBuf> {
+        let ids = self.conversations();
+        let only = ids.first().filter(|_| ids.len() == 1).map(|id| glob::Pattern::escape(id));
+        let pattern = self.runner.profile.files.transcripts.replace("{id}", only.as_deref().unwrap_or("*"));
+        let is_present = |path: &PathBuf| ids.iter().any(|id| path.to_string_lossy().contains(id));
+        if ids.is_empty() { Vec::new() } else { below(&self.home, &pattern).filter(is_present).collect() }
+    }
+
+    /// Every transcript in its home, which may be thousands.
+    pub fn all_transcripts(&self) -> Vec<PathBuf> {
+        below(&self.home, &self.runner.profile.files.transcripts.replace("{id}", "*")).collect()
+    }
+}
+
+/// The files that match a glob below a folder whose own name is no pattern.
+pub(super) fn below(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
+    glob::glob(&pattern).into_iter().flatten().flatten()
+}
+
+impl Look {
+    pub fn state(&self) -> PaneState {
+        if self.info.in_mode && !self.exited { PaneState::Scrolled } else { self.reading.state }
+    }
+
+    /// What keeps the agent itself from going on.
+    pub fn agent_hold(&self) -> Option<Hold> {
+        match self.reading.state {
+            PaneState::Dialog => Some(Hold::Dialog),
+            PaneState::Shell => Some(Hold::Suspended),
+            PaneState::Busy if self.reading.compacting => Some(Hold::Compacting),
+            _ => None,
+        }
+    }
+
+    /// What keeps keys from being sent, other than the agent being at work.
+    pub fn input_hold(&self) -> Option<Hold> {
+        match self.state() {
+            PaneState::Scrolled => Some(Hold::Scrolled),
+            _ if self.info.input_off => Some(Hold::InputOff),
+            PaneState::Draft => Some(Hold::Draft),
+            PaneState::Unknown => Some(Hold::Unrecognised),
+            _ => self.agent_hold(),
+        }
+    }
+
+    pub fn takes_input(&self) -> bool {
+        self.state().takes_input() && !self.info.input_off
+    }
+}

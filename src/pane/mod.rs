@@ -1,0 +1,48 @@
+//! Drives one agent in one pane: finds it, observes it, delivers a prompt, and follows the answer.
+
+pub mod agent;
+pub mod caller;
+pub mod deliver;
+pub mod discover;
+pub mod follow;
+pub mod open;
+mod records;
+
+use std::time::{Duration, Instant};
+
+/// Spaces out a repeated look: close together just after something happened, and ever rarer while nothing does.
+#[derive(Debug)]
+pub struct Pace {
+    stirred: Instant,
+    last: Option<Instant>,
+    slowest: Duration,
+}
+
+impl Pace {
+    const FASTEST: Duration = Duration::from_millis(3);
+
+    pub fn new(slowest: Duration) -> Self {
+        Self { stirred: Instant::now(), last: None, slowest }
+    }
+
+    pub fn stir(&mut self) {
+        self.stirred = Instant::now();
+    }
+
+    fn interval(&self) -> Duration {
+        (self.stirred.elapsed() / 20).clamp(Self::FASTEST, self.slowest)
+    }
+
+    /// Whether it is time to look again. It takes a yes to mean that the caller does.
+    pub fn is_due(&mut self) -> bool {
+        let due = self.last.is_none_or(|last| last.elapsed() >= self.interval());
+        if due {
+            self.last = Some(Instant::now());
+        }
+        due
+    }
+
+    pub async fn pause(&self) {
+        tokio::time::sleep(self.interval()).await;
+    }
+}

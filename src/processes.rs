@@ -1,0 +1,152 @@
+//! The machine's processes: who is whose child, what each runs, and who has its terminal.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+#[derive(Debug, Clone, Default)]
+pub struct Process {
+    pub pid: u32,
+    pub executable: Option<PathBuf>,
+    pub arguments: Vec<String>,
+    pub environment: BTreeMap<String, String>,
+    pub cwd: Option<PathBuf>,
+}
+
+impl Process {
+    /// The names that it goes by itself.
+    pub fn programs(&self) -> impl Iterator<Item = &Path> {
+        self.arguments.first().map(Path::new).into_iter().chain(self.executable.as_deref())
+    }
+
+    /// The script that it runs, if it is an interpreter.
+    pub fn script(&self) -> Option<&Path> {
+        const INTERPRETERS: [&str; 7] = ["node", "nodejs", "bun", "deno", "sh", "bash", "python"];
+        let (program, rest) = self.arguments.split_first()?;
+        let name = Path::new(program).file_name()?.to_str()?.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        rest.iter().find(|argument| !argument.starts_with('-')).filter(|_| INTERPRETERS.contains(&name)).map(Path::new)
+    }
+}
+
+/// One scan of the process table. Details are read only for the processes that are asked about.
+pub struct Table {
+    system: System,
+}
+
+impl Table {
+    pub fn scan() -> Result<Self> {
+        let mut system = System::new().context("cannot list processes")?;
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing().without_tasks());
+        Ok(Self { system })
+    }
+
+    /// The process and all below it, nearest first.
+    pub fn family(&mut self, root: u32) -> Vec<Process> {
+        let mut pids = vec![Pid::from_u32(root)];
+        let mut next = 0;
+        while let Some(&parent) = pids.get(next) {
+            let children =
+                self.system.processes().values().filter(|it| it.parent() == Some(parent) && it.pid() != parent);
+            let mut children: Vec<_> = children.map(sysinfo::Process::pid).filter(|pid| !pids.contains(pid)).collect();
+            children.sort();
+            pids.extend(children);
+            next += 1;
+        }
+        self.describe(&pids)
+    }
+
+    /// The parents of this very process, nearest first.
+    pub fn ancestors(&mut self) -> Vec<Process> {
+        let parent = |pid: &Pid| self.system.process(*pid)?.parent();
+        let pids: Vec<_> =
+            std::iter::successors(parent(&Pid::from_u32(std::process::id())), parent).take(100).collect();
+        self.describe(&pids)
+    }
+
+    fn describe(&mut self, pids: &[Pid]) -> Vec<Process> {
+        let always = UpdateKind::Always;
+        let details =
+            ProcessRefreshKind::nothing().with_exe(always).with_cmd(always).with_environ(always).with_cwd(always);
+        self.system.refresh_processes_specifics(ProcessesToUpdate::Some(pids), false, details.without_tasks());
+        let words = |words: &[std::ffi::OsString]| -> Vec<String> {
+            words.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+        };
+        let describe = |process: &sysinfo::Process| Process {
+            pid: process.pid().as_u32(),
+            executable: process.exe().map(Path::to_owned),
+            arguments: words(process.cmd()),
+            environment: words(process.environ())
+                .iter()
+                .filter_map(|pair| pair.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())))
+                .collect(),
+            cwd: process.cwd().map(Path::to_owned),
+        };
+        pids.iter().filter_map(|pid| self.system.process(*pid)).map(describe).collect()
+    }
+}
+
+/// What can be learned of one process cheaply enough to ask before every key.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Vitals {
+    /// It runs, and keys sent to its terminal reach its process group.
+    pub foreground: bool,
+    pub has_terminal: bool,
+    /// Tells it from a later process with the same id.
+    pub started: String,
+}
+
+impl Vitals {
+    /// `None` once the process has ended.
+    pub fn of(pid: u32) -> Option<Self> {
+        if cfg!(target_os = "linux") { Self::from_proc(pid) } else { Self::from_ps(pid) }
+    }
+
+    fn from_proc(pid: u32) -> Option<Self> {
+        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        // The program's name comes in brackets and may hold anything.
+        let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+        Self::new(fields.first()?, fields.get(2)?, fields.get(5)?, fields.get(19)?)
+    }
+
+    fn from_ps(pid: u32) -> Option<Self> {
+        let arguments = ["-o", "state=", "-o", "pgid=", "-o", "tpgid=", "-o", "lstart=", "-p", &pid.to_string()];
+        let output = std::process::Command::new("ps").args(arguments).env("LC_ALL", "C").output().ok()?;
+        let line = String::from_utf8_lossy(&output.stdout);
+        let fields: Vec<_> = line.split_whitespace().collect();
+        Self::new(fields.first()?, fields.get(1)?, fields.get(2)?, &fields.get(3..)?.join(" "))
+    }
+
+    fn new(state: &str, group: &str, terminal_group: &str, started: &str) -> Option<Self> {
+        (!state.starts_with(['Z', 'X'])).then(|| Self {
+            foreground: group == terminal_group && !state.starts_with(['T', 't']),
+            has_terminal: !matches!(terminal_group, "0" | "-1"),
+            started: started.to_owned(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ps_tells_the_same_as_the_native_way() {
+        let (portable, native) =
+            (Vitals::from_ps(std::process::id()).unwrap(), Vitals::of(std::process::id()).unwrap());
+        assert_eq!((portable.foreground, portable.has_terminal), (native.foreground, native.has_terminal));
+        assert_eq!(Vitals::from_ps(4_194_303), None);
+    }
+
+    #[test]
+    fn only_an_interpreter_has_a_script() {
+        let process = |words: &[&str]| Process {
+            arguments: words.iter().map(|&word| word.into()).collect(),
+            ..Process::default()
+        };
+        assert_eq!(process(&["/bin/node", "--no-warnings", "/x/codex"]).script(), Some(Path::new("/x/codex")));
+        assert_eq!(process(&["vim", "codex"]).script(), None);
+    }
+}
