@@ -1,0 +1,110 @@
+//! Reading and writing files with the care that every caller needs.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+/// Starts the name of a file that is about to replace another.
+pub const TEMPORARY_PREFIX: &str = ".loop-tmp-";
+pub const LARGEST_TEXT: u64 = 32 << 20;
+
+/// Reads text as editors save it: UTF-8, or UTF-16 with a byte-order mark. `-` is standard input.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let piped = path == Path::new("-");
+    let name = if piped { "standard input".to_owned() } else { path.display().to_string() };
+    let read = || -> io::Result<Vec<u8>> {
+        let source: Box<dyn Read> = if piped { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        let mut bytes = Vec::new();
+        source.take(limit + 1).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    let bytes = read().with_context(|| format!("cannot read {name}"))?;
+    ensure!(bytes.len() as u64 <= limit, "{name} is over the limit of {} KiB; give a shorter text", limit >> 10);
+    let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!damaged && !text.contains('\0'), "{name} is not UTF-8 text; save it as UTF-8");
+    Ok(text.into_owned())
+}
+
+/// Replaces the file in one step, so that a reader, a crash or a full disk sees the old content or the new.
+/// A symbolic link at the path is replaced, not followed.
+pub fn replace(path: &Path, content: &str) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let mut builder = tempfile::Builder::new();
+        // The umask narrows this, as it would for any new file.
+        builder.prefix(TEMPORARY_PREFIX).permissions(fs::Permissions::from_mode(0o666));
+        let mut file =
+            builder.tempfile_in(path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new(".")))?;
+        file.write_all(content.as_bytes())?;
+        file.as_file().sync_data()?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Opens or creates a file of ours, to read and append. It refuses a symbolic link.
+pub fn open_own(path: &Path) -> Result<File> {
+    let no_follow = rustix::fs::OFlags::NOFOLLOW.bits() as i32;
+    let opened = OpenOptions::new().read(true).append(true).create(true).mode(0o600).custom_flags(no_follow).open(path);
+    opened.with_context(|| format!("cannot open {}", path.display()))
+}
+
+/// Appends whole lines. A last line that a crash left torn is closed first, so that it spoils no other.
+pub fn append_lines(path: &Path, lines: &str) -> Result<()> {
+    use std::os::unix::fs::FileExt;
+    let mut file = open_own(path)?;
+    let mut last = [b'\n'];
+    if let Some(end) = file.metadata()?.len().checked_sub(1) {
+        file.read_exact_at(&mut last, end)?;
+    }
+    let lines = if last == [b'\n'] { lines.to_owned() } else { format!("\n{lines}") };
+    file.write_all(lines.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Makes a folder that only its user can enter, unless it is there. It refuses a symbolic link.
+pub fn private_folder(path: &Path) -> Result<()> {
+    match DirBuilder::new().mode(0o700).create(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+            Err(error).with_context(|| format!("cannot create {}", path.display()))
+        }
+        _ if !path.symlink_metadata()?.is_dir() => {
+            bail!("{} is a link or a file, and loop writes only into a real folder there; remove it", path.display())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The root of the git worktree that holds the path. A linked worktree has a `.git` file in place of the folder.
+pub fn worktree_of(path: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok()?.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_reads_the_same_however_it_was_saved() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for bytes in [&b"\xef\xbb\xbfPASS"[..], b"\xff\xfeP\0A\0S\0S\0", b"\xfe\xff\0P\0A\0S\0S"] {
+            fs::write(&file, bytes).unwrap();
+            assert_eq!(read_text(file.path(), 100).unwrap(), "PASS");
+        }
+        assert!(read_text(file.path(), 4).unwrap_err().to_string().contains("limit"));
+        fs::write(&file, b"caf\xe9").unwrap();
+        assert!(read_text(file.path(), 100).unwrap_err().to_string().contains("UTF-8"));
+    }
+
+    #[test]
+    fn no_write_follows_a_link() {
+        let folder = tempfile::tempdir().unwrap();
+        let (victim, link) = (folder.path().join("victim"), folder.path().join("link"));
+        fs::write(&victim, "safe").unwrap();
+        std::os::unix::fs::symlink(&victim, &link).unwrap();
+        assert!(append_lines(&link, "x\n").is_err() && private_folder(&link).is_err());
+        replace(&link, "x").unwrap();
+        assert_eq!(fs::read_to_string(victim).unwrap(), "safe");
+    }
+}
