@@ -1,0 +1,120 @@
+//! The command line: a file for each command or family of commands.
+
+mod check;
+mod output;
+mod panes;
+mod report;
+mod resume;
+mod seating;
+mod send;
+mod start;
+mod status;
+mod steer;
+mod verdict;
+mod wait;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::output::{Exit, Output};
+use crate::demo;
+use crate::driver::{self, launch};
+use crate::runner::Runners;
+use crate::store::Store;
+
+/// Has other AI agents review the work of the one in your tmux pane, until it is clean or you must decide.
+#[derive(Parser)]
+#[command(name = "loop", version, max_term_width = 110, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true, display_order = 900)]
+    json: bool,
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  loop demo                        See a whole loop, with no account
+  loop panes                       Find your agent's pane
+  loop start --worker %3 --wait    Have its work reviewed
+
+Exit codes: 0 clean or done, 1 not clean, 2 bad usage or set-up, 3 could not be completed, 4 `wait` timed out.";
+
+#[derive(Subcommand)]
+enum Command {
+    Start(Box<start::Args>),
+    Wait(wait::Args),
+    Status(status::Args),
+    List(status::ListArgs),
+    Report(report::Args),
+    Check(check::Args),
+    /// Send nothing new until `loop resume`. Answers on their way are still taken
+    Pause(steer::Which),
+    Resume(resume::Args),
+    /// End a loop, and close the panes that it opened. No agent is interrupted
+    Stop(steer::Which),
+    Extend(resume::ExtendArgs),
+    Note(steer::NoteArgs),
+    Waive(steer::WaiveArgs),
+    Ready(steer::ReadyArgs),
+    /// List every tmux pane with its agent and state
+    Panes,
+    Explain(panes::ExplainArgs),
+    Send(send::Args),
+    Reset(send::ResetArgs),
+    Verdict(verdict::Args),
+    /// Run a whole loop with stand-in agents, on a private tmux server and a scratch repository
+    Demo,
+    #[command(hide = true)]
+    Router {
+        folder: PathBuf,
+    },
+    #[command(hide = true)]
+    StandIn {
+        part: demo::Part,
+    },
+}
+
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let result = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(cli)));
+    result.unwrap_or_else(|error| output::fail(&error)).into()
+}
+
+async fn dispatch(cli: Cli) -> Result<Exit> {
+    let out = Output { json: cli.json };
+    match cli.command {
+        Command::Start(args) => start::run(*args, out).await,
+        Command::Wait(args) => wait::run(args, out).await,
+        Command::Status(args) => status::show(&args, out),
+        Command::List(args) => status::list(&args, out),
+        Command::Report(args) => report::run(&args, out),
+        Command::Check(args) => check::run(&args, out),
+        Command::Pause(which) => steer::pause(&which, out),
+        Command::Resume(args) => resume::resume(args, out).await,
+        Command::Stop(which) => steer::stop(&which, out).await,
+        Command::Extend(args) => resume::extend(args, out).await,
+        Command::Note(args) => steer::note(&args, out),
+        Command::Waive(args) => steer::waive(args, out).await,
+        Command::Ready(args) => steer::ready(&args, out),
+        Command::Panes => panes::list(out).await,
+        Command::Explain(args) => panes::explain(&args, out).await,
+        Command::Send(args) => send::send(&args, out).await,
+        Command::Reset(args) => send::reset(&args, out).await,
+        Command::Verdict(args) => verdict::run(&args, out),
+        Command::Demo => demo::run(out.json).await.map(|clean| if clean { Exit::Done } else { Exit::Incomplete }),
+        Command::Router { folder } => {
+            driver::route(Store::at(folder), launch::detach()?, runners()?).await.map(|()| Exit::Done)
+        }
+        Command::StandIn { part } => demo::play(part).map(|()| Exit::Done),
+    }
+}
+
+fn runners() -> Result<Runners> {
+    Ok(Runners::built_in()?)
+}

@@ -1,0 +1,69 @@
+//! Data goes to stdout and progress to stderr. Neither carries an agent's escape codes, and a closed pipe is no error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::model::text::printable;
+use crate::redact;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    NotClean = 1,
+    /// Bad usage or set-up. Nothing was sent.
+    Usage = 2,
+    Incomplete = 3,
+    TimedOut = 4,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints the value as JSON or the text for people, whichever was asked for.
+    pub fn print(self, value: &impl Serialize, text: impl Display) -> Result<()> {
+        let text = if self.json { serde_json::to_string(value)? } else { printable(&text.to_string()) };
+        if text.is_empty() {
+            return Ok(());
+        }
+        match writeln!(io::stdout(), "{}", text.strip_suffix('\n').unwrap_or(&text)) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn progress(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{}", printable(&line.to_string()));
+}
+
+pub fn fail(error: &anyhow::Error) -> Exit {
+    progress(redact::credentials(&format!("loop: {error:#}")));
+    Exit::Usage
+}
+
+/// Rows in columns as wide as their widest cell.
+pub fn table<const COLUMNS: usize>(
+    header: [&str; COLUMNS],
+    rows: impl IntoIterator<Item = [String; COLUMNS]>,
+) -> String {
+    let rows: Vec<_> = std::iter::once(header.map(str::to_owned)).chain(rows).collect();
+    let widths: [usize; COLUMNS] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; COLUMNS]| {
+        row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
+    };
+    rows.iter().map(|row| line(row).trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+}

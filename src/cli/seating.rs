@@ -1,0 +1,173 @@
+//! Checks the seats of a loop before any key is sent, and opens the panes that it needs.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use chrono::Utc;
+use serde::Serialize;
+
+use crate::config::SeatSpec;
+use crate::files;
+use crate::machine::Loop;
+use crate::model::id::{PaneId, SeatId};
+use crate::model::seat::{PaneRef, PaneState, Place, Role, Seat};
+use crate::pane::agent::Agent;
+use crate::pane::discover::find_agent;
+use crate::pane::open::Reviewer;
+use crate::processes::Table;
+use crate::runner::Runners;
+use crate::store::catalog;
+use crate::tmux::{PaneInfo, Tmux};
+
+/// The agent in a pane, and the worktree that it works in.
+pub async fn agent_in(runners: &Runners, info: &PaneInfo) -> Result<(Agent, PathBuf)> {
+    let (agent, id) = (find_agent(runners, &mut Table::scan()?, info)?, info.pane.id);
+    let suspended = agent.look().await?.reading.state == PaneState::Shell;
+    ensure!(!suspended, "pane {id} shows a shell, with its agent in the background; bring that back with `fg`");
+    let root = files::worktree_of(&agent.cwd).with_context(|| {
+        format!("the agent in pane {id} works in {}, which is in no git worktree; start it in one", agent.cwd.display())
+    })?;
+    ensure!(root.to_str().is_some(), "the path {} is not UTF-8; rename the folder", root.display());
+    Ok((agent, root))
+}
+
+/// What is needed to find or open a loop's reviewers.
+pub struct Seating<'a> {
+    pub runners: &'a Runners,
+    pub tmux: Tmux,
+    pub worker: &'a Agent,
+    pub root: &'a Path,
+    pub commands: &'a BTreeMap<String, Vec<String>>,
+    pub allow_commands: bool,
+}
+
+/// A seat that has passed its checks.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Planned {
+    pub id: SeatId,
+    pub role: Role,
+    pub runner: String,
+    pane_id: Option<PaneId>,
+    /// What a pane that the loop opens will run.
+    command: Option<Vec<String>>,
+    #[serde(skip)]
+    source: Source,
+}
+
+enum Source {
+    Given(PaneRef),
+    New(Reviewer, Option<String>),
+}
+
+impl Planned {
+    pub fn given(id: SeatId, role: Role, agent: &Agent) -> Self {
+        let (runner, source) = (agent.runner.name.clone(), Source::Given(agent.pane.clone()));
+        Self { id, role, runner, pane_id: Some(agent.pane.id), command: None, source }
+    }
+
+    pub fn pane(&self) -> Option<&PaneRef> {
+        if let Source::Given(pane) = &self.source { Some(pane) } else { None }
+    }
+
+    pub fn describe(&self) -> String {
+        let optional = if self.role == Role::Optional { "optional, " } else { "" };
+        match &self.source {
+            Source::Given(pane) if self.role == Role::Worker => format!("{} in {}, never reset", self.runner, pane.id),
+            Source::Given(pane) => format!("{} in {}, {optional}reset before each review", self.runner, pane.id),
+            Source::New(reviewer, _) => {
+                format!("{} in a new pane, {optional}as `{}`", self.runner, reviewer.command.join(" "))
+            }
+        }
+    }
+}
+
+impl Seating<'_> {
+    pub async fn plan(&self, id: SeatId, role: Role, spec: &SeatSpec) -> Result<Planned> {
+        match spec {
+            SeatSpec::Pane(target) => {
+                let (agent, root) = agent_in(self.runners, &self.tmux.resolve(target).await?).await?;
+                ensure!(
+                    root == self.root,
+                    "pane {} works in {} and the loop in {}; a reviewer must see the worker's own worktree",
+                    agent.pane.id,
+                    root.display(),
+                    self.root.display()
+                );
+                Ok(Planned::given(id, role, &agent))
+            }
+            SeatSpec::New { runner, model } => {
+                let command = self.commands.get(runner).map(Vec::as_slice);
+                let reviewer = Reviewer::plan(
+                    self.runners.get(runner)?,
+                    model.as_deref(),
+                    command,
+                    self.allow_commands,
+                    self.worker,
+                )?;
+                let command = Some(reviewer.command.clone());
+                Ok(Planned {
+                    id,
+                    role,
+                    runner: runner.clone(),
+                    pane_id: None,
+                    command,
+                    source: Source::New(reviewer, model.clone()),
+                })
+            }
+        }
+    }
+
+    /// Opens the new panes: all of them, or none.
+    pub async fn take(&self, plan: Vec<Planned>) -> Result<Vec<Seat>> {
+        let mut seats = Vec::new();
+        for Planned { id, role, runner, source, .. } in plan {
+            let place = match source {
+                Source::Given(pane) => Place::Given { pane },
+                Source::New(reviewer, model) => match reviewer.open(&self.worker.pane, self.root).await {
+                    Ok(pane) => Place::Opened { pane, model, at: Utc::now() },
+                    Err(error) => {
+                        close_opened(&seats).await;
+                        return Err(error);
+                    }
+                },
+            };
+            seats.push(Seat { id, role, runner, place });
+        }
+        Ok(seats)
+    }
+}
+
+/// Undoes a seating that came to nothing. The error that caused that is the one to report.
+pub async fn close_opened(seats: &[Seat]) {
+    for seat in seats.iter().filter(|seat| matches!(seat.place, Place::Opened { .. })) {
+        let _ = Tmux::close(seat.pane()).await;
+    }
+}
+
+/// A pane has one role in one running loop, and an artifact folder belongs to one too.
+pub fn ensure_free(root: &Path, own_id: &str, panes: &[&PaneRef], artifacts: Option<&Path>) -> Result<()> {
+    for (index, pane) in panes.iter().enumerate() {
+        ensure!(
+            !panes[..index].contains(pane),
+            "pane {} is named for two roles; give each its own pane, or use new:RUNNER",
+            pane.id
+        );
+    }
+    let mut stores = catalog::in_worktree(root);
+    stores.extend(catalog::everywhere().into_iter().filter(|store| !store.folder().starts_with(root)));
+    let others = stores.iter().filter_map(|store| store.load().ok());
+    for other in others.filter(|other: &Loop| other.is_running() && other.id != own_id) {
+        let way_out = format!("let it end, or run `loop stop {}`", other.id);
+        if let Some(seat) = other.seats.iter().find(|seat| panes.contains(&seat.pane())) {
+            bail!("pane {} already serves loop {} as {}; {way_out}", seat.pane().id, other.id, seat.id);
+        }
+        ensure!(
+            artifacts != Some(&other.setup.artifacts),
+            "loop {} writes its record to that folder; name another, {way_out}",
+            other.id
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! `loop wait`.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use chrono::Local;
+
+use super::output::{Exit, Output, progress};
+use super::steer::{Which, seat_of_caller};
+use crate::driver::launch;
+use crate::machine::outcome::Outcome;
+use crate::model::event::EventKind;
+use crate::report::status::Status;
+use crate::store::Store;
+
+const POLL: Duration = Duration::from_millis(100);
+/// How long an ended loop's router gets to close its panes and send its notice.
+const TIDYING_TIME: Duration = Duration::from_secs(3);
+
+/// Follow a loop to its end, and exit as it did
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  loop wait --timeout 30m && git push")]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    /// Exit 4 if the loop still runs after this long
+    #[arg(long, value_name = "D", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+}
+
+pub async fn run(args: Args, out: Output) -> Result<Exit> {
+    let store = args.which.find()?;
+    let state = store.load()?;
+    let deadlocks = state.is_running() && args.timeout.is_none() && seat_of_caller(&state).await.is_some();
+    ensure!(
+        !deadlocks,
+        "waiting from a pane of this loop would deadlock, since the loop waits for its turn to end; end your turn"
+    );
+    follow(&store, args.timeout, out).await
+}
+
+pub async fn follow(store: &Store, timeout: Option<Duration>, out: Output) -> Result<Exit> {
+    let (began, mut events, mut ended) = (Instant::now(), store.events(), None);
+    let (mut revision, mut state) = (store.revision(), store.load()?);
+    let (exit, pid) = loop {
+        // Asked first, so that a router which has just finished is not taken for dead.
+        let pid = store.router();
+        if revision != store.revision() {
+            (revision, state) = (store.revision(), store.load()?);
+        }
+        // The status that follows says how it ended.
+        for event in events.read().into_iter().filter(|event| !matches!(event.kind, EventKind::Clean)) {
+            let message = if event.kind == EventKind::Escalated { "escalated" } else { &event.message };
+            progress(format!("{} {message}", event.at.with_timezone(&Local).format("%T")));
+        }
+        ended = state.outcome.as_ref().map(|_| ended.unwrap_or_else(Instant::now));
+        let tidying = pid.is_some() && ended.is_some_and(|at| at.elapsed() < TIDYING_TIME);
+        match &state.outcome {
+            Some(_) if tidying => {}
+            Some(Outcome::Clean) => break (Exit::Done, pid),
+            Some(Outcome::Escalated(reason)) if reason.is_about_the_work() => break (Exit::NotClean, pid),
+            Some(Outcome::Escalated(_)) => break (Exit::Incomplete, pid),
+            None if pid.is_none() && is_still_dead(store).await? => {
+                launch::last_words(store).into_iter().for_each(progress);
+                break (Exit::Incomplete, None);
+            }
+            None if timeout.is_some_and(|limit| began.elapsed() >= limit) => break (Exit::TimedOut, pid),
+            None => {}
+        }
+        tokio::time::sleep(POLL).await;
+    };
+    let status = Status::of(&state, pid);
+    let mut value = serde_json::to_value(&status)?;
+    value["exitCode"] = (exit as u8).into();
+    out.print(&value, &status).map(|()| exit)
+}
+
+/// `resume` saves the state a moment before its router has the lease.
+async fn is_still_dead(store: &Store) -> Result<bool> {
+    tokio::time::sleep(3 * POLL).await;
+    Ok(store.router().is_none() && store.load()?.is_running())
+}

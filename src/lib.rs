@@ -1,0 +1,38 @@
+//! `loop` has other AI coding agents review the work of one, carries their findings back, and repeats until the work is
+//! clean or a person must decide. This crate is the `loop` command; its interface is the command line.
+//!
+//! The modules are listed in layers, and each uses only those above it. `docs/architecture.md` has the picture.
+
+// Pure: no file, process or clock.
+mod model;
+
+mod machine;
+mod redact;
+mod runner;
+mod verdict;
+
+mod prompt;
+mod report;
+mod template;
+
+// The edge.
+mod config;
+mod files;
+mod fingerprint;
+mod processes;
+mod store;
+
+mod notify;
+mod tmux;
+
+mod pane;
+
+mod demo;
+mod driver;
+
+mod cli;
+
+/// Runs the command line that this process was started with.
+pub fn run() -> std::process::ExitCode {
+    cli::run()
+}
