@@ -1,0 +1,10 @@
+//! The real binary, on a private tmux server, with scripted agents. The loop's rules are tested in `src/machine`.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod delivery;
+mod discovery;
+mod offline;
+mod recovery;
+mod routing;
+mod setup;
+mod stage;
