@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 use crate::model::policy::{Adjustment, Policy};
 use crate::model::review::Severity;
+use crate::runner::Runners;
 use crate::{files, prompt};
 
 const WORKTREE_FILE: &str = ".loop.toml";
@@ -82,13 +83,6 @@ pub fn blocking_severity(word: &str) -> Result<Severity, String> {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-pub struct RunnerSettings {
-    /// Opens the agent, in place of its plain name.
-    pub command: Option<Vec<String>>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
 pub struct Settings {
     pub reviewers: Vec<SeatSpec>,
     pub optional_reviewers: Vec<SeatSpec>,
@@ -111,7 +105,9 @@ pub struct Settings {
     pub templates: Option<PathBuf>,
     pub artifacts: Option<PathBuf>,
     pub notify_command: Option<String>,
-    pub runners: BTreeMap<String, RunnerSettings>,
+    pub notify_webhook: Option<String>,
+    pub notify_desktop: Option<bool>,
+    pub runners: toml::Table,
 }
 
 /// The two files, merged.
@@ -132,6 +128,16 @@ fn read(path: &Path) -> Result<(toml::Table, Settings)> {
     let text = if path.exists() { files::read_text(path, LARGEST_FILE)? } else { String::new() };
     let context = || format!("cannot use {}", path.display());
     Ok((toml::from_str(&text).with_context(context)?, toml::from_str(&text).with_context(context)?))
+}
+
+/// The user's own settings, for commands that have no worktree.
+pub fn user_settings() -> Result<Settings> {
+    Ok(read(&user_file().unwrap_or_default())?.1)
+}
+
+pub fn runners(overrides: &toml::Table) -> Result<Runners> {
+    Runners::load(overrides)
+        .with_context(|| format!("cannot use `runners` in {}", user_file().unwrap_or_default().display()))
 }
 
 impl Config {

@@ -28,7 +28,7 @@ pub struct Notifier {
 
 impl Notifier {
     pub fn of(state: &Loop) -> Self {
-        let panes = state.seats.iter().map(|seat| seat.pane().clone()).collect();
+        let panes = state.panes().cloned().collect();
         Self { panes, command: state.setup.notify_command.clone(), root: state.setup.root.clone() }
     }
 

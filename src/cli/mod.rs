@@ -20,10 +20,10 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use self::output::{Exit, Output};
-use crate::demo;
 use crate::driver::{self, launch};
 use crate::runner::Runners;
 use crate::store::Store;
+use crate::{config, demo};
 
 /// Has other AI agents review the work of the one in your tmux pane, until it is clean or you must decide.
 #[derive(Parser)]
@@ -108,13 +108,11 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Reset(args) => send::reset(&args, out).await,
         Command::Verdict(args) => verdict::run(&args, out),
         Command::Demo => demo::run(out.json).await.map(|clean| if clean { Exit::Done } else { Exit::Incomplete }),
-        Command::Router { folder } => {
-            driver::route(Store::at(folder), launch::detach()?, runners()?).await.map(|()| Exit::Done)
-        }
+        Command::Router { folder } => driver::route(Store::at(folder), launch::detach()?).await.map(|()| Exit::Done),
         Command::StandIn { part } => demo::play(part).map(|()| Exit::Done),
     }
 }
 
 fn runners() -> Result<Runners> {
-    Ok(Runners::built_in()?)
+    config::runners(&config::user_settings()?.runners)
 }

@@ -3,7 +3,6 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::output::{Exit, Output};
-use super::runners;
 use super::seating::{Planned, Seating, agent_in, close_opened, ensure_free};
 use super::start::Limits;
 use super::steer::{IdFlag, Which, confirm, ensure_person, give};
@@ -108,7 +107,7 @@ pub async fn go_on(store: &Store, mut changes: Changes, more_cycles: Option<u32>
 
 /// The seats that change: those that the person names, and panes of the loop's own that have gone.
 async fn reseat(state: &Loop, changes: &Changes) -> Result<Vec<Seat>> {
-    let (runners, root) = (runners()?, &state.setup.root);
+    let (runners, root) = (Runners::load(&state.setup.runners)?, &state.setup.root);
     let mut lost = Vec::new();
     for seat in &state.seats {
         lost.extend(is_lost(&runners, seat).await.then_some(seat));
@@ -131,14 +130,14 @@ async fn reseat(state: &Loop, changes: &Changes) -> Result<Vec<Seat>> {
     }
     let kept = state.seats.iter().filter(|seat| wanted.iter().all(|(id, _)| *id != seat.id));
     let kept: Vec<_> =
-        kept.filter(|seat| seat.role != Role::Worker || changes.worker.is_none()).map(Seat::pane).collect();
+        kept.filter(|seat| seat.role != Role::Worker || changes.worker.is_none()).filter_map(Seat::pane).collect();
     if wanted.is_empty() && changes.worker.is_none() {
         return ensure_free(root, &state.id, &kept, Some(&state.setup.artifacts)).map(|()| Vec::new());
     }
     let info = match (&changes.worker, state.seat(SeatId::WORKER)) {
         (Some(target), _) => Tmux::ambient().resolve(target).await?,
         (None, seat) => {
-            Tmux::look(seat.context("the loop has no worker")?.pane())
+            Tmux::look(seat.and_then(Seat::pane).context("the loop has no worker")?)
                 .await
                 .context("the worker is lost too; add --worker PANE")?
                 .0
@@ -152,15 +151,9 @@ async fn reseat(state: &Loop, changes: &Changes) -> Result<Vec<Seat>> {
         worker_root.display(),
         root.display()
     );
-    let (commands, allow_commands) = (&state.setup.commands, state.policy.allow_commands);
-    let seating = Seating {
-        runners: &runners,
-        tmux: Tmux::at(&worker.pane.socket),
-        worker: &worker,
-        root,
-        commands,
-        allow_commands,
-    };
+    let allow_commands = state.policy.allow_commands;
+    let seating =
+        Seating { runners: &runners, tmux: Tmux::at(&worker.pane.socket), worker: &worker, root, allow_commands };
     let mut plan =
         Vec::from_iter(changes.worker.as_ref().map(|_| Planned::given(SeatId::WORKER, Role::Worker, &worker)));
     for (id, spec) in &wanted {
@@ -168,19 +161,19 @@ async fn reseat(state: &Loop, changes: &Changes) -> Result<Vec<Seat>> {
     }
     let panes: Vec<_> = kept.into_iter().chain(plan.iter().filter_map(Planned::pane)).collect();
     ensure_free(root, &state.id, &panes, Some(&state.setup.artifacts))?;
-    let replaced =
-        state.seats.iter().filter(|seat| plan.iter().any(|new| new.id == seat.id) && !panes.contains(&seat.pane()));
+    let replaced = state.seats.iter().filter(|seat| {
+        plan.iter().any(|new| new.id == seat.id) && seat.pane().is_some_and(|pane| !panes.contains(&pane))
+    });
     close_opened(&replaced.cloned().collect::<Vec<_>>()).await;
     seating.take(plan).await
 }
 
 async fn is_lost(runners: &Runners, seat: &Seat) -> bool {
-    match (Tmux::look(seat.pane()).await, &seat.place) {
+    let Some(pane) = seat.pane() else { return false };
+    match (Tmux::look(pane).await, &seat.place) {
         (Err(error), _) => error.is_final(),
         (Ok((info, _)), Place::Opened { .. }) => info.dead,
-        (Ok((info, _)), Place::Given { .. }) => {
-            Table::scan().is_ok_and(|mut table| find_agent(runners, &mut table, &info).is_err())
-        }
+        (Ok((info, _)), _) => Table::scan().is_ok_and(|mut table| find_agent(runners, &mut table, &info).is_err()),
     }
 }
 

@@ -1,6 +1,5 @@
 //! Checks the seats of a loop before any key is sent, and opens the panes that it needs.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -38,7 +37,6 @@ pub struct Seating<'a> {
     pub tmux: Tmux,
     pub worker: &'a Agent,
     pub root: &'a Path,
-    pub commands: &'a BTreeMap<String, Vec<String>>,
     pub allow_commands: bool,
 }
 
@@ -98,14 +96,8 @@ impl Seating<'_> {
                 Ok(Planned::given(id, role, &agent))
             }
             SeatSpec::New { runner, model } => {
-                let command = self.commands.get(runner).map(Vec::as_slice);
-                let reviewer = Reviewer::plan(
-                    self.runners.get(runner)?,
-                    model.as_deref(),
-                    command,
-                    self.allow_commands,
-                    self.worker,
-                )?;
+                let reviewer =
+                    Reviewer::plan(self.runners.get(runner)?, model.as_deref(), self.allow_commands, self.worker)?;
                 let command = Some(reviewer.command.clone());
                 Ok(Planned {
                     id,
@@ -133,7 +125,7 @@ impl Seating<'_> {
                     }
                 },
             };
-            seats.push(Seat { id, role, runner, place });
+            seats.push(Seat { id, role, runner, place, fallback: None });
         }
         Ok(seats)
     }
@@ -141,8 +133,10 @@ impl Seating<'_> {
 
 /// Undoes a seating that came to nothing. The error that caused that is the one to report.
 pub async fn close_opened(seats: &[Seat]) {
-    for seat in seats.iter().filter(|seat| matches!(seat.place, Place::Opened { .. })) {
-        let _ = Tmux::close(seat.pane()).await;
+    for seat in seats {
+        if let Place::Opened { pane, .. } = &seat.place {
+            let _ = Tmux::close(pane).await;
+        }
     }
 }
 
@@ -160,8 +154,8 @@ pub fn ensure_free(root: &Path, own_id: &str, panes: &[&PaneRef], artifacts: Opt
     let others = stores.iter().filter_map(|store| store.load().ok());
     for other in others.filter(|other: &Loop| other.is_running() && other.id != own_id) {
         let way_out = format!("let it end, or run `loop stop {}`", other.id);
-        if let Some(seat) = other.seats.iter().find(|seat| panes.contains(&seat.pane())) {
-            bail!("pane {} already serves loop {} as {}; {way_out}", seat.pane().id, other.id, seat.id);
+        if let Some(pane) = other.panes().find(|pane| panes.contains(pane)) {
+            bail!("pane {} already serves loop {}; {way_out}", pane.id, other.id);
         }
         ensure!(
             artifacts != Some(&other.setup.artifacts),

@@ -75,6 +75,9 @@ pub struct Args {
     /// A shell command that gets each notification as JSON on its stdin
     #[arg(long, value_name = "CMD")]
     notify_command: Option<String>,
+    /// An http(s) address that gets each notification as a JSON POST, which Slack and Discord accept
+    #[arg(long, value_name = "URL")]
+    notify_webhook: Option<String>,
     /// Follow the loop to its end, as `loop wait` does
     #[arg(long)]
     wait: bool,
@@ -141,15 +144,8 @@ pub async fn run(mut args: Args, out: Output) -> Result<Exit> {
     let artifacts = args.artifacts(&config.settings, &root)?;
     let mut setup = args.setup(config, &root)?;
 
-    let commands = setup.commands.clone();
-    let seating = Seating {
-        runners: &runners,
-        tmux,
-        worker: &worker,
-        root: &root,
-        commands: &commands,
-        allow_commands: policy.allow_commands,
-    };
+    let seating =
+        Seating { runners: &runners, tmux, worker: &worker, root: &root, allow_commands: policy.allow_commands };
     let mut plan = vec![Planned::given(SeatId::WORKER, Role::Worker, &worker)];
     for (role, spec) in reviewers {
         plan.push(seating.plan(SeatId(plan.len()), role, &spec).await?);
@@ -247,10 +243,12 @@ impl Args {
             task,
             base,
             notify_command: self.notify_command.clone().or(settings.notify_command),
+            notify_webhook: self.notify_webhook.clone().or(settings.notify_webhook),
+            notify_desktop: settings.notify_desktop.unwrap_or(true),
             fingerprint_exclude: settings.fingerprint_exclude,
             worktree_overrides,
             templates,
-            commands: settings.runners.into_iter().filter_map(|(name, runner)| Some((name, runner.command?))).collect(),
+            runners: settings.runners,
         })
     }
 }

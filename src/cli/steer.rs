@@ -3,7 +3,6 @@
 use anyhow::{Result, bail, ensure};
 
 use super::output::{Exit, Output};
-use super::runners;
 use crate::driver::{close_opened_panes, launch};
 use crate::machine::steering::Order;
 use crate::machine::{Input, Loop};
@@ -13,6 +12,7 @@ use crate::pane::caller::Caller;
 use crate::pane::open::REVIEWER_VARIABLE;
 use crate::redact;
 use crate::report::status::Status;
+use crate::runner::Runners;
 use crate::store::{Store, catalog};
 use crate::tmux::Tmux;
 
@@ -107,10 +107,10 @@ pub fn confirm(store: &Store, done: &str, out: Output) -> Result<Exit> {
 
 /// The seat whose agent runs this command. If tmux is out of reach, an agent of a seat's runner is taken to be one.
 pub async fn seat_of_caller(state: &Loop) -> Option<SeatId> {
-    let runners = runners().ok()?;
-    let socket = &state.seat(SeatId::WORKER)?.pane().socket;
+    let runners = Runners::load(&state.setup.runners).ok()?;
+    let socket = &state.panes().next()?.socket;
     let seat = match Caller::identify(&runners, &Tmux::at(socket)).await {
-        Ok(caller) => state.seats.iter().find(|seat| caller.may_be_in(seat.pane())),
+        Ok(caller) => state.seats.iter().find(|seat| seat.pane().is_some_and(|pane| caller.may_be_in(pane))),
         Err(error) if error.downcast_ref().is_some_and(crate::tmux::TmuxError::is_final) => None,
         Err(_) => state.seats.first(),
     };

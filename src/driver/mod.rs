@@ -100,12 +100,13 @@ struct Router {
 }
 
 /// Routes the loop until it has ended and its person has been told.
-pub async fn route(store: Store, lease: Lease, runners: Runners) -> Result<()> {
+pub async fn route(store: Store, lease: Lease) -> Result<()> {
     let state = {
         let _lock = store.lock()?;
         // A crash may have come between a save and the record.
         store.load().inspect(|state| store.publish(state))?
     };
+    let runners = Runners::load(&state.setup.runners)?;
     let desk = Desk { store, state, revision: Revision::default() };
     let mut router = Router { desk, runners, seats: Vec::new(), sending: None };
     let mut pace = Pace::new(SLOWEST_POLL);

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use chrono::Utc;
 
 use super::Desk;
@@ -206,7 +206,7 @@ fn report(desk: &mut Desk, request: &Request, activity: Activity) -> Result<Opti
 /// Finds the seat's agent anew for each request, so that a person may restart it in between.
 /// `None` while a pane that the loop opened is still starting.
 async fn bind(runners: &Runners, seat: &Seat, state: &Loop) -> Result<Result<Option<Agent>, String>> {
-    let (info, capture) = Tmux::look(seat.pane()).await?;
+    let (info, capture) = Tmux::look(seat.pane().context("the seat has no pane")?).await?;
     Ok(match find_agent(runners, &mut Table::scan()?, &info) {
         Ok(agent) if agent.runner.name != seat.runner => Err(format!("its pane now runs {}", agent.runner.name)),
         Ok(agent) if files::worktree_of(&agent.cwd).as_ref() != Some(&state.setup.root) => {
@@ -224,7 +224,7 @@ fn exit_of(seat: &Seat, screen: &Screen) -> String {
         Place::Opened { .. } => {
             format!("its agent has exited, leaving \"{}\"", excerpt(&redact::credentials(&text_of(&screen.rows)), 300))
         }
-        Place::Given { .. } => "its agent has exited".to_owned(),
+        _ => "its agent has exited".to_owned(),
     }
 }
 

@@ -27,6 +27,12 @@ impl Loop {
             News::Confirmed(cursor) => self.confirm(&request, cursor),
             News::Activity(activity) => self.update(id, |request, now| request.show(activity, now)),
             News::Turn(turn) => self.end_turn(request, turn)?,
+            News::Downgraded(why) => {
+                self.log(EventKind::Warning, format!("{} gives weaker evidence: {why}", self.name(request.seat)));
+                if let Some(seat) = self.seats.get_mut(request.seat.0) {
+                    seat.fallback = Some(why);
+                }
+            }
             News::Failed(Failure::NotFresh) if !request.retries.resent => {
                 self.log(EventKind::Retry, format!("{} {}", self.name(request.seat), Failure::NotFresh));
                 let again = self.ask(request.seat, request.ask);

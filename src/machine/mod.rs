@@ -53,6 +53,8 @@ pub enum News {
     Confirmed(Cursor),
     Activity(Activity),
     Turn(Turn),
+    /// From now on its answers come by a weaker way than its transcript, for this reason.
+    Downgraded(String),
     Failed(Failure),
 }
 

@@ -85,7 +85,13 @@ impl Loop {
         for (seat, failure) in self.round().iter().flat_map(|round| &round.skipped) {
             sentences.push(format!("Optional {} was skipped: it {failure}.", self.name(*seat)));
         }
+        sentences.extend(self.caveats());
         Some(sentences.join(" "))
+    }
+
+    /// A sentence for each seat whose answers are weaker evidence.
+    pub fn caveats(&self) -> impl Iterator<Item = String> {
+        self.seats.iter().filter_map(|seat| Some(format!("{seat} gives weaker evidence: {}.", seat.fallback.as_ref()?)))
     }
 
     fn why_clean(&self) -> Vec<String> {

@@ -14,7 +14,7 @@ use crate::model::id::{FindingId, RequestId, SeatId};
 use crate::model::policy::Policy;
 use crate::model::reply::Response;
 use crate::model::review::{Assessment, Verdict};
-use crate::model::seat::{Role, Seat};
+use crate::model::seat::{PaneRef, Role, Seat};
 use crate::model::turn::{Failure, Tokens};
 use crate::model::{Time, between};
 
@@ -30,12 +30,14 @@ pub struct Setup {
     pub task: Option<String>,
     pub base: Option<String>,
     pub notify_command: Option<String>,
+    pub notify_webhook: Option<String>,
+    pub notify_desktop: bool,
     pub fingerprint_exclude: Vec<String>,
     /// The settings and templates that came from the worktree, whose author may be a stranger.
     pub worktree_overrides: Vec<String>,
     pub templates: BTreeMap<String, String>,
-    /// By runner, the user's own command to open a reviewer's pane.
-    pub commands: BTreeMap<String, Vec<String>>,
+    /// The user's changes to the runners' profiles, and runners of their own.
+    pub runners: toml::Table,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -241,6 +243,11 @@ impl Loop {
     /// A seat as people read it: `r1 (codex in %5)`.
     pub fn name(&self, id: SeatId) -> String {
         self.seat(id).map_or_else(|| id.to_string(), Seat::to_string)
+    }
+
+    /// The worker's pane, then those of the reviewers that have one.
+    pub fn panes(&self) -> impl Iterator<Item = &PaneRef> {
+        self.seats.iter().filter_map(Seat::pane)
     }
 
     pub fn reviewers(&self) -> impl Iterator<Item = &Seat> {

@@ -61,6 +61,8 @@ pub enum Place {
     Given { pane: PaneRef },
     /// A read-only pane that the loop opened.
     Opened { pane: PaneRef, model: Option<String>, at: Time },
+    /// A process of its own for each request.
+    Headless { model: Option<String> },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,16 +71,20 @@ pub struct Seat {
     pub role: Role,
     pub runner: String,
     pub place: Place,
+    /// Why its answers do not come from its own transcript, which makes them weaker evidence.
+    pub fallback: Option<String>,
 }
 
 impl Seat {
     pub fn label(&self) -> String {
-        format!("{} in {}", self.runner, self.pane().id)
+        self.pane()
+            .map_or_else(|| format!("headless {}", self.runner), |pane| format!("{} in {}", self.runner, pane.id))
     }
 
-    pub fn pane(&self) -> &PaneRef {
+    pub fn pane(&self) -> Option<&PaneRef> {
         match &self.place {
-            Place::Given { pane } | Place::Opened { pane, .. } => pane,
+            Place::Given { pane } | Place::Opened { pane, .. } => Some(pane),
+            Place::Headless { .. } => None,
         }
     }
 }

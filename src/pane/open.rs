@@ -30,23 +30,19 @@ pub struct Reviewer {
 }
 
 impl Reviewer {
-    /// `own_command` is the user's replacement for the program. The read-only arguments follow it all the same.
-    pub fn plan(
-        runner: &Runner,
-        model: Option<&str>,
-        own_command: Option<&[String]>,
-        allow_commands: bool,
-        worker: &Agent,
-    ) -> Result<Self> {
+    pub fn plan(runner: &Runner, model: Option<&str>, allow_commands: bool, worker: &Agent) -> Result<Self> {
         let launch = &runner.profile.launch;
-        let mut command = own_command.unwrap_or(&launch.command).to_vec();
+        let mut command = launch.command.clone();
         let environment = environment(runner, worker);
         let program = command.first_mut().with_context(|| format!("the command of runner {} is empty", runner.name))?;
         let absolute = |path: &&Path| path.is_absolute();
         let path = environment.get("PATH").map_or("", String::as_str);
         let folders = std::env::join_paths(path.split(':').map(Path::new).filter(absolute))?;
         let found = which::which_in(&*program, Some(folders), "/").ok().with_context(|| {
-            format!("`{program}` is not on PATH; install it, or set `runners.{}.command` in your config", runner.name)
+            format!(
+                "`{program}` is not on PATH; install it, or set `runners.{}.launch.command` in your config",
+                runner.name
+            )
         })?;
         *program = found.to_string_lossy().into_owned();
         command.extend(if allow_commands { &launch.with_commands } else { &launch.read_only }.iter().cloned());

@@ -32,7 +32,7 @@ pub fn validate(record: &Value) -> Result<(), Invalid> {
 pub fn of(state: &Loop) -> Result<Value, Invalid> {
     let reviewers = |role| -> Vec<_> {
         let seats = state.reviewers().filter(|seat| seat.role == role);
-        seats.map(|seat| json!({"id": seat.id, "label": seat.label(), "runnerType": seat.runner, "paneId": seat.pane().id})).collect()
+        seats.map(|seat| json!({"id": seat.id, "label": seat.label(), "runnerType": seat.runner, "paneId": seat.pane().map(|pane| pane.id)})).collect()
     };
     let record = json!({
         "$schema": format!("./{SCHEMA_FILE}"),

@@ -51,7 +51,9 @@ pub struct SeatStatus<'a> {
     pub id: SeatId,
     pub role: Role,
     pub runner: &'a str,
-    pub pane_id: PaneId,
+    pub pane_id: Option<PaneId>,
+    /// Why its evidence is weaker, if it is.
+    pub fallback: Option<&'a str>,
     pub doing: String,
     pub tokens: u64,
 }
@@ -110,7 +112,15 @@ impl<'a> SeatStatus<'a> {
         };
         let own = state.exchanges.iter().filter(|exchange| exchange.seat == seat.id);
         let tokens = own.fold(0u64, |sum, exchange| sum.saturating_add(exchange.tokens.total()));
-        Self { id: seat.id, role: seat.role, runner: &seat.runner, pane_id: seat.pane().id, doing, tokens }
+        Self {
+            id: seat.id,
+            role: seat.role,
+            runner: &seat.runner,
+            pane_id: seat.pane().map(|pane| pane.id),
+            fallback: seat.fallback.as_deref(),
+            doing,
+            tokens,
+        }
     }
 }
 
@@ -131,7 +141,9 @@ impl fmt::Display for Status<'_> {
         writeln!(f, "loop {}: {}, cycle {} of {}, {open} open", self.id, self.headline(), self.cycle, self.max_cycles)?;
         for seat in &self.seats {
             let role = if seat.role == Role::Optional { " (optional)" } else { "" };
-            writeln!(f, "  {:<7}{:<9}{:<5}{}{role}", seat.id, seat.runner, seat.pane_id, seat.doing)?;
+            let pane = seat.pane_id.map_or("-".to_owned(), |pane| pane.to_string());
+            let weaker = if seat.fallback.is_some() { " (weaker evidence)" } else { "" };
+            writeln!(f, "  {:<7}{:<9}{pane:<5}{}{role}{weaker}", seat.id, seat.runner, seat.doing)?;
         }
         for sentence in [&self.needs_you, &self.stop_reason, &self.next_step].into_iter().flatten() {
             writeln!(f, "{sentence}")?;

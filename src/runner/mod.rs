@@ -55,11 +55,19 @@ const BUILT_IN: [(&str, &str, &dyn Dialect); 2] = [
 pub struct Runners(Vec<Runner>);
 
 impl Runners {
-    pub fn built_in() -> Result<Self, toml::de::Error> {
-        let load = |(name, profile, dialect): (&str, &str, &'static dyn Dialect)| {
-            Ok(Runner { name: name.to_owned(), profile: toml::from_str(profile)?, dialect })
+    /// `overrides` is the `runners` table of the user's config, whose keys replace those of the built-in profiles.
+    pub fn load(overrides: &toml::Table) -> Result<Self, toml::de::Error> {
+        let load = |(name, source, dialect): (&str, &str, &'static dyn Dialect)| {
+            let mut profile = toml::Value::Table(source.parse()?);
+            overrides.get(name).into_iter().for_each(|changes| merge(&mut profile, changes));
+            Ok(Runner { name: name.to_owned(), profile: profile.try_into()?, dialect })
         };
         BUILT_IN.into_iter().map(load).collect::<Result<_, _>>().map(Self)
+    }
+
+    #[cfg(test)]
+    pub fn built_in() -> Result<Self, toml::de::Error> {
+        Self::load(&toml::Table::new())
     }
 
     pub fn iter(&self) -> std::slice::Iter<'_, Runner> {
@@ -71,6 +79,17 @@ impl Runners {
             name: name.to_owned(),
             known: self.iter().map(|runner| runner.name.as_str()).collect::<Vec<_>>().join(", "),
         })
+    }
+}
+
+fn merge(base: &mut toml::Value, changes: &toml::Value) {
+    match (base, changes) {
+        (toml::Value::Table(base), toml::Value::Table(changes)) => {
+            for (key, change) in changes {
+                merge(base.entry(key).or_insert_with(|| change.clone()), change);
+            }
+        }
+        (base, _) => *base = changes.clone(),
     }
 }
 

@@ -86,7 +86,7 @@ fn a_worktrees_file_sets_no_command_access_pane_or_outside_path() {
     let lines = [
         "notify_command = 'x'",
         "allow_commands = true",
-        "runners.claude.command = ['x']",
+        "runners.claude.launch.command = ['x']",
         "reviewers = ['%0']",
         "artifacts = '../x'",
         "templates = 'link'",

@@ -33,7 +33,7 @@ pub fn issues(findings: &[&str]) -> String {
 
 pub fn seat(id: SeatId, role: Role, pane: u32) -> Seat {
     let pane = PaneRef { socket: "/tmp/tmux".into(), server_pid: 1, server_started: 1, id: PaneId(pane), pid: 2 };
-    Seat { id, role, runner: "claude".into(), place: Place::Given { pane } }
+    Seat { id, role, runner: "claude".into(), place: Place::Given { pane }, fallback: None }
 }
 
 pub struct Sim {
