@@ -35,13 +35,28 @@ pub fn replace(path: &Path, content: &str) -> Result<()> {
         let mut builder = tempfile::Builder::new();
         // The umask narrows this, as it would for any new file.
         builder.prefix(TEMPORARY_PREFIX).permissions(fs::Permissions::from_mode(0o666));
-        let mut file =
-            builder.tempfile_in(path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new(".")))?;
+        let mut file = builder.tempfile_in(folder_of(path))?;
         file.write_all(content.as_bytes())?;
         file.as_file().sync_data()?;
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// As `replace`, and the new content also outlasts a power cut.
+pub fn replace_durably(path: &Path, content: &str) -> Result<()> {
+    replace(path, content)?;
+    File::open(folder_of(path))
+        .and_then(|folder| folder.sync_all())
+        .with_context(|| format!("cannot save {}", path.display()))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn make_parent(path: &Path) -> Result<()> {
+    fs::create_dir_all(folder_of(path)).with_context(|| format!("cannot create the folder for {}", path.display()))
 }
 
 /// Opens or creates a file of ours, to read and append. It refuses a symbolic link.
@@ -74,6 +89,15 @@ pub fn private_folder(path: &Path) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// The path of an existing file from the worktree's root.
+pub fn relative_to(root: &Path, path: &Path) -> Result<String> {
+    let real = path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?;
+    let inside = real.strip_prefix(root).ok().and_then(Path::to_str);
+    let inside = inside
+        .with_context(|| format!("{} is outside the worktree {}; move it there", path.display(), root.display()))?;
+    Ok(if inside.is_empty() { "." } else { inside }.to_owned())
 }
 
 /// The root of the git worktree that holds the path. A linked worktree has a `.git` file in place of the folder.

@@ -7,7 +7,7 @@ use regex::Regex;
 const MASK: &str = "[REDACTED]";
 
 /// Each starts at a word boundary, so `task-runner.rs` holds no key. `keep` is the part that names the secret.
-const CREDENTIALS: [&str; 9] = [
+const CREDENTIALS: [&str; 10] = [
     r"\bsk-[A-Za-z0-9_-]{6,}",
     r"\bxai-[A-Za-z0-9]{20,}",
     r"\bAIza[A-Za-z0-9_-]{20,}",
@@ -16,16 +16,43 @@ const CREDENTIALS: [&str; 9] = [
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\s\\:,-]*?-----END [A-Z ]*PRIVATE KEY-----",
     r"(?<keep>\b(?i:authorization):[ \t]*(?i:bearer)[ \t]+)[A-Za-z0-9._~+/=-]{6,}",
     r#"(?<keep>\b(?:ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN|(?:ANTHROPIC|OPENAI|CODEX|XAI|GROK|GEMINI|GOOGLE|GOOGLE_CLOUD|CURSOR)_API_KEY)["']?(?:=|[ \t]*[=:][ \t]*["'])["']?)[A-Za-z0-9._~+/=-]+"#,
+    r"(?<keep>\b[A-Z_]+_(?:API_KEY|AUTH_TOKEN):[ \t]*)[A-Za-z0-9_-]{12,}",
     r"(?<keep>\bANTHROPIC_CUSTOM_HEADERS=)[[:print:]]+",
 ];
 
+/// What gives away a private network. An agent may need these to understand a finding, so only stored text loses them.
+const PRIVATE: [&str; 3] = [
+    r#"(?<keep>\b(?:ANTHROPIC_(?:AUTH_TOKEN|BASE_URL)|(?:GEMINI|GOOGLE|GOOGLE_CLOUD)_API_KEY)["']?[ \t]*[=:][ \t]*["']?)[[:graph:]--["',\[]]+"#,
+    r#"(?<keep>\bANTHROPIC_CUSTOM_HEADERS["']?[ \t]*[=:][ \t]*)[[:print:]]+"#,
+    r#"(?i)\bhttps?://(?:[[:graph:]--[/@]]+@)?(?:localhost|(?:127|10)(?:\.\d+){3}|192\.168(?:\.\d+){2}|172\.(?:1[6-9]|2\d|3[01])(?:\.\d+){2}|[a-z0-9.-]+\.(?:internal|local))\b[[:graph:]--["'`)>\]]]*"#,
+];
+
+fn compile(sources: &[&str]) -> Vec<Regex> {
+    sources.iter().map(|source| Regex::new(&format!("(?-u){source}")).expect("constant pattern")).collect()
+}
+
+fn mask(patterns: &[Regex], text: &str) -> String {
+    let replacement = format!("${{keep}}{MASK}");
+    patterns.iter().fold(text.to_owned(), |text, pattern| pattern.replace_all(&text, &replacement).into_owned())
+}
+
 /// Takes out credentials and nothing else, as befits text that is relayed to an agent.
 pub fn credentials(text: &str) -> String {
-    static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-        CREDENTIALS.map(|source| Regex::new(&format!("(?-u){source}")).expect("constant pattern")).into()
-    });
-    let replacement = format!("${{keep}}{MASK}");
-    PATTERNS.iter().fold(text.to_owned(), |text, pattern| pattern.replace_all(&text, &replacement).into_owned())
+    static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| compile(&CREDENTIALS));
+    mask(&PATTERNS, text)
+}
+
+/// Takes out credentials and private addresses, from text that goes to no agent.
+pub fn stored(text: &str) -> String {
+    static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| compile(&PRIVATE));
+    mask(&PATTERNS, &credentials(text))
+}
+
+/// Takes out values that are known to be secret, longest first, since one may hold another.
+pub fn values(text: &str, secrets: &[String]) -> String {
+    let mut secrets: Vec<_> = secrets.iter().filter(|secret| !secret.is_empty()).collect();
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
 }
 
 #[cfg(test)]
@@ -39,6 +66,38 @@ mod tests {
             credentials(text),
             "key [REDACTED], GEMINI_API_KEY=\"[REDACTED]\" and Authorization: Bearer [REDACTED]"
         );
+    }
+
+    #[test]
+    fn stored_text_loses_private_addresses_too() {
+        let text = "see (http://10.0.0.7:80/v1), https://git.corp.internal/x, ANTHROPIC_BASE_URL: https://p.example and https://docs.rs";
+        assert_eq!(stored(text), "see ([REDACTED]), [REDACTED] ANTHROPIC_BASE_URL: [REDACTED] and https://docs.rs");
+    }
+
+    #[test]
+    fn no_mix_of_text_hides_a_key_and_redacting_twice_changes_nothing() {
+        let pieces = [
+            " ",
+            "\n",
+            "`",
+            "\"",
+            "=",
+            ":",
+            "空",
+            "(",
+            "task-",
+            "http://localhost/",
+            "GEMINI_API_KEY=",
+            "Authorization: Bearer ",
+            "x",
+        ];
+        let mut rng = fastrand::Rng::with_seed(7);
+        for _ in 0..500 {
+            let mut noise = || (0..rng.usize(..6)).map(|_| pieces[rng.usize(..pieces.len())]).collect::<String>();
+            let text = format!("{} sk-ant-SECRETSECRET{}", noise(), noise());
+            assert!(!credentials(&text).contains("SECRET") && !stored(&text).contains("SECRET"), "{text}");
+            assert_eq!(credentials(&credentials(&text)), credentials(&text));
+        }
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The words that every other module speaks. Nothing here touches a file, a process or the clock.
 
 pub mod event;
+pub mod headless;
 pub mod id;
 pub mod policy;
 pub mod reply;

@@ -117,4 +117,8 @@ pub enum Unreadable {
     NothingToFix,
     #[error("it passes the work but mentions findings that it does not list clearly")]
     UnlistedFindings,
+    #[error("it does not hold the records that were asked for")]
+    NoRecords,
+    #[error("it repeats a vendor's words, and must give each claim in its own")]
+    Quoted,
 }

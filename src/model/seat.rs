@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::Time;
 use super::id::{PaneId, SeatId};
 
+/// Set in a reviewer's environment, so that it cannot start reviews of its own.
+pub const REVIEWER_VARIABLE: &str = "LOOP_REVIEWER";
+
 /// A pane beyond doubt: a restarted server counts from `%0` again, and `respawn-pane` keeps the id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

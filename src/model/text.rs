@@ -20,9 +20,13 @@ pub fn excerpt(text: &str, limit: usize) -> String {
 
 /// Wraps the text, unchanged, in a Markdown fence that nothing inside it can close.
 pub fn fenced(text: &str) -> String {
+    fenced_as("text", text)
+}
+
+pub fn fenced_as(label: &str, text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}text\n{}\n{fence}", text.trim_end_matches('\n'))
+    format!("{fence}{label}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
 /// `1 finding`, `2 findings`.

@@ -80,7 +80,7 @@ pub enum Ending {
     },
     Failed(String),
     Interrupted,
-    /// The agent compacted its context and then fell idle without an answer.
+    /// The agent lost the request: it fell idle after a compaction, or its process was ended.
     Swallowed,
 }
 

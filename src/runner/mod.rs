@@ -2,6 +2,7 @@
 
 mod claude;
 mod codex;
+pub mod headless;
 pub mod limit;
 pub mod profile;
 pub mod reading;

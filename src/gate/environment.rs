@@ -1,0 +1,126 @@
+//! What a headless agent is given: an allowlist of variables, and never another vendor's key.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::files;
+use crate::model::seat::REVIEWER_VARIABLE;
+use crate::runner::headless::{Cli, History, Invocation, PROXY_VARIABLES};
+
+const PLAIN: [&str; 5] = ["HOME", "TMPDIR", "TERM", "LANG", "LC_ALL"];
+/// In either letter case.
+const NETWORK: [&str; 9] = [
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+];
+/// A shorter value, such as `true`, is no secret and would be found all over a text.
+const SHORTEST_SECRET: usize = 8;
+
+/// A relative entry would let the repository under review supply the program.
+fn absolute_path() -> OsString {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::join_paths(std::env::split_paths(&path).filter(|folder| folder.is_absolute())).unwrap_or_default()
+}
+
+/// The very file to start. A name with a slash must be absolute.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let is_relative_path = name.contains('/') && !name.starts_with('/');
+    which::which_in(name, Some(absolute_path()), "/").ok().filter(|path| path.is_absolute() && !is_relative_path)
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Environment(BTreeMap<String, OsString>);
+
+impl Environment {
+    pub(super) fn path_only() -> BTreeMap<String, OsString> {
+        BTreeMap::from([("PATH".to_owned(), absolute_path())])
+    }
+
+    pub(super) fn allowed(vendor: Option<&Cli>, named: &[&String]) -> Self {
+        let has = |prefixes: &[&str], name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let is_allowed = |name: &str| {
+            let wanted = PLAIN.contains(&name)
+                || NETWORK.contains(&name.to_uppercase().as_str())
+                || named.iter().any(|own| *own == name)
+                || vendor.is_some_and(|cli| has(cli.variables, name));
+            wanted && !vendor.is_some_and(|cli| has(cli.withheld, name))
+        };
+        let own = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
+        let mut variables: BTreeMap<_, _> = own.filter(|(name, _)| is_allowed(name)).collect();
+        variables.extend(Self::path_only());
+        variables.insert(REVIEWER_VARIABLE.to_owned(), "1".into());
+        Self(variables)
+    }
+
+    pub(super) fn with(&self, invocation: &Invocation) -> BTreeMap<String, OsString> {
+        let pairs = |pairs: &BTreeMap<&str, String>| -> Vec<(String, OsString)> {
+            pairs.iter().map(|(&name, value)| (name.to_owned(), value.into())).collect()
+        };
+        pairs(&invocation.defaults).into_iter().chain(self.0.clone()).chain(pairs(&invocation.variables)).collect()
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.0.insert(name.to_owned(), value.into());
+    }
+
+    pub(super) fn home(&self, history: &History) -> PathBuf {
+        let user_home = || Path::new(self.0.get("HOME").unwrap_or(&OsString::new())).join(history.home);
+        self.0.get(history.home_variable).map_or_else(user_home, PathBuf::from)
+    }
+
+    fn values(&self, words: &[&str]) -> Vec<String> {
+        let named = self.0.iter().filter(|(name, _)| words.iter().any(|word| name.to_uppercase().ends_with(word)));
+        named
+            .filter_map(|(_, value)| value.to_str())
+            .filter(|value| value.len() >= SHORTEST_SECRET)
+            .map(str::to_owned)
+            .collect()
+    }
+
+    pub(super) fn secrets(&self) -> Vec<String> {
+        self.values(&["KEY", "TOKEN", "SECRET", "PASSWORD"])
+    }
+
+    pub(super) fn endpoints(&self) -> Vec<String> {
+        self.values(&["BASE_URL"])
+    }
+
+    /// Takes a proxy for Claude Code from its settings, or else from the environment, and says from which.
+    /// Such a child gets `private_home` in place of the user's own, so that their login cannot reach the proxy.
+    pub fn isolate_proxy(
+        &mut self,
+        history: &History,
+        settings: Option<&Path>,
+        private_home: &Path,
+    ) -> Result<Option<&'static str>> {
+        let path = settings.map_or_else(|| self.home(history).join("settings.json"), Path::to_owned);
+        let text =
+            if settings.is_some() || path.exists() { files::read_text(&path, 1 << 20)? } else { "{}".to_owned() };
+        let file: Value =
+            serde_json::from_str(&text).with_context(|| format!("{} is not JSON; mend it", path.display()))?;
+        let from_file = PROXY_VARIABLES.map(|name| file["env"][name].as_str().map(OsString::from));
+        let inherited = PROXY_VARIABLES.map(|name| self.0.get(name).cloned());
+        let is_whole =
+            |pair: &[Option<OsString>]| pair.iter().all(|value| value.as_ref().is_some_and(|value| !value.is_empty()));
+        let Some((source, pair)) =
+            [("settings", from_file), ("environment", inherited)].into_iter().find(|(_, pair)| is_whole(pair))
+        else {
+            return Ok(None);
+        };
+        self.0.retain(|name, _| !name.ends_with("_API_KEY") && !name.ends_with("_OAUTH_TOKEN"));
+        self.0.extend(PROXY_VARIABLES.map(str::to_owned).into_iter().zip(pair.into_iter().flatten()));
+        self.set(history.home_variable, private_home);
+        Ok(Some(source))
+    }
+}

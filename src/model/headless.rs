@@ -1,0 +1,37 @@
+//! What a person allows a headless agent.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// Claude Code's ceiling for one request, where none is given.
+pub const DEFAULT_BUDGET_USD: f64 = 5.0;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Access {
+    #[default]
+    ReadOnly,
+    /// Any command, unsandboxed, with your own permissions
+    Full,
+}
+
+/// A reviewer of the user's own: a command that reads a request on stdin and prints its answer.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OwnCommand {
+    pub command: Vec<String>,
+    /// Variables that it gets beyond the allowlist.
+    #[serde(default)]
+    pub env: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Grant {
+    pub access: Access,
+    /// Names only. Their values are never stored.
+    pub env: Vec<String>,
+    pub max_budget_usd: Option<f64>,
+    pub own_commands: BTreeMap<String, OwnCommand>,
+}

@@ -1,0 +1,41 @@
+//! Cursor's `agent -p`, from its documentation. It has never been run.
+
+use super::{Call, Cli, Envelope, Fault, Invocation, Output, Sessions, first_text, last};
+use crate::runner::text;
+
+pub static CLI: Cli = Cli {
+    name: "cursor",
+    title: "Cursor",
+    provider: None,
+    // It also installs itself as `agent`, but so may anything else.
+    programs: &["cursor-agent"],
+    install: "see cursor.com/cli",
+    tested_version: None,
+    variables: &["CURSOR_"],
+    withheld: &["CURSOR_AGENT"],
+    read_only_by: "its ask mode (untested)",
+    read_only_shell: false,
+    takes_budget: false,
+    sessions: Sessions::None,
+    history: None,
+    help: &["--help"],
+    invoke,
+    read,
+};
+
+/// Its documentation knows no way to give the prompt but as an argument.
+fn invoke(call: &Call<'_>) -> Invocation {
+    Invocation::new(&["--output-format", "json", "--trust"])
+        .by_access(call, &["--mode=ask"], &["--force"])
+        .flag("--model", call.model)
+        .with(&["-p", call.prompt])
+}
+
+fn read(output: &Output<'_>) -> Envelope {
+    let events = output.events();
+    let answer = last(&events, "result").map(|result| match text(result, "/result") {
+        answer if result["is_error"] == false && result["subtype"] == "success" => Ok(answer.to_owned()),
+        message => Err(Fault::of(0, message)),
+    });
+    Envelope { session: first_text(&events, "/session_id"), ..Envelope::bare(output.judge(answer)) }.vouched(false)
+}
