@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 
+use crate::model::headless::OwnCommand;
 use crate::model::policy::{Adjustment, Policy};
 use crate::model::review::Severity;
 use crate::runner::Runners;
@@ -46,15 +47,22 @@ pub enum SeatSpec {
         runner: String,
         model: Option<String>,
     },
+    Headless {
+        runner: String,
+        model: Option<String>,
+    },
 }
 
 impl FromStr for SeatSpec {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let Some(rest) = text.strip_prefix("new:") else { return Ok(Self::Pane(text.to_owned())) };
+        let Some((kind @ ("new" | "headless"), rest)) = text.split_once(':') else {
+            return Ok(Self::Pane(text.to_owned()));
+        };
         let (runner, model) = rest.split_once(':').map_or((rest, None), |(runner, model)| (runner, Some(model)));
-        Ok(Self::New { runner: runner.to_owned(), model: model.map(model_name).transpose()? })
+        let (runner, model) = (runner.to_owned(), model.map(model_name).transpose()?);
+        Ok(if kind == "new" { Self::New { runner, model } } else { Self::Headless { runner, model } })
     }
 }
 
@@ -108,6 +116,10 @@ pub struct Settings {
     pub notify_webhook: Option<String>,
     pub notify_desktop: Option<bool>,
     pub runners: toml::Table,
+    pub consult: Option<Vec<String>>,
+    pub env: Vec<String>,
+    pub max_budget_usd: Option<f64>,
+    pub headless: BTreeMap<String, OwnCommand>,
 }
 
 /// The two files, merged.

@@ -13,6 +13,7 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::files::TEMPORARY_PREFIX;
+use crate::machine::Loop;
 use crate::machine::state::FOLDER;
 use crate::store::{Store, artifacts};
 
@@ -46,6 +47,13 @@ pub fn exclusions(globs: &[String]) -> Result<GlobSet> {
 }
 
 impl Fingerprint {
+    /// Of all that the loop reviews: its plan, or else its worktree.
+    pub fn for_loop(state: &Loop, root: &Path, earlier: &Self) -> Result<Self> {
+        let Some(plan) = state.plan() else { return Self::take(root, &state.setup.fingerprint_exclude, earlier) };
+        let content = fs::read(root.join(&plan.file)).with_context(|| format!("cannot read {}", plan.file))?;
+        Ok(Self { files: BTreeMap::from([(plan.file.clone(), (blake3::hash(&content).to_string(), None))]) })
+    }
+
     /// Reads again only the files whose stamps differ from those in `earlier`.
     pub fn take(root: &Path, exclude: &[String], earlier: &Self) -> Result<Self> {
         let (excluded, base, now) = (exclusions(exclude)?, root.to_owned(), chrono::Utc::now().timestamp());

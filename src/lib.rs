@@ -16,12 +16,15 @@ mod report;
 mod template;
 
 // The edge.
+mod change;
 mod config;
 mod files;
 mod fingerprint;
+mod job;
 mod processes;
 mod store;
 
+mod gate;
 mod notify;
 mod tmux;
 

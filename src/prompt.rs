@@ -3,25 +3,28 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::machine::Loop;
 use crate::machine::ledger::{Fate, Finding, Statement, Subject};
+use crate::machine::panel::peer::A;
 use crate::machine::request::{Ask, Request};
+use crate::machine::state::Protocol;
 use crate::model::id::FindingId;
 use crate::model::review::Severity;
 use crate::template;
 
+macro_rules! templates {
+    ($($name:literal)*) => { template::embedded(&[$((concat!($name, ".md"), include_str!(concat!("../templates/", $name, ".md")))),*]) };
+}
+
 pub fn built_in() -> BTreeMap<String, String> {
-    template::embedded(&[
-        ("fix.md", include_str!("../templates/fix.md")),
-        ("format.md", include_str!("../templates/format.md")),
-        ("notes.md", include_str!("../templates/notes.md")),
-        ("reminder.md", include_str!("../templates/reminder.md")),
-        ("report.md", include_str!("../templates/report.md")),
-        ("restate.md", include_str!("../templates/restate.md")),
-        ("review.md", include_str!("../templates/review.md")),
-        ("validation.md", include_str!("../templates/validation.md")),
-    ])
+    templates! {
+        "report" "review" "format" "restate" "fix" "reminder" "validation" "notes"
+        "plan-review" "plan-format" "plan-fix" "plan-reminder"
+        "propose" "propose-format" "audit" "audit-format" "revise" "revise-format" "peer-rules"
+        "verify" "verify-format" "peer-finding"
+    }
 }
 
 /// What every template can use. Projects write their own against these names, so none may go.
@@ -42,6 +45,11 @@ struct Values<'a> {
     earlier: Vec<Item<'a>>,
     sections: Vec<(&'static str, Vec<Group<'a>>)>,
     problem: String,
+    /// The template that describes the form of the answer.
+    format: String,
+    plan: Value,
+    peer: Value,
+    verification: Value,
 }
 
 #[derive(Serialize)]
@@ -66,7 +74,8 @@ pub fn render(state: &Loop, request: &Request) -> Result<String, minijinja::Erro
     if request.ask == Ask::Closing {
         return Ok(state.policy.on_clean.iter().chain(&request.notes).cloned().collect::<Vec<_>>().join("\n\n"));
     }
-    template::render(&state.setup.templates, &format!("{}.md", request.ask.name()), &values(state, request))
+    let prefix = if state.plan().is_some() && !matches!(request.ask, Ask::Restate(_)) { "plan-" } else { "" };
+    template::render(&state.setup.templates, &format!("{prefix}{}.md", request.ask.name()), &values(state, request))
 }
 
 fn values<'a>(state: &'a Loop, request: &'a Request) -> Values<'a> {
@@ -87,7 +96,8 @@ fn values<'a>(state: &'a Loop, request: &'a Request) -> Values<'a> {
     Values {
         cycle,
         ready_line: format!("ready for cross-review cycle {}", state.next_cycle()),
-        task: state.setup.task.as_deref(),
+        // A reviewer gets the worker's own account of the task with its report, but a replaced worker has not seen it.
+        task: if request.ask == Ask::Fix { state.task() } else { state.setup.task.as_deref() },
         base: state.setup.base.as_deref(),
         evidence: state.policy.evidence,
         allow_commands: state.policy.allow_commands,
@@ -102,6 +112,24 @@ fn values<'a>(state: &'a Loop, request: &'a Request) -> Values<'a> {
         earlier: earlier.collect(),
         sections: sections(state, request),
         problem: if let Ask::Restate(why) = request.ask { why.to_string() } else { String::new() },
+        format: match state.main_ask(request.seat) {
+            Ask::Review if state.plan().is_none() => "format.md".to_owned(),
+            Ask::Review => "plan-format.md".to_owned(),
+            ask => format!("{}-format.md", ask.name()),
+        },
+        plan: state.plan().map_or(Value::Null, |plan| {
+            // What the other reviewers of this round have said is left out here too.
+            let answered = plan.entries.iter().rposition(|entry| entry.raw.is_none()).map_or(0, |last| last + 1);
+            json!({"file": plan.file, "log": plan.entries[..answered].iter().map(|entry| entry.text.as_str()).collect::<Vec<_>>().join("\n\n")})
+        }),
+        peer: match &state.protocol {
+            Protocol::Peer(peer) => {
+                let (side, findings, own) = (if request.seat == A { "A" } else { "B" }, peer.before(request.seat), peer.own(request.seat));
+                json!({"target": peer.target, "diff": peer.diff, "side": side, "findings": findings, "own": own})
+            }
+            _ => Value::Null,
+        },
+        verification: if let Protocol::Verification(verification) = &state.protocol { json!(verification) } else { Value::Null },
     }
 }
 
@@ -169,6 +197,10 @@ pub fn check(templates: &BTreeMap<String, String>) -> Result<(), minijinja::Erro
         waiver: Some(word),
         remarks: words.clone(),
     };
+    let proposal = json!({
+        "ids": [word], "severity": word, "location": word, "claim": word, "evidence": word, "consequence": word, "validation": word,
+        "audits": [{"decision": word, "rationale": word, "required": word}],
+    });
     let values = Values {
         cycle: 1,
         ready_line: word.to_owned(),
@@ -184,6 +216,14 @@ pub fn check(templates: &BTreeMap<String, String>) -> Result<(), minijinja::Erro
         earlier: vec![item()],
         sections: vec![(word, vec![Group { reviewer: word.to_owned(), findings: vec![item()] }])],
         problem: word.to_owned(),
+        format: "format.md".to_owned(),
+        plan: json!({"file": word, "log": word}),
+        peer: json!({"target": word, "diff": word, "side": word, "findings": [proposal], "own": [proposal]}),
+        verification: json!({"target": word, "outputs": [[word, word]]}),
     };
-    built_in().keys().try_for_each(|name| template::render(templates, name, &values).map(drop))
+    // That one is only ever included, for one finding at a time.
+    built_in()
+        .keys()
+        .filter(|&name| name != "peer-finding.md")
+        .try_for_each(|name| template::render(templates, name, &values).map(drop))
 }

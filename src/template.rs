@@ -21,6 +21,7 @@ pub fn render(
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
     environment.add_filter("fenced", |words: &str| text::fenced(words));
+    environment.add_filter("data", |words: &str| text::fenced_as("DATA", words));
     environment.add_filter("listed", |items: Vec<String>| text::list(&items));
     environment.add_filter("line", |words: &str| text::excerpt(words, usize::MAX));
     environment.add_filter("quoted", |words: &str| {

@@ -6,6 +6,7 @@ use serde_json::json;
 use super::output::{Exit, Output};
 use super::steer::Which;
 use crate::fingerprint::Fingerprint;
+use crate::machine::Loop;
 use crate::machine::outcome::Outcome;
 use crate::store::catalog;
 
@@ -15,6 +16,11 @@ use crate::store::catalog;
 pub struct Args {
     #[command(flatten)]
     which: Which,
+}
+
+/// An approved plan, or a panel that found nothing, says nothing about the worktree.
+fn reviewed_code(state: &Loop) -> bool {
+    state.plan().is_none() && !state.cycles.is_empty()
 }
 
 pub fn run(args: &Args, out: Output) -> Result<Exit> {
@@ -27,7 +33,9 @@ pub fn run(args: &Args, out: Output) -> Result<Exit> {
         out.print(&json!({"id": id, "result": result, "changed": changed}), text)?;
         Ok(if result == "clean" { Exit::Done } else { Exit::NotClean })
     };
-    let Some((store, state)) = loops.find(|(_, state)| state.outcome == Some(Outcome::Clean)) else {
+    let Some((store, state)) = loops.find(|(_, state)| {
+        state.outcome == Some(Outcome::Clean) && (args.which.id().is_some() || reviewed_code(state))
+    }) else {
         return answer(
             None,
             "unreviewed",
@@ -47,7 +55,7 @@ pub fn run(args: &Args, out: Output) -> Result<Exit> {
     let reviewed = Fingerprint::load(store, digest).unwrap_or_default();
     // The folder says where the worktree is now, even if it has been moved.
     let root = store.folder().ancestors().nth(2).unwrap_or(&state.setup.root);
-    let present = Fingerprint::take(root, &state.setup.fingerprint_exclude, &reviewed)?;
+    let present = Fingerprint::for_loop(&state, root, &reviewed)?;
     if present.digest() == digest {
         return answer(Some(id), "clean", &[], format!("Clean: these are the files that loop {id} passed."));
     }

@@ -1,8 +1,14 @@
 //! The command line: a file for each command or family of commands.
 
+mod begin;
 mod check;
+mod consult;
+mod doctor;
+mod gate;
 mod output;
 mod panes;
+mod peer;
+mod plan;
 mod report;
 mod resume;
 mod seating;
@@ -16,11 +22,13 @@ mod wait;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
 
 use self::output::{Exit, Output};
 use crate::driver::{self, launch};
+use crate::model::id::RequestId;
+use crate::model::seat::REVIEWER_VARIABLE;
 use crate::runner::Runners;
 use crate::store::Store;
 use crate::{config, demo};
@@ -67,10 +75,21 @@ enum Command {
     Send(send::Args),
     Reset(send::ResetArgs),
     Verdict(verdict::Args),
+    Peer(Box<peer::Args>),
+    Plan(Box<plan::Args>),
+    Consult(Box<consult::Args>),
+    Gate(Box<gate::Args>),
+    /// Show what is installed and what it can do here. It calls no model
+    Doctor,
     /// Run a whole loop with stand-in agents, on a private tmux server and a scratch repository
     Demo,
     #[command(hide = true)]
     Router {
+        folder: PathBuf,
+    },
+    #[command(hide = true)]
+    Attend {
+        request: RequestId,
         folder: PathBuf,
     },
     #[command(hide = true)]
@@ -99,7 +118,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Resume(args) => resume::resume(args, out).await,
         Command::Stop(which) => steer::stop(&which, out).await,
         Command::Extend(args) => resume::extend(args, out).await,
-        Command::Note(args) => steer::note(&args, out),
+        Command::Note(args) => steer::note(&args, out).await,
         Command::Waive(args) => steer::waive(args, out).await,
         Command::Ready(args) => steer::ready(&args, out),
         Command::Panes => panes::list(out).await,
@@ -107,10 +126,27 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Send(args) => send::send(&args, out).await,
         Command::Reset(args) => send::reset(&args, out).await,
         Command::Verdict(args) => verdict::run(&args, out),
+        Command::Peer(args) => peer::run(*args, out).await,
+        Command::Plan(args) => plan::run(*args, out).await,
+        Command::Consult(args) => consult::run(*args, out).await,
+        Command::Gate(args) => gate::run(*args).await,
+        Command::Doctor => doctor::run(out).await,
+        Command::Attend { request, folder } => {
+            let _lock = launch::detach()?;
+            driver::attendant::attend(Store::at(folder), request).await.map(|()| Exit::Done)
+        }
         Command::Demo => demo::run(out.json).await.map(|clean| if clean { Exit::Done } else { Exit::Incomplete }),
         Command::Router { folder } => driver::route(Store::at(folder), launch::detach()?).await.map(|()| Exit::Done),
         Command::StandIn { part } => demo::play(part).map(|()| Exit::Done),
     }
+}
+
+fn refuse_reviewers() -> Result<()> {
+    ensure!(
+        std::env::var_os(REVIEWER_VARIABLE).is_none(),
+        "a reviewer may not start reviews of its own; give your answer instead"
+    );
+    Ok(())
 }
 
 fn runners() -> Result<Runners> {

@@ -18,6 +18,13 @@ pub enum Exit {
     Usage = 2,
     Incomplete = 3,
     TimedOut = 4,
+    Interrupted = 130,
+    Terminated = 143,
+}
+
+impl Exit {
+    /// `consult` has been switched off.
+    pub const DISABLED: Self = Self::TimedOut;
 }
 
 impl From<Exit> for ExitCode {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::output::{Exit, Output};
 use crate::report::overview::Overview;
-use crate::report::record;
+use crate::report::{panel, record};
 use crate::store::{artifacts, catalog};
 use crate::{files, redact};
 
@@ -36,7 +36,10 @@ pub fn run(args: &Args, out: Output) -> Result<Exit> {
     } else {
         let state = catalog::find(args.id.as_deref().or(args.source.as_deref()))?.load()?;
         let overview = Overview::of(&state);
-        out.print(&overview, overview.summary()?)?;
+        match panel::peer(&state, &[])? {
+            Some((value, text)) if state.cycles.is_empty() => out.print(&value, text)?,
+            peer => out.print(&overview, peer.map_or(String::new(), |(_, text)| text + "\n") + &overview.summary()?)?,
+        }
     }
     Ok(Exit::Done)
 }

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::begin::Limits;
 use super::output::{Exit, Output};
 use super::seating::{Planned, Seating, agent_in, close_opened, ensure_free};
-use super::start::Limits;
 use super::steer::{IdFlag, Which, confirm, ensure_person, give};
 use crate::config::SeatSpec;
 use crate::driver::launch;
@@ -83,8 +83,8 @@ pub async fn go_on(store: &Store, mut changes: Changes, more_cycles: Option<u32>
         launch::ensure_router(store)?;
         return Ok("The loop has ended; `loop status` says how.");
     }
-    if adjustment.block_on.is_some() || adjustment.nit_cycles.is_some() {
-        ensure_person(&state, "change what blocks").await?;
+    if adjustment.block_on.is_some() || adjustment.nit_cycles.is_some() || !changes.reviewer.is_empty() {
+        ensure_person(&state, "change what blocks or who reviews").await?;
     }
     let _reservation = catalog::reserve(&state.setup.root)?;
     let seats = reseat(&state, &changes).await?;
@@ -134,28 +134,29 @@ async fn reseat(state: &Loop, changes: &Changes) -> Result<Vec<Seat>> {
     if wanted.is_empty() && changes.worker.is_none() {
         return ensure_free(root, &state.id, &kept, Some(&state.setup.artifacts)).map(|()| Vec::new());
     }
-    let info = match (&changes.worker, state.seat(SeatId::WORKER)) {
-        (Some(target), _) => Tmux::ambient().resolve(target).await?,
-        (None, seat) => {
-            Tmux::look(seat.and_then(Seat::pane).context("the loop has no worker")?)
-                .await
-                .context("the worker is lost too; add --worker PANE")?
-                .0
-        }
+    let info = match (&changes.worker, state.seat(SeatId::WORKER).and_then(Seat::pane)) {
+        (Some(target), Some(_)) => Some(Tmux::ambient().resolve(target).await?),
+        (Some(_), None) => bail!("this loop has no worker to replace; leave out --worker"),
+        (None, Some(pane)) => Some(Tmux::look(pane).await.context("the worker is lost too; add --worker PANE")?.0),
+        (None, None) => None,
     };
-    let (worker, worker_root) = agent_in(&runners, &info).await?;
-    ensure!(
-        worker_root == *root,
-        "pane {} works in {}; start the agent in {}",
-        worker.pane.id,
-        worker_root.display(),
-        root.display()
-    );
-    let allow_commands = state.policy.allow_commands;
-    let seating =
-        Seating { runners: &runners, tmux: Tmux::at(&worker.pane.socket), worker: &worker, root, allow_commands };
-    let mut plan =
-        Vec::from_iter(changes.worker.as_ref().map(|_| Planned::given(SeatId::WORKER, Role::Worker, &worker)));
+    let mut worker = None;
+    if let Some(info) = &info {
+        let (agent, its_root) = agent_in(&runners, info).await?;
+        ensure!(
+            its_root == *root,
+            "pane {} works in {}; start the agent in {}",
+            info.pane.id,
+            its_root.display(),
+            root.display()
+        );
+        worker = Some(agent);
+    }
+    let tmux = info.map_or_else(Tmux::ambient, |info| Tmux::at(&info.pane.socket));
+    let (worker, grant, allow_commands) = (worker.as_ref(), &state.setup.grant, state.policy.allow_commands);
+    let seating = Seating { runners: &runners, tmux, worker, root, grant, allow_commands };
+    let new_worker = worker.filter(|_| changes.worker.is_some());
+    let mut plan = Vec::from_iter(new_worker.map(|worker| Planned::given(SeatId::WORKER, Role::Worker, worker)));
     for (id, spec) in &wanted {
         plan.push(seating.plan(*id, state.seat(*id).map_or(Role::Required, |seat| seat.role), spec).await?);
     }
@@ -182,7 +183,7 @@ fn named_reviewers(state: &Loop, given: &[String], lost: &[&Seat]) -> Result<Vec
         Some(Outcome::Escalated(Reason::SeatFailed(seat, _))) => Some(seat),
         _ => None,
     };
-    let only = (state.reviewers().count() == 1).then_some(SeatId(1));
+    let only = state.reviewers().next().filter(|_| state.reviewers().count() == 1).map(|seat| seat.id);
     let mut vacant = lost.iter().map(|seat| seat.id).chain(failed).chain(only).filter(|&id| id != SeatId::WORKER);
     let mut named: Vec<(SeatId, SeatSpec)> = Vec::new();
     for word in given {

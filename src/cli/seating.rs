@@ -8,7 +8,9 @@ use serde::Serialize;
 
 use crate::config::SeatSpec;
 use crate::files;
+use crate::gate::{Adapter, Unavailable};
 use crate::machine::Loop;
+use crate::model::headless::Grant;
 use crate::model::id::{PaneId, SeatId};
 use crate::model::seat::{PaneRef, PaneState, Place, Role, Seat};
 use crate::pane::agent::Agent;
@@ -35,7 +37,8 @@ pub async fn agent_in(runners: &Runners, info: &PaneInfo) -> Result<(Agent, Path
 pub struct Seating<'a> {
     pub runners: &'a Runners,
     pub tmux: Tmux,
-    pub worker: &'a Agent,
+    pub worker: Option<&'a Agent>,
+    pub grant: &'a Grant,
     pub root: &'a Path,
     pub allow_commands: bool,
 }
@@ -57,6 +60,7 @@ pub struct Planned {
 enum Source {
     Given(PaneRef),
     New(Reviewer, Option<String>),
+    Headless(Option<String>),
 }
 
 impl Planned {
@@ -74,6 +78,7 @@ impl Planned {
         match &self.source {
             Source::Given(pane) if self.role == Role::Worker => format!("{} in {}, never reset", self.runner, pane.id),
             Source::Given(pane) => format!("{} in {}, {optional}reset before each review", self.runner, pane.id),
+            Source::Headless(_) => format!("{}, {optional}headless", self.runner),
             Source::New(reviewer, _) => {
                 format!("{} in a new pane, {optional}as `{}`", self.runner, reviewer.command.join(" "))
             }
@@ -95,9 +100,28 @@ impl Seating<'_> {
                 );
                 Ok(Planned::given(id, role, &agent))
             }
+            SeatSpec::Headless { runner, model } => {
+                match Adapter::find(runner, model.as_deref(), self.grant) {
+                    // It is skipped when its turn comes, and the record says so.
+                    Err(Unavailable::Missing { .. }) if role == Role::Optional || self.worker.is_none() => {}
+                    adapter => self.check_headless(&adapter?).await?,
+                }
+                Ok(Planned {
+                    id,
+                    role,
+                    runner: runner.clone(),
+                    pane_id: None,
+                    command: None,
+                    source: Source::Headless(model.clone()),
+                })
+            }
             SeatSpec::New { runner, model } => {
-                let reviewer =
-                    Reviewer::plan(self.runners.get(runner)?, model.as_deref(), self.allow_commands, self.worker)?;
+                let reviewer = Reviewer::plan(
+                    self.runners.get(runner)?,
+                    model.as_deref(),
+                    self.allow_commands,
+                    self.worker.context("NEEDS_WORKER")?,
+                )?;
                 let command = Some(reviewer.command.clone());
                 Ok(Planned {
                     id,
@@ -111,19 +135,28 @@ impl Seating<'_> {
         }
     }
 
+    async fn check_headless(&self, adapter: &Adapter) -> Result<()> {
+        let can_run = adapter.has_shell() || adapter.cli.is_none() || !self.allow_commands;
+        ensure!(can_run, "a read-only headless {} has no shell, so --allow-commands needs --access full", adapter.name);
+        adapter.check_flags().await
+    }
+
     /// Opens the new panes: all of them, or none.
     pub async fn take(&self, plan: Vec<Planned>) -> Result<Vec<Seat>> {
         let mut seats = Vec::new();
         for Planned { id, role, runner, source, .. } in plan {
             let place = match source {
                 Source::Given(pane) => Place::Given { pane },
-                Source::New(reviewer, model) => match reviewer.open(&self.worker.pane, self.root).await {
-                    Ok(pane) => Place::Opened { pane, model, at: Utc::now() },
-                    Err(error) => {
-                        close_opened(&seats).await;
-                        return Err(error);
+                Source::Headless(model) => Place::Headless { model },
+                Source::New(reviewer, model) => {
+                    match reviewer.open(&self.worker.context("NEEDS_WORKER")?.pane, self.root).await {
+                        Ok(pane) => Place::Opened { pane, model, at: Utc::now() },
+                        Err(error) => {
+                            close_opened(&seats).await;
+                            return Err(error);
+                        }
                     }
-                },
+                }
             };
             seats.push(Seat { id, role, runner, place, fallback: None });
         }

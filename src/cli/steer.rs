@@ -8,8 +8,8 @@ use crate::machine::steering::Order;
 use crate::machine::{Input, Loop};
 use crate::model::id::{FindingId, SeatId};
 use crate::model::review::Severity;
+use crate::model::seat::REVIEWER_VARIABLE;
 use crate::pane::caller::Caller;
-use crate::pane::open::REVIEWER_VARIABLE;
 use crate::redact;
 use crate::report::status::Status;
 use crate::runner::Runners;
@@ -142,9 +142,10 @@ pub async fn stop(which: &Which, out: Output) -> Result<Exit> {
     confirm(&store, &format!("Stopped loop {}.", state.id), out)
 }
 
-pub fn note(args: &NoteArgs, out: Output) -> Result<Exit> {
+pub async fn note(args: &NoteArgs, out: Output) -> Result<Exit> {
     ensure!(!args.text.trim().is_empty(), "the note is empty; give some text");
     let store = args.which.find()?;
+    ensure_person(&store.load()?, "add a note").await?;
     give(&store, [Order::Note(redact::credentials(&args.text))])?;
     confirm(&store, "The note goes into the next request.", out)
 }

@@ -8,6 +8,7 @@ use chrono::Local;
 use super::output::{Exit, Output, progress};
 use super::steer::{Which, seat_of_caller};
 use crate::driver::launch;
+use crate::machine::Loop;
 use crate::machine::outcome::Outcome;
 use crate::model::event::EventKind;
 use crate::report::status::Status;
@@ -40,6 +41,19 @@ pub async fn run(args: Args, out: Output) -> Result<Exit> {
 }
 
 pub async fn follow(store: &Store, timeout: Option<Duration>, out: Output) -> Result<Exit> {
+    let (exit, state, pid) = until(store, timeout, |_| false).await?;
+    let status = Status::of(&state, pid);
+    let mut value = serde_json::to_value(&status)?;
+    value["exitCode"] = (exit as u8).into();
+    out.print(&value, &status).map(|()| exit)
+}
+
+/// Shows the loop's progress until it ends or has gone `far_enough`. Gives the exit, the state and the router's id.
+pub async fn until(
+    store: &Store,
+    timeout: Option<Duration>,
+    far_enough: impl Fn(&Loop) -> bool,
+) -> Result<(Exit, Loop, Option<u32>)> {
     let (began, mut events, mut ended) = (Instant::now(), store.events(), None);
     let (mut revision, mut state) = (store.revision(), store.load()?);
     let (exit, pid) = loop {
@@ -60,6 +74,7 @@ pub async fn follow(store: &Store, timeout: Option<Duration>, out: Output) -> Re
             Some(Outcome::Clean) => break (Exit::Done, pid),
             Some(Outcome::Escalated(reason)) if reason.is_about_the_work() => break (Exit::NotClean, pid),
             Some(Outcome::Escalated(_)) => break (Exit::Incomplete, pid),
+            None if far_enough(&state) => break (Exit::Done, pid),
             None if pid.is_none() && is_still_dead(store).await? => {
                 launch::last_words(store).into_iter().for_each(progress);
                 break (Exit::Incomplete, None);
@@ -69,10 +84,7 @@ pub async fn follow(store: &Store, timeout: Option<Duration>, out: Output) -> Re
         }
         tokio::time::sleep(POLL).await;
     };
-    let status = Status::of(&state, pid);
-    let mut value = serde_json::to_value(&status)?;
-    value["exitCode"] = (exit as u8).into();
-    out.print(&value, &status).map(|()| exit)
+    Ok((exit, state, pid))
 }
 
 /// `resume` saves the state a moment before its router has the lease.

@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::AsFd;
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
@@ -16,29 +17,41 @@ const LOG: &str = "router.log";
 /// Returns the router's process id, whether it had to be started or not.
 pub fn ensure_router(store: &Store) -> Result<Option<u32>> {
     let Some(mut lease) = store.take_lease()? else { return Ok(store.router()) };
+    let router = spawn_detached(store, &["router"], &lease.0)?.id();
+    lease.sign(router)?;
+    Ok(Some(router))
+}
+
+/// Runs one of loop's hidden commands on the loop's folder, and returns once it has detached.
+/// It inherits the lock as its stdin, so there is no moment at which it looks dead.
+pub(super) fn spawn_detached(store: &Store, command: &[&str], lock: &File) -> Result<Child> {
     let log = store.folder().join(LOG);
-    // The router inherits the lease as its stdin, so there is no moment at which the loop looks dead.
-    let mut router = Command::new(std::env::current_exe().context("cannot find loop's own program")?)
-        .arg("router")
+    let mut child = Command::new(own_program()?)
+        .args(command)
         .arg(store.folder())
         .current_dir(store.folder())
-        .stdin(lease.0.try_clone()?)
+        .stdin(lock.try_clone()?)
         .stdout(Stdio::piped())
         .stderr(files::open_own(&log)?)
         .spawn()
-        .context("cannot start the router")?;
-    lease.sign(router.id())?;
-    let detached = router.stdout.take().is_some_and(|mut pipe| pipe.read_exact(&mut [0]).is_ok());
-    ensure!(detached, "the router ended as soon as it began; see {}", log.display());
-    Ok(Some(router.id()))
+        .context("cannot start a process of loop's own")?;
+    let detached = child.stdout.take().is_some_and(|mut pipe| pipe.read_exact(&mut [0]).is_ok());
+    ensure!(detached, "a process of loop's own ended as soon as it began; see {}", log.display());
+    Ok(child)
 }
 
-/// The router's half: it leaves its parent's session, so that no signal to that reaches it, and then says so.
+/// Linux adds a word to the path of a program that was replaced while it ran, as by an upgrade.
+fn own_program() -> Result<PathBuf> {
+    let path = std::env::current_exe().context("cannot find loop's own program")?;
+    Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from))
+}
+
+/// The child's half: it leaves its parent's session, so that no signal to that reaches it, and then says so.
 pub fn detach() -> Result<Lease> {
     let lease = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     ensure!(
         lease.metadata()?.is_file() && lease.try_lock().is_ok(),
-        "a router is started by `loop start` or `loop resume`"
+        "this command is for loop itself; use `loop start` or `loop resume`"
     );
     rustix::process::setsid().context("cannot leave the caller's session")?;
     // The parent may be gone already, and the loop goes on without it.

@@ -1,5 +1,7 @@
 //! The router: it feeds the machine what the seats say, and does what the saved state asks for.
 
+pub mod attendant;
+mod headless_seat;
 pub mod launch;
 mod pane_seat;
 
@@ -11,8 +13,8 @@ use tokio::task::JoinHandle;
 
 use self::pane_seat::PaneSeat;
 use crate::fingerprint::Fingerprint;
-use crate::machine::outcome::Outcome;
 use crate::machine::request::Request;
+use crate::machine::state::Phase;
 use crate::machine::{Input, Loop, News};
 use crate::model::seat::Place;
 use crate::model::turn::{Ending, Turn};
@@ -80,7 +82,7 @@ impl Desk {
     fn fingerprint(&mut self) -> Result<()> {
         let known = self.state.round().and_then(|round| round.fingerprint.as_deref());
         let earlier = known.and_then(|digest| Fingerprint::load(&self.store, digest)).unwrap_or_default();
-        let input = match Fingerprint::take(&self.state.setup.root, &self.state.setup.fingerprint_exclude, &earlier) {
+        let input = match Fingerprint::for_loop(&self.state, &self.state.setup.root, &earlier) {
             Ok(present) => {
                 present.save(&self.store)?;
                 Input::Fingerprinted { digest: present.digest(), changed: present.differences(&earlier) }
@@ -139,12 +141,17 @@ impl Router {
 
     async fn serve_requests(&mut self) -> Result<()> {
         let state = &self.desk.state;
-        let open: Vec<_> = state.requests.iter().filter(|_| state.is_running()).collect();
+        let in_pane = |request: &Request| state.seat(request.seat).is_some_and(|seat| seat.pane().is_some());
+        let (open, headless): (Vec<_>, Vec<_>) =
+            state.requests.iter().filter(|_| state.is_running()).cloned().partition(in_pane);
         self.seats.retain(|seat| open.iter().any(|request| request.id == seat.request));
         for request in open {
             if self.seats.iter().all(|seat| seat.request != request.id) {
                 self.seats.push(PaneSeat::new(request.id));
             }
+        }
+        for request in headless {
+            headless_seat::step(&mut self.desk, &request).await?;
         }
         for seat in &mut self.seats {
             seat.step(&mut self.desk, &self.runners).await?;
@@ -161,7 +168,7 @@ impl Router {
         }
         let state = &self.desk.state;
         if let Some(notice) = state.outbox.first().filter(|_| self.sending.is_none()) {
-            if state.outcome == Some(Outcome::Clean) {
+            if state.phase == Phase::Done {
                 close_opened_panes(&self.desk.store, state).await;
             }
             self.sending = Some(tokio::spawn(Notifier::of(state).send(notice.clone())));

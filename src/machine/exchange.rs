@@ -5,14 +5,14 @@ use std::time::Duration;
 use super::News;
 use super::outcome::Reason;
 use super::request::{Answer, Ask, Request, Wait};
-use super::state::{Exchange, Loop};
+use super::state::{Exchange, Loop, Phase};
 use super::steering::Refusal;
-use crate::model::Time;
 use crate::model::event::EventKind;
 use crate::model::id::{RequestId, SeatId};
 use crate::model::seat::Role;
 use crate::model::text::{count, excerpt};
 use crate::model::turn::{Activity, Background, Cursor, Ending, Failure, Stage, Tokens, Turn};
+use crate::model::{Time, between};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(10);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(15);
@@ -27,9 +27,12 @@ impl Loop {
             News::Confirmed(cursor) => self.confirm(&request, cursor),
             News::Activity(activity) => self.update(id, |request, now| request.show(activity, now)),
             News::Turn(turn) => self.end_turn(request, turn)?,
+            News::Billed(usd) => {
+                self.exchanges.iter_mut().filter(|it| it.request == id).for_each(|it| it.usd = Some(usd))
+            }
             News::Downgraded(why) => {
                 self.log(EventKind::Warning, format!("{} gives weaker evidence: {why}", self.name(request.seat)));
-                if let Some(seat) = self.seats.get_mut(request.seat.0) {
+                if let Some(seat) = self.seat_mut(request.seat) {
                     seat.fallback = Some(why);
                 }
             }
@@ -85,6 +88,7 @@ impl Loop {
             sent_at: self.now,
             ended_at: None,
             tokens: Tokens::default(),
+            usd: None,
             answers: Vec::new(),
         });
         let what = match request.ask {
@@ -94,7 +98,8 @@ impl Loop {
             Ask::Validation => "the request for its validation".to_owned(),
             Ask::Closing => "the closing prompt".to_owned(),
             Ask::Review => "the review request".to_owned(),
-            Ask::Restate(_) => "the request to state its verdict again".to_owned(),
+            Ask::Restate(_) => "the request to give its answer again".to_owned(),
+            Ask::Propose | Ask::Audit | Ask::Revise | Ask::Verify => format!("the request to {}", request.ask.name()),
         };
         self.log(EventKind::Sent, format!("{} received {what}", self.name(request.seat)));
         if let Some(cycle) = self.cycles.last_mut() {
@@ -119,7 +124,8 @@ impl Loop {
             exchange.answers.extend(matches!(turn.ending, Ending::Answered(_)).then(|| file.clone()));
         }
         let assisted = turn.cursor.assisted;
-        (request.cursor, request.provisional, request.stalled) = (Some(turn.cursor), None, None);
+        let earlier = request.provisional.take();
+        (request.cursor, request.stalled) = (Some(turn.cursor), None);
         request.told = request.told.filter(|&wait| wait == Wait::Limited);
         request.activity_since = self.now;
         request.activity = match turn.background {
@@ -132,14 +138,25 @@ impl Loop {
         }
         self.update(request.id, |stored, _| *stored = request.clone());
         match turn.ending {
-            Ending::Answered(text) => self.weigh(&request, Answer { text, file, assisted }, turn.background),
+            Ending::Answered(text) => {
+                let answer = Answer { text, file, assisted };
+                let standing =
+                    earlier.filter(|earlier| request.seat != SeatId::WORKER && self.outlasts(earlier, &answer));
+                self.weigh(&request, standing.unwrap_or(answer), turn.background);
+            }
             // The follow-up that is about to go out already answers whatever went wrong.
             _ if request.stage.is_unsent() => {}
             Ending::Limited { message, until } => self.wait_out_limit(&request, &message, until),
-            Ending::Failed(message) => self.fail(&request, Failure::Error(excerpt(&message, 300))),
+            Ending::Failed(message) => self.fail(&request, Failure::Error(excerpt(&message, 700))),
             Ending::Swallowed if !request.retries.resent => {
-                self.log(EventKind::Retry, format!("{} lost the request in a compaction", self.name(request.seat)));
+                self.log(
+                    EventKind::Retry,
+                    format!("{} lost the request before it had answered", self.name(request.seat)),
+                );
                 self.follow_up(&request, request.ask).retries.resent = true;
+            }
+            Ending::Swallowed if self.seat(request.seat).is_some_and(|seat| seat.pane().is_none()) => {
+                self.fail(&request, Failure::Error("its process was ended twice before it had answered".to_owned()));
             }
             Ending::Swallowed => self.stall(&request, Wait::NoAnswer),
             Ending::Interrupted => self.stall(&request, Wait::Interrupted),
@@ -162,6 +179,10 @@ impl Loop {
         }
     }
 
+    pub(super) fn is_optional(&self, seat: SeatId) -> bool {
+        self.seat(seat).is_some_and(|seat| seat.role == Role::Optional)
+    }
+
     pub(super) fn stall(&mut self, request: &Request, why: Wait) {
         self.update(request.id, |request, _| request.stalled = Some(why));
     }
@@ -172,6 +193,11 @@ impl Loop {
         // A stated time that proved wrong once must not have the agent asked every second.
         let earliest = if request.retries.limits == 0 { now } else { now + backoff };
         let not_before = until.map_or(now + backoff, |stated| stated.max(earliest));
+        let waited = between(request.retries.limited_since.unwrap_or(now), not_before);
+        // Others can go on without these, and should not wait hours for them.
+        if (self.is_optional(request.seat) || self.phase == Phase::Conferring) && waited > self.policy.reply_timeout {
+            return self.fail(request, Failure::Error(excerpt(message, 300)));
+        }
         self.log(EventKind::Retry, format!("{} hit a limit: {}", self.name(request.seat), excerpt(message, 200)));
         let again = self.follow_up(request, request.ask);
         again.not_before = Some(not_before);
@@ -185,7 +211,9 @@ impl Loop {
         if request.ask == Ask::Closing {
             self.log(EventKind::Warning, format!("the closing prompt was not delivered: {name} {failure}"));
             self.end_clean();
-        } else if self.seat(request.seat).is_some_and(|seat| seat.role == Role::Optional) {
+        } else if self.phase == Phase::Conferring {
+            self.lose_panelist(request.seat, failure);
+        } else if self.is_optional(request.seat) {
             self.log(EventKind::Skipped, format!("skipping optional {name}, which {failure}"));
             if let Some(round) = self.round_mut() {
                 round.skipped.push((request.seat, failure));

@@ -167,7 +167,7 @@ impl Finding {
         }
         let same_file = file(&remark.location).zip(file(&known.location)).is_none_or(|(new, old)| new == old);
         let cited = citations.iter().filter(|citation| citation.id == self.id).any(|citation| match self.fate() {
-            Fate::Waived => same_file && (citation.leads || citation.insists),
+            Fate::Waived => (citation.leads || citation.insists) && is_near(remark, known) && !adds_news(&remark.text),
             // Any mention of a dispute goes to the person, who can tell better than a pattern.
             Fate::Answered(Disposition::Disputed) => true,
             _ => citation.insists || (citation.leads && same_file),
@@ -180,6 +180,22 @@ fn file(location: &Option<String>) -> Option<&str> {
     let location = location.as_deref()?;
     let path = location.trim_end_matches(|c: char| c.is_ascii_digit() || ":-,#L".contains(c));
     path.rsplit(['/', '\\']).next()
+}
+
+/// Whether two remarks are about one place, allowing for the lines that a fix has moved.
+fn is_near(a: &Remark, b: &Remark) -> bool {
+    const DRIFT: u64 = 10;
+    let line =
+        |remark: &Remark| remark.location.as_deref()?.split([':', '-']).find_map(|part| part.parse::<u64>().ok());
+    file(&a.location).zip(file(&b.location)).is_none_or(|(a, b)| a == b)
+        && line(a).zip(line(b)).is_none_or(|(a, b)| a.abs_diff(b) <= DRIFT)
+}
+
+/// "F1 is waived, but it also leaks" is about more than F1. In doubt a finding blocks.
+fn adds_news(text: &str) -> bool {
+    let words =
+        ["but", "however", "also", "new", "another", "separately", "aside", "apart", "besides", "unlike", "now"];
+    text.split(|c: char| !c.is_alphabetic()).any(|word| words.iter().any(|turn| word.eq_ignore_ascii_case(turn)))
 }
 
 /// A mention of an id. "The fix for F1 broke the build" is one too, but it is about something new.

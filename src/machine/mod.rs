@@ -7,6 +7,8 @@
 mod exchange;
 pub mod ledger;
 pub mod outcome;
+pub mod panel;
+pub mod plan;
 pub mod request;
 mod review;
 pub mod state;
@@ -19,7 +21,7 @@ mod worker;
 use self::outcome::Reason;
 use self::request::Ask;
 pub use self::state::Loop;
-use self::state::{Phase, Setup};
+use self::state::{Phase, Protocol, Setup};
 use self::steering::{Order, Refusal};
 use crate::model::Time;
 use crate::model::event::{Event, EventKind, Notice, NoticeKind};
@@ -53,15 +55,25 @@ pub enum News {
     Confirmed(Cursor),
     Activity(Activity),
     Turn(Turn),
+    /// What the request cost in dollars.
+    Billed(f64),
     /// From now on its answers come by a weaker way than its transcript, for this reason.
     Downgraded(String),
     Failed(Failure),
 }
 
 impl Loop {
-    pub fn start(id: String, setup: Setup, policy: Policy, seats: Vec<Seat>, now: Time) -> (Self, Vec<Event>) {
+    pub fn start(
+        id: String,
+        protocol: Protocol,
+        setup: Setup,
+        policy: Policy,
+        seats: Vec<Seat>,
+        now: Time,
+    ) -> (Self, Vec<Event>) {
         let mut state = Self {
             id,
+            protocol,
             setup,
             policy,
             seats,
@@ -71,6 +83,7 @@ impl Loop {
             phase: Phase::Preparing,
             paused: false,
             outcome: None,
+            stopped_after: None,
             requests: Vec::new(),
             last_request: RequestId(0),
             first_report: None,
@@ -85,7 +98,11 @@ impl Loop {
             events: Vec::new(),
         };
         state.log(EventKind::Started, format!("started with {}", list(&state.seats)));
-        state.ask(SeatId::WORKER, Ask::Report);
+        match state.protocol {
+            Protocol::Review => _ = state.ask(SeatId::WORKER, Ask::Report),
+            Protocol::Plan(_) => state.open_cycle(),
+            Protocol::Peer(_) | Protocol::Verification(_) => state.confer(),
+        }
         let events = state.settle();
         (state, events)
     }

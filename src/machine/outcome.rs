@@ -21,6 +21,10 @@ pub enum Outcome {
 #[serde(rename_all = "kebab-case")]
 pub enum Reason {
     CycleLimit,
+    /// The rounds of a plan review are spent.
+    Deadlock,
+    /// A panel has agreed on findings, or could not agree.
+    Findings,
     DisputeRejected(Vec<FindingId>),
     /// The worker answered `cannot-fix` or `needs-human`.
     Stuck(Vec<FindingId>),
@@ -70,6 +74,7 @@ impl Loop {
             Outcome::Escalated(_) => (EventKind::Escalated, Some(NoticeKind::Escalated)),
         };
         (self.outcome, self.paused) = (Some(outcome), false);
+        self.log_resolution();
         let reason = self.stop_reason().unwrap_or_default();
         self.log(event, reason.clone());
         if let Some(notice) = notice {
@@ -95,7 +100,15 @@ impl Loop {
     }
 
     fn why_clean(&self) -> Vec<String> {
-        let mut sentences = vec![format!("Every required reviewer passed the work in cycle {}.", self.cycle())];
+        let mut sentences = vec![match self.round() {
+            None => "No finding stands.".to_owned(),
+            Some(_) if self.plan().is_some() => format!("Every reviewer approved the plan in round {}.", self.cycle()),
+            Some(_) => format!("Every required reviewer passed the work in cycle {}.", self.cycle()),
+        }];
+        let assisted =
+            self.round().into_iter().flat_map(|round| &round.judgements).filter(|judgement| judgement.assisted);
+        sentences
+            .extend(assisted.map(|judgement| format!("A person had typed into the review of {}.", judgement.reviewer)));
         let waived = self.ledger.ids(|finding| finding.fate() == Fate::Waived);
         if !waived.is_empty() {
             sentences.push(format!("A person waived {}.", list(&waived)));
@@ -116,6 +129,12 @@ impl Loop {
                 let findings = count(open().len(), "blocking finding");
                 format!("The last cycle ({}) ended with {findings} open.", self.cycle())
             }
+            Reason::Deadlock => format!(
+                "The plan is in deadlock after {}.{}",
+                count(self.cycle() as usize, "round"),
+                self.both_sides(&open())
+            ),
+            Reason::Findings => "The agents have found fault with the work.".to_owned(),
             Reason::DisputeRejected(ids) => {
                 format!("The worker disputed {}, and a reviewer insists.{}", list(ids), self.both_sides(ids))
             }
@@ -129,7 +148,11 @@ impl Loop {
             Reason::NoFingerprint(cause) => format!("The worktree could not be fingerprinted: {cause}."),
             Reason::TimeCap => format!("The time cap is reached, after {}.", span(self.stopwatch.read(self.now))),
             Reason::TokenCap => format!("The token cap is reached, after {} tokens.", self.tokens()),
-            Reason::Stopped => "The loop was stopped on request.".to_owned(),
+            Reason::Stopped => {
+                let before =
+                    self.stopped_after.as_ref().map(|reason| format!(" Before that: {}", self.why_escalated(reason)));
+                format!("The loop was stopped on request.{}", before.unwrap_or_default())
+            }
         }
     }
 
@@ -145,9 +168,11 @@ impl Loop {
     }
 
     pub fn next_step(&self) -> Option<String> {
-        let Some(Outcome::Escalated(reason)) = &self.outcome else { return None };
+        let Some(Outcome::Escalated(reason)) = &self.outcome else {
+            return self.paused.then(|| "Run `loop resume` to go on.".to_owned());
+        };
         let step = match reason {
-            Reason::CycleLimit if self.blocking().next().is_some() => {
+            _ if self.needs_more_cycles() => {
                 "Run `loop extend` for another cycle, or `loop waive` and then `loop resume`."
             }
             Reason::DisputeRejected(_) | Reason::Stuck(_) | Reason::NoProgress => {
@@ -161,10 +186,13 @@ impl Loop {
             Reason::SeatFailed(_, Failure::Lost(_)) => {
                 "Start the agent again and run `loop resume`, with `--reviewer SEAT` if it is in another pane."
             }
-            Reason::SeatFailed(..) => "Look at its pane, then run `loop resume` to ask again.",
+            Reason::SeatFailed(..) => "Mend the cause, then run `loop resume` to ask again.",
             Reason::TimeCap => "Run `loop resume --max-time D` with a longer time.",
             Reason::TokenCap => "Run `loop resume --max-tokens N` with a higher number.",
-            Reason::CycleLimit | Reason::NoFingerprint(_) | Reason::Stopped => "Run `loop resume` to go on.",
+            Reason::Findings => "`loop report` has the findings.",
+            Reason::CycleLimit | Reason::Deadlock | Reason::NoFingerprint(_) | Reason::Stopped => {
+                "Run `loop resume` to go on."
+            }
         };
         Some(step.to_owned())
     }

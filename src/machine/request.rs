@@ -19,6 +19,10 @@ pub enum Ask {
     Closing,
     Review,
     Restate(Unreadable),
+    Propose,
+    Audit,
+    Revise,
+    Verify,
 }
 
 impl Ask {
@@ -32,7 +36,16 @@ impl Ask {
             Self::Closing => "closing",
             Self::Review => "review",
             Self::Restate(_) => "restate",
+            Self::Propose => "propose",
+            Self::Audit => "audit",
+            Self::Revise => "revise",
+            Self::Verify => "verify",
         }
+    }
+
+    /// Whoever judges does so with no memory of an earlier question.
+    pub(super) fn starts_afresh(self) -> bool {
+        matches!(self, Self::Review | Self::Propose | Self::Audit | Self::Revise | Self::Verify)
     }
 }
 
@@ -100,10 +113,14 @@ pub struct Request {
     pub told: Option<Wait>,
 }
 
+pub(super) fn file_name(id: RequestId, seat: SeatId, ask: Ask) -> String {
+    format!("requests/{id}-{seat}-{}.md", ask.name())
+}
+
 impl Request {
     /// Relative to the loop's folder.
     pub fn file(&self) -> String {
-        format!("requests/{}-{}-{}.md", self.id, self.seat, self.ask.name())
+        file_name(self.id, self.seat, self.ask)
     }
 
     pub(super) fn show(&mut self, activity: Activity, now: Time) {
@@ -124,7 +141,7 @@ impl Loop {
             seat,
             ask,
             tag: format!("{}-{}", self.id, id.0),
-            fresh: ask == Ask::Review,
+            fresh: ask.starts_afresh(),
             notes: Vec::new(),
             findings,
             stage: Stage::Waiting,
@@ -171,6 +188,11 @@ impl Loop {
 
     pub(super) fn request_mut(&mut self, id: RequestId) -> Option<&mut Request> {
         self.requests.iter_mut().find(|request| request.id == id)
+    }
+
+    /// Whether the seat must see the worktree's change for itself in order to answer.
+    pub fn reviews_the_change(&self, request: &Request) -> bool {
+        request.ask == Ask::Review && self.plan().is_none()
     }
 
     /// Whether the first keys of a request may go out.

@@ -22,10 +22,11 @@ impl Loop {
             return self.conclude_round(same, changed);
         }
         if self.cycles.last().is_some_and(|cycle| cycle.rounds.is_empty()) {
-            let idle = same && digest.is_some();
+            let idle = same && digest.is_some() && self.plan().is_none();
             self.idle_fixes = if idle { self.idle_fixes + u32::from(self.claims_changed_files()) } else { 0 };
             if self.idle_fixes >= IDLE_FIX_LIMIT {
                 self.idle_fixes = 0;
+                self.cycles.pop();
                 return self.refer(Reason::NoProgress);
             }
         }
@@ -48,11 +49,22 @@ impl Loop {
 
     /// The review, if the loop can act on it.
     pub(super) fn read(&self, answer: &Answer) -> Result<Review, Unreadable> {
+        // A bare "LGTM" may answer whatever the person asked, and not our request.
+        if answer.assisted && !answer.text.to_lowercase().contains("verdict") {
+            return Err(Unreadable::NoVerdict);
+        }
         let review = read_review(&answer.text)?;
+        let review = if self.plan().is_some() { Self::as_plan_review(review, &answer.text) } else { review };
         match review.verdict() {
             Err(why) if self.gaps(&review).is_empty() => Err(why),
             _ => Ok(review),
         }
+    }
+
+    /// Findings stand when a later turn gives no verdict. A pass does not, since that turn may hold bad news.
+    pub(super) fn outlasts(&self, earlier: &Answer, later: &Answer) -> bool {
+        let found_fault = self.read(earlier).is_ok_and(|review| review.verdict() != Ok(Verdict::Pass));
+        found_fault && self.read(later).is_err_and(|why| why == Unreadable::NoVerdict)
     }
 
     fn gaps(&self, review: &Review) -> Vec<(Subject, Remark)> {
@@ -67,8 +79,12 @@ impl Loop {
     }
 
     pub(super) fn hear_reviewer(&mut self, request: &Request, answer: Answer) {
-        match self.read(&answer) {
-            Ok(review) => self.enter_review(request.seat, review, answer),
+        let heard = match self.phase {
+            Phase::Conferring => self.hear_panelist(request, &answer),
+            _ => self.read(&answer).map(|review| self.enter_review(request.seat, review, answer.clone())),
+        };
+        match heard {
+            Ok(()) => {}
             Err(_) if request.stage.is_unsent() => {}
             Err(_) if answer.assisted => self.stall(request, Wait::NoAnswer),
             Err(why) if request.retries.asked_again => self.fail(request, Failure::Unreadable(why)),
@@ -82,6 +98,7 @@ impl Loop {
     fn enter_review(&mut self, reviewer: SeatId, review: Review, answer: Answer) {
         let (cycle, round) = (self.cycle(), self.round().map_or(1, |round| round.number));
         let gaps = self.gaps(&review);
+        self.log_critique(reviewer, &answer.text);
         let remarks = review.findings.into_iter().map(|remark| (Subject::Work, remark)).chain(gaps);
         let (mut findings, mut blocking, mut found_fault) = (Vec::new(), Vec::new(), false);
         for (subject, remark) in remarks {
@@ -102,8 +119,9 @@ impl Loop {
             _ if blocking.is_empty() => Verdict::Pass,
             _ => Verdict::Issues,
         };
+        let helped = if answer.assisted { " (assisted)" } else { "" };
         let blockers = count(blocking.len(), "blocking finding");
-        self.log(EventKind::Verdict, format!("{} says {verdict}, with {blockers}", self.name(reviewer)));
+        self.log(EventKind::Verdict, format!("{} says {verdict}{helped}, with {blockers}", self.name(reviewer)));
         if let Some(round) = self.round_mut() {
             round.judgements.push(Judgement {
                 reviewer,
@@ -146,6 +164,8 @@ impl Loop {
         let rejected = self.ledger.ids(|it| it.blocks(&self.policy) && it.fate() == Fate::Open && it.is_disputed());
         if passed {
             self.pass();
+        } else if self.plan().is_some() {
+            self.request_fixes();
         } else if !rejected.is_empty() {
             self.refer(Reason::DisputeRejected(rejected));
         } else if self.cycle() >= self.policy.max_cycles {

@@ -7,9 +7,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::{Finding, Ledger};
-use super::outcome::Outcome;
+use super::outcome::{Outcome, Reason};
+use super::panel::peer::Peer;
+use super::panel::verification::Verification;
+use super::plan::Plan;
 use super::request::{Ask, Request};
 use crate::model::event::{Event, Notice};
+use crate::model::headless::Grant;
 use crate::model::id::{FindingId, RequestId, SeatId};
 use crate::model::policy::Policy;
 use crate::model::reply::Response;
@@ -20,6 +24,27 @@ use crate::model::{Time, between};
 
 /// Holds every loop of a worktree, at its root.
 pub const FOLDER: &str = ".loop";
+
+/// Which rules a loop follows, with the state that only they need.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "name", rename_all = "lowercase")]
+pub enum Protocol {
+    Review,
+    Plan(Plan),
+    Peer(Peer),
+    Verification(Verification),
+}
+
+impl Protocol {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Review => "review",
+            Self::Plan(_) => "plan",
+            Self::Peer(_) => "peer",
+            Self::Verification(_) => "verification",
+        }
+    }
+}
 
 /// What is fixed when a loop starts.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +63,7 @@ pub struct Setup {
     pub templates: BTreeMap<String, String>,
     /// The user's changes to the runners' profiles, and runners of their own.
     pub runners: toml::Table,
+    pub grant: Grant,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +71,8 @@ pub struct Setup {
 pub enum Phase {
     /// Waiting for the worker's first report.
     Preparing,
+    /// A panel's agents are proposing, auditing or verifying.
+    Conferring,
     /// Taking the fingerprint that a review will be about.
     Sealing,
     Reviewing,
@@ -62,6 +90,7 @@ impl Phase {
     pub fn name(self) -> &'static str {
         match self {
             Self::Preparing => "preparing",
+            Self::Conferring => "conferring",
             Self::Sealing => "sealing",
             Self::Reviewing => "reviewing",
             Self::Checking => "checking",
@@ -142,7 +171,16 @@ pub struct Exchange {
     pub sent_at: Time,
     pub ended_at: Option<Time>,
     pub tokens: Tokens,
+    /// Only where the CLI reports it.
+    pub usd: Option<f64>,
     pub answers: Vec<String>,
+}
+
+impl Exchange {
+    /// The request's text, relative to the loop's folder.
+    pub fn file(&self) -> String {
+        super::request::file_name(self.request, self.seat, self.ask)
+    }
 }
 
 /// An order that was carried out.
@@ -177,9 +215,10 @@ impl Stopwatch {
 #[serde(rename_all = "camelCase")]
 pub struct Loop {
     pub id: String,
+    pub protocol: Protocol,
     pub setup: Setup,
     pub policy: Policy,
-    /// The worker first, then the reviewers, so that a seat's id is its index.
+    /// The worker first, then the reviewers. A panel may have no worker.
     pub seats: Vec<Seat>,
     pub started_at: Time,
     /// The time of the latest input.
@@ -188,6 +227,8 @@ pub struct Loop {
     pub phase: Phase,
     pub paused: bool,
     pub outcome: Option<Outcome>,
+    /// Why it had escalated, if it was stopped after that.
+    pub stopped_after: Option<Reason>,
     /// At most one for each seat.
     pub requests: Vec<Request>,
     pub last_request: RequestId,
@@ -237,7 +278,11 @@ impl Loop {
     }
 
     pub fn seat(&self, id: SeatId) -> Option<&Seat> {
-        self.seats.get(id.0)
+        self.seats.iter().find(|seat| seat.id == id)
+    }
+
+    pub(super) fn seat_mut(&mut self, id: SeatId) -> Option<&mut Seat> {
+        self.seats.iter_mut().find(|seat| seat.id == id)
     }
 
     /// A seat as people read it: `r1 (codex in %5)`.

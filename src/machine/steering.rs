@@ -1,8 +1,8 @@
 //! A person's orders to a loop, running or escalated.
 
-use super::ledger::Change;
+use super::ledger::{Change, Finding};
 use super::outcome::{Outcome, Reason};
-use super::request::{Ask, Request, Retries, Wait};
+use super::request::{Answer, Ask, Request, Retries, Wait};
 use super::state::{Loop, Phase, Steering};
 use crate::model::Time;
 use crate::model::event::EventKind;
@@ -42,8 +42,8 @@ pub enum Order {
 pub enum Refusal {
     #[error("the loop has moved on")]
     Stale,
-    #[error("this loop has ended clean; `loop start` begins another")]
-    Clean,
+    #[error("this loop is over; `loop start` begins another")]
+    Over,
     #[error("this loop is not running; `loop resume` goes on with it")]
     NotRunning,
     #[error("the loop is not waiting for the worker just now; `loop status` says what it is doing")]
@@ -81,8 +81,8 @@ impl Order {
 
 impl Loop {
     pub(super) fn obey(&mut self, order: Order) -> Result<(), Refusal> {
-        if self.outcome == Some(Outcome::Clean) {
-            return Err(Refusal::Clean);
+        if self.phase == Phase::Done {
+            return Err(Refusal::Over);
         }
         self.log(EventKind::Steered, order.describe());
         self.steering.push(Steering { at: self.now, cycle: self.cycle(), order: order.describe() });
@@ -94,12 +94,18 @@ impl Loop {
             Order::Resume => self.resume()?,
             Order::AskAgain => {
                 for request in self.unanswered().cloned().collect::<Vec<_>>() {
-                    self.follow_up(&request, self.ask_of_phase());
+                    self.follow_up(&request, self.main_ask(request.seat));
                 }
             }
             // The work has passed, and only the closing prompt is given up.
             Order::Stop if self.phase == Phase::Closing => self.end_clean(),
-            Order::Stop => self.escalate(Reason::Stopped),
+            Order::Stop => {
+                if let Some(Outcome::Escalated(reason)) = self.outcome.clone().filter(|_| self.stopped_after.is_none())
+                {
+                    self.stopped_after = Some(reason).filter(|reason| *reason != Reason::Stopped);
+                }
+                self.escalate(Reason::Stopped);
+            }
             Order::Extend(cycles) => {
                 self.policy.max_cycles = self.policy.max_cycles.saturating_add(cycles);
                 if !self.is_running() {
@@ -126,6 +132,7 @@ impl Loop {
             return Err(Refusal::CapReached);
         }
         let ended = self.outcome.take();
+        let ended = self.stopped_after.take().map(Outcome::Escalated).or(ended);
         self.paused = false;
         if let Some(cycle) = self.cycles.last_mut() {
             cycle.completed_at = None;
@@ -142,6 +149,9 @@ impl Loop {
                 _ => self.update(request.id, restart_clocks),
             }
         }
+        if self.phase == Phase::Conferring && ended.is_some() {
+            self.reconvene();
+        }
         Ok(())
     }
 
@@ -150,30 +160,35 @@ impl Loop {
             return self.update(failed.id, restart_clocks);
         }
         let keeps_context = matches!(failure, Failure::Silent | Failure::Error(_) | Failure::WaitedTooLong);
-        let ask = self.ask_of_phase();
+        let ask = self.main_ask(failed.seat);
         let again = self.follow_up(failed, ask);
         again.retries = Retries::default();
-        again.fresh = ask == Ask::Review && !(keeps_context && failed.stage == Stage::Confirmed);
+        again.fresh = ask.starts_afresh() && !(keeps_context && failed.stage == Stage::Confirmed);
         if failed.stage != Stage::Confirmed && *failure != Failure::NotFresh {
             // The same tag is looked for first, so a prompt that did arrive is not sent again.
             (again.tag, again.pasted_at) = (failed.tag.clone(), failed.pasted_at);
         }
     }
 
-    fn ask_of_phase(&self) -> Ask {
+    /// What the phase is asking of the seat, as opposed to any follow-up.
+    pub fn main_ask(&self, seat: SeatId) -> Ask {
         match self.phase {
             Phase::Preparing => Ask::Report,
             Phase::Fixing => Ask::Fix,
             Phase::Closing => Ask::Closing,
-            _ => Ask::Review,
+            _ => self.question_for(seat).unwrap_or(Ask::Review),
         }
     }
 
+    pub(super) fn needs_more_cycles(&self) -> bool {
+        let is_open = |finding: &Finding| finding.awaits_worker() || self.plan().is_some();
+        self.phase == Phase::Deciding && self.cycle() >= self.policy.max_cycles && self.blocking().any(is_open)
+    }
+
     fn act_on_decision(&mut self) -> Result<(), Refusal> {
-        if self.blocking().any(|finding| finding.awaits_worker()) {
-            if self.cycle() >= self.policy.max_cycles {
-                return Err(Refusal::NoCyclesLeft);
-            }
+        if self.needs_more_cycles() {
+            return Err(Refusal::NoCyclesLeft);
+        } else if self.blocking().any(|finding| finding.awaits_worker()) {
             self.request_fixes();
         } else {
             self.review_again();
@@ -231,8 +246,13 @@ impl Loop {
         report.summary = summary.or(report.summary.take());
         report.validation = validation.or(report.validation.take());
         let between_turns = matches!(request.activity, Activity::Idle | Activity::Background);
+        let stated = Answer { text: report.answers.join("\n\n"), file: String::new(), assisted: true };
         if let Some(answer) = request.provisional.clone().filter(|_| between_turns) {
             self.hear_worker(&request, answer);
+        } else if self.plan().is_some() {
+            if request.stage == Stage::Confirmed && between_turns {
+                self.hear_arbiter(&request, &stated);
+            }
         } else if (request.stage == Stage::Confirmed && between_turns)
             || (request.stage.is_unsent() && self.draft_report.validation.is_some())
         {
@@ -244,11 +264,11 @@ impl Loop {
 
     fn reseat(&mut self, seat: Seat) {
         let id = seat.id;
-        if let Some(place) = self.seats.get_mut(id.0) {
+        if let Some(place) = self.seat_mut(id) {
             *place = seat;
         }
         if let Some(open) = self.requests.iter().find(|request| request.seat == id).cloned() {
-            self.ask(id, self.ask_of_phase()).notes = open.notes;
+            self.ask(id, self.main_ask(id)).notes = open.notes;
         }
     }
 

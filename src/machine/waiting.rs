@@ -103,7 +103,9 @@ impl Loop {
                 let until = request.not_before.unwrap_or(self.now).format("%T UTC");
                 format!("hit a rate or usage limit; it is asked again at {until}, and needs nothing from you")
             }
-            Wait::Question => "asks you a question; answer it there".to_owned(),
+            Wait::Question => {
+                "asks you a question; answer it there, and if it then gives no ready line, run `loop ready`".to_owned()
+            }
             Wait::Interrupted => "was interrupted; tell it to go on, or run `loop resume` to ask again".to_owned(),
             Wait::NoAnswer => {
                 let missing = if request.seat == SeatId::WORKER { "the ready line" } else { "a verdict" };

@@ -18,10 +18,16 @@ impl Loop {
     /// A server that the worker left running must not hold up a ready line or a question.
     pub(super) fn is_workers_last_word(&self, answer: &Answer) -> bool {
         let reply = read_reply(&answer.text);
-        reply.ready.is_some() || reply.asks_question || self.draft_report.signal.is_some()
+        reply.ready.is_some()
+            || self.is_arbitration(answer)
+            || reply.asks_question
+            || self.draft_report.signal.is_some()
     }
 
     pub(super) fn hear_worker(&mut self, request: &Request, answer: Answer) {
+        if self.plan().is_some() {
+            return self.hear_arbiter(request, &answer);
+        }
         let reply = read_reply(&answer.text);
         // A line for another cycle may be a recap. After a reminder it is only a wrong number.
         let meant = |cycle: Option<u32>| cycle.is_none_or(|n| n == self.next_cycle()) || request.retries.asked_again;

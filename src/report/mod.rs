@@ -1,6 +1,7 @@
 //! Turns a loop's state into what people and programs read.
 
 pub mod overview;
+pub mod panel;
 pub mod record;
 pub mod status;
 
@@ -13,6 +14,8 @@ use crate::template;
 
 fn markdown(name: &str, values: &impl Serialize) -> Result<String, minijinja::Error> {
     let templates = template::embedded(&[
+        ("disposition.md", include_str!("disposition.md")),
+        ("peer.md", include_str!("peer.md")),
         ("findings.md", include_str!("findings.md")),
         ("log.md", include_str!("log.md")),
         ("record.md", include_str!("record.md")),

@@ -111,6 +111,8 @@ struct CostRow {
 struct Spend {
     tokens: Tokens,
     seconds: u64,
+    /// Of the requests for which the CLI reported it.
+    usd: Option<f64>,
 }
 
 impl<'a> Overview<'a> {
@@ -221,6 +223,7 @@ fn cost(state: &Loop) -> Cost {
         let side = if exchange.seat == SeatId::WORKER { &mut worker } else { &mut reviewers };
         for spend in [side, rows.entry((exchange.cycle, exchange.seat)).or_default()] {
             spend.tokens += exchange.tokens;
+            spend.usd = exchange.usd.map(|usd| usd + spend.usd.unwrap_or(0.0)).or(spend.usd);
             spend.seconds += took.as_secs_f64().round() as u64;
         }
     }

@@ -12,7 +12,7 @@ use crate::machine::state::Phase;
 use crate::model::Time;
 use crate::model::id::{PaneId, SeatId};
 use crate::model::seat::{Role, Seat};
-use crate::model::text::count;
+use crate::model::text::{count, list};
 use crate::model::turn::{Activity, Stage};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -33,6 +33,7 @@ pub struct Status<'a> {
     pub cycle: u32,
     pub pid: Option<u32>,
     pub needs_you: Option<String>,
+    pub protocol: &'static str,
     pub router: Router,
     pub paused: bool,
     pub max_cycles: u32,
@@ -66,7 +67,7 @@ impl<'a> Status<'a> {
             None if state.is_running() => Router::Dead,
             None => Router::Finished,
         };
-        let orphaned = format!("The router for {} is dead; run `loop resume`.", state.name(SeatId::WORKER));
+        let orphaned = format!("The router for {} is dead; run `loop resume`.", list(&state.seats));
         Self {
             id: &state.id,
             status: state.status(),
@@ -74,6 +75,7 @@ impl<'a> Status<'a> {
             cycle: state.cycle(),
             pid,
             needs_you: if router == Router::Dead { Some(orphaned) } else { state.needs_you() },
+            protocol: state.protocol.name(),
             router,
             paused: state.paused,
             max_cycles: state.policy.max_cycles,
@@ -92,6 +94,7 @@ impl<'a> Status<'a> {
         match self.router {
             Router::Dead => "dead",
             _ if self.status != "running" => self.status,
+            _ if self.seats.iter().all(|seat| seat.doing != "needs you") && self.needs_you.is_some() => "rate-limited",
             _ if self.needs_you.is_some() => "needs you",
             _ if self.paused => "paused",
             _ => self.phase.name(),

@@ -31,6 +31,7 @@ pub fn prepare(folder: &Path) -> Result<()> {
 }
 
 pub(super) fn publish(state: &Loop) -> Result<()> {
+    state.plan().map(|plan| super::plan_log::publish(state, plan)).transpose()?;
     let folder = &state.setup.artifacts;
     let record = record::of(state).context("the record cannot be written")?;
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;

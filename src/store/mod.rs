@@ -7,6 +7,7 @@ pub mod artifacts;
 pub mod catalog;
 mod events;
 pub mod lease;
+pub mod plan_log;
 #[cfg(test)]
 mod tests;
 

@@ -68,6 +68,14 @@ impl Tmux {
         Self { socket: Some(socket.to_owned()) }
     }
 
+    /// The installed version, if it is recent enough.
+    pub async fn version() -> Result<String, TmuxError> {
+        let mut ask = TmuxCommand::new();
+        ask.push_flag("-V");
+        let version = Self::ambient().run(&[ask], None).await?.trim().trim_start_matches("tmux ").to_owned();
+        check_version(&version).map(|()| version)
+    }
+
     /// Runs the commands as one chain, which the server takes without a pause, and returns what they print.
     async fn run(&self, commands: &[TmuxCommand<'_>], input: Option<&str>) -> Result<String, TmuxError> {
         let mut process = self.command();

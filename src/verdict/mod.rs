@@ -13,6 +13,7 @@ mod ledger;
 mod location;
 mod markdown;
 mod outline;
+pub mod records;
 mod reply;
 mod standing;
 mod statement;
@@ -25,9 +26,14 @@ mod wording;
 
 pub use reply::read_reply;
 
-use crate::model::review::{Review, Unreadable};
+use crate::model::review::{Review, Severity, Unreadable};
 
 /// Reads a reviewer's answer. A pass that leaves room for doubt is unreadable: asking again costs little.
 pub fn read_review(answer: &str) -> Result<Review, Unreadable> {
     markdown::read(&outline::Outline::of(answer)).close()
+}
+
+/// Reads the value of a field that holds a severity in any vocabulary.
+pub fn read_severity(value: &str) -> Option<Severity> {
+    tag::field_severity(&text::plain(value))
 }

@@ -3,7 +3,10 @@
 
 mod delivery;
 mod discovery;
+mod gate;
+mod headless;
 mod offline;
+mod protocols;
 mod recovery;
 mod routing;
 mod setup;

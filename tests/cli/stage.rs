@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+const PATIENCE: Duration = Duration::from_secs(90);
 pub const PASS: &str = "## Verdict\n\nPASS\n\n## Findings\n\nNone.";
 pub const ISSUES: &str = "## Verdict\n\nISSUES\n\n## Findings\n\n- [P1] [pkg/__init__.py:2] a*b*c divides by zero.";
 pub const READY: &str = "## Summary\n\nDone.\n\n## Validation\n\n3 passed\n\n{ready}";
@@ -25,7 +26,7 @@ pub fn worker() -> Value {
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(90), "gave up waiting for {what}");
+        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }
@@ -62,7 +63,15 @@ impl Ran {
 pub fn run(command: &mut Command, input: &str) -> Ran {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    // A command that hangs fails its test, and does not hold up the rest.
+    let (pid, (finished, watch)) = (child.id(), std::sync::mpsc::channel::<()>());
+    std::thread::spawn(move || {
+        if watch.recv_timeout(2 * PATIENCE) == Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
+            kill(pid.into());
+        }
+    });
     let output = child.wait_with_output().unwrap();
+    drop(finished);
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
 }

@@ -131,7 +131,7 @@ fn missing_validation_is_asked_for_once_and_then_left_to_the_reviewers() {
 fn a_persons_exchange_is_not_our_answer_but_a_verdict_after_it_counts() {
     let mut sim = Sim::reviewing(Policy::default());
     sim.deliver(R1);
-    sim.assisted(R1, "It is four o'clock.");
+    sim.assisted(R1, "LGTM");
     assert_eq!(sim.request(R1).ask, Ask::Review);
     sim.assisted(R1, PASS);
     assert!(sim.is_clean() && sim.state.round().unwrap().judgements[0].assisted);

@@ -102,6 +102,8 @@ fn a_waiver_does_not_cover_a_new_finding_that_mentions_it() {
     let remarks = [
         ("[P1] [a.rs:1] F1 still stands.", true),
         ("[P0] [a.rs:1] F1 still stands, and loses data.", false),
+        ("[P1] [a.rs:1] F1 is waived, but save() still logs passwords.", false),
+        ("[P1] [a.rs:40] F1: save() logs passwords.", false),
         ("[P1] [b.rs:7] F1: this leaks.", false),
         ("[P1] [a.rs:9] Unlike F1, this one overflows.", false),
     ];

@@ -2,6 +2,8 @@
 
 mod cycles;
 mod findings;
+mod panel;
+mod plan;
 mod simulation;
 mod steering;
 mod waiting;
@@ -10,7 +12,7 @@ use std::time::Duration;
 
 use super::outcome::{Outcome, Reason};
 use super::request::{Ask, Request};
-use super::state::{Phase, Setup};
+use super::state::{Phase, Protocol, Setup};
 use super::steering::{Order, Refusal};
 use super::{Input, Loop, News};
 use crate::model::Time;
@@ -46,6 +48,10 @@ pub struct Sim {
 
 impl Sim {
     pub fn new(reviewers: &[Role], policy: Policy) -> Self {
+        Self::following(Protocol::Review, reviewers, policy)
+    }
+
+    pub fn following(protocol: Protocol, reviewers: &[Role], policy: Policy) -> Self {
         let roles = [Role::Worker].iter().chain(reviewers).enumerate();
         let seats = roles.map(|(index, &role)| seat(SeatId(index), role, index as u32)).collect();
         let setup = Setup {
@@ -56,7 +62,7 @@ impl Sim {
         };
         let now = "2026-01-01T00:00:00Z".parse().unwrap();
         Self {
-            state: Loop::start("260101-000000-abcd".into(), setup, policy, seats, now).0,
+            state: Loop::start("260101-000000-abcd".into(), protocol, setup, policy, seats, now).0,
             now,
             content: 0,
             offset: 0,

@@ -70,6 +70,16 @@ fn a_stopped_loop_is_recorded_as_escalated_and_resumes_where_it_was() {
 }
 
 #[test]
+fn stopping_an_escalated_loop_keeps_why_it_had_escalated() {
+    let mut sim = at_the_limit();
+    sim.order(Order::Stop);
+    assert!(
+        sim.state.stop_reason().unwrap().contains("The last cycle")
+            && sim.state.next_step().unwrap().contains("extend")
+    );
+}
+
+#[test]
 fn the_time_cap_leaves_out_pauses_and_must_be_raised_to_go_on() {
     let mut sim = Sim::reviewing(Policy { max_time: Some(Duration::from_secs(100)), ..Policy::default() });
     sim.order(Order::Pause);

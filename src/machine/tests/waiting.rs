@@ -96,6 +96,25 @@ fn a_pass_given_while_subagents_work_waits_for_the_turn_that_follows() {
 }
 
 #[test]
+fn findings_outlast_a_later_turn_without_a_verdict_but_a_pass_does_not() {
+    for (first, next) in [(issues(&["[P1] [a.rs:1] Wrong."]), WORKER), (PASS.to_owned(), R1)] {
+        let mut sim = Sim::reviewing(impatient());
+        sim.end_turn(R1, Ending::Answered(first), Some(Background::Commands));
+        sim.answer(R1, "The tests have finished.");
+        assert_eq!(sim.state.requests[0].seat, next);
+    }
+}
+
+#[test]
+fn an_optional_reviewer_is_not_waited_for_through_a_long_limit() {
+    let mut sim = Sim::new(&[Role::Required, Role::Optional], impatient());
+    sim.worker_ready("");
+    sim.answer(R1, PASS);
+    sim.end_turn(R2, limited(Some(sim.now + Duration::from_hours(1))), None);
+    assert!(sim.is_clean() && sim.state.stop_reason().unwrap().contains("skipped"));
+}
+
+#[test]
 fn a_provisional_verdict_stands_if_no_turn_follows() {
     let mut sim = Sim::reviewing(impatient());
     sim.end_turn(R1, Ending::Answered(PASS.into()), Some(Background::Commands));
