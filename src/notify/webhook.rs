@@ -1,0 +1,126 @@
+//! A JSON POST that Slack and Discord accept as it is. The URL is a secret, so no error here repeats it.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::Value;
+use ureq::http::Uri;
+
+use super::Message;
+use crate::model::event::Notice;
+
+const DEADLINE: Duration = Duration::from_secs(10);
+const ATTEMPTS: u32 = 3;
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// Discord refuses more than 2,000 characters, and defusing a mention doubles one.
+const LONGEST_REASON: usize = 700;
+
+/// Refuses an address that could never work, while the person is still there to mend it.
+pub fn check(url: &str) -> Result<()> {
+    let is_web = |uri: Uri| {
+        matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some_and(|host| !host.is_empty())
+    };
+    ensure!(url.parse().is_ok_and(is_web), "the webhook is no web address; give one that starts with https://");
+    Ok(())
+}
+
+struct Failure {
+    cause: String,
+    /// Whether the same request could succeed later.
+    passing: bool,
+    retry_after: Option<Duration>,
+}
+
+pub(super) async fn post(url: &str, notice: &Notice, message: &Message) -> Result<()> {
+    check(url)?;
+    let (url, body) = (url.to_owned(), body(notice, message)?.to_string());
+    tokio::task::spawn_blocking(move || deliver(&url, &body)).await?
+}
+
+fn body(notice: &Notice, message: &Message) -> Result<Value> {
+    // The reason can quote agents, whose `@everyone` or `<!channel>` must call nobody.
+    let words = format!("{}. {}", message.title(), message.body(LONGEST_REASON)).replace('@', "@\u{200b}");
+    let mut body = serde_json::to_value(notice)?;
+    body["text"] = words.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").into();
+    body["content"] = words.into();
+    Ok(body)
+}
+
+fn deliver(url: &str, body: &str) -> Result<()> {
+    // A redirect would turn the POST into a GET, and look like success.
+    let config = ureq::Agent::config_builder().timeout_global(Some(DEADLINE)).max_redirects(0);
+    let agent = config.http_status_as_error(false).build().new_agent();
+    let mut tries = 1;
+    while let Err(failure) = attempt(&agent, url, body) {
+        if !failure.passing || tries == ATTEMPTS {
+            bail!("{} (attempt {tries}); check the address and its service", failure.cause);
+        }
+        std::thread::sleep(failure.retry_after.unwrap_or(Duration::from_secs(tries.into())).min(LONGEST_PAUSE));
+        tries += 1;
+    }
+    Ok(())
+}
+
+fn attempt(agent: &ureq::Agent, url: &str, body: &str) -> Result<(), Failure> {
+    let sent = agent.post(url).content_type("application/json").send(body);
+    let response = sent.map_err(|error| Failure { cause: describe(&error), passing: true, retry_after: None })?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(());
+    }
+    let seconds = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+    Err(Failure {
+        cause: format!("the server answered {status}"),
+        passing: status.is_server_error() || matches!(status.as_u16(), 408 | 429),
+        retry_after: seconds.map(Duration::from_secs),
+    })
+}
+
+/// Some of the client's own messages quote the URL.
+fn describe(error: &ureq::Error) -> String {
+    match error {
+        ureq::Error::Timeout(_) => format!("no answer came within {} s", DEADLINE.as_secs()),
+        ureq::Error::HostNotFound => "its host was not found".to_owned(),
+        ureq::Error::Io(error) => format!("the connection failed: {}", error.kind()),
+        ureq::Error::Tls(_) | ureq::Error::Rustls(_) => "no TLS connection could be made".to_owned(),
+        _ => "the request could not be made".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::event::NoticeKind;
+
+    fn body_for(reason: &str) -> Value {
+        let (event, id, artifacts) = (NoticeKind::Escalated, "abcd".into(), "/out".into());
+        let notice = Notice { event, id, reason: reason.into(), cycle: 1, blocking_findings_open: 1, artifacts };
+        let (project, next_step) = ("api".into(), "Run `loop extend`.".into());
+        body(&notice, &Message { headline: "has escalated", project, reason: reason.into(), next_step }).unwrap()
+    }
+
+    #[test]
+    fn an_agents_words_call_nobody_in_a_chat() {
+        let body = body_for("<!channel> & @everyone");
+        assert_eq!(
+            body["text"],
+            "api: loop has escalated. &lt;!channel&gt; &amp; @\u{200b}everyone Run `loop extend`."
+        );
+        assert!(!body["content"].as_str().unwrap().contains("@everyone"));
+    }
+
+    #[test]
+    fn the_content_fits_discords_limit() {
+        for filler in ["@", "🦀"] {
+            assert!(body_for(&filler.repeat(5000))["content"].as_str().unwrap().encode_utf16().count() <= 2000);
+        }
+    }
+
+    #[test]
+    fn a_bad_address_is_refused_without_being_repeated() {
+        for url in ["hooks.example/SECRET", "ftp://example/SECRET", "https://exa mple/SECRET", ""] {
+            assert!(!check(url).unwrap_err().to_string().contains("SECRET"));
+        }
+        assert!(check("https://hooks.example/services/a?b=c").is_ok());
+    }
+}
