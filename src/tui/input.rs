@@ -1,0 +1,168 @@
+//! Turns keys, pastes and the mouse into movement, text and actions.
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::Position;
+use tui_input::{Input, InputRequest};
+
+use super::app::{App, Dialog, Page, Purpose, Target};
+use super::errand::Errand;
+use super::keys::{Action, order};
+use super::text::clean;
+
+const PAGE: isize = 10;
+const WHEEL: isize = 3;
+
+impl App {
+    pub(super) fn handle(&mut self, event: Event) -> Option<Errand> {
+        let errand = match event {
+            Event::Key(key) if key.is_release() => None,
+            Event::Key(key) if key.code == KeyCode::Char('c') && is_control(key) => self.act(Action::Quit),
+            Event::Key(key) => match self.dialog.take() {
+                Some(dialog) => self.answer(dialog, key),
+                None => self.press(key),
+            },
+            Event::Mouse(mouse) if self.dialog.is_none() => self.point(mouse),
+            // Outside a text box a paste is nothing, so that its letters give no orders.
+            Event::Paste(text) => {
+                if let Some(Dialog::Words(_, input)) = &mut self.dialog {
+                    for letter in clean(&text).replace('\n', " ").chars() {
+                        input.handle(InputRequest::InsertChar(letter));
+                    }
+                }
+                None
+            }
+            _ => None,
+        };
+        if let Some(Dialog::Words(Purpose::Filter, input)) = &self.dialog {
+            self.search(input.value().to_owned());
+        }
+        errand.filter(|_| !std::mem::replace(&mut self.busy, true))
+    }
+
+    fn press(&mut self, key: KeyEvent) -> Option<Errand> {
+        let picks = self.page == Page::Picker;
+        if let Some(rows) = movement(key) {
+            if self.reading {
+                self.listing().scroll_detail(rows)
+            } else {
+                self.listing_mut().step(rows)
+            }
+            return None;
+        }
+        let action = match key.code {
+            _ if key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) => return None,
+            KeyCode::Char('q') => Action::Quit,
+            KeyCode::Char('?') => Action::Help,
+            KeyCode::Right | KeyCode::Char('l' | ' ') if picks => Action::Change(1),
+            KeyCode::Left | KeyCode::Char('h') if picks => Action::Change(-1),
+            KeyCode::Tab if self.tabs().is_empty() => return self.press(KeyCode::Down.into()),
+            KeyCode::BackTab if self.tabs().is_empty() => return self.press(KeyCode::Up.into()),
+            KeyCode::Right | KeyCode::Char('l') if self.page == Page::Seats => return self.press(KeyCode::Down.into()),
+            KeyCode::Left | KeyCode::Char('h') if self.page == Page::Seats => return self.press(KeyCode::Up.into()),
+            KeyCode::BackTab => Action::NextTab(-1),
+            KeyCode::Char(digit @ '1'..='9') => Action::Show(*self.tabs().get(digit as usize - '1' as usize)?),
+            code => self.bindings().iter().find(|binding| binding.key == code)?.action,
+        };
+        self.act(action)
+    }
+
+    /// The dialog stays only if it is put back.
+    fn answer(&mut self, dialog: Dialog, key: KeyEvent) -> Option<Errand> {
+        match (dialog, key.code) {
+            (Dialog::Help, _) => {
+                self.help.scroll_detail(movement(key)?);
+                self.dialog = Some(Dialog::Help);
+            }
+            (Dialog::Words(Purpose::Filter, _), KeyCode::Esc) => self.search(String::new()),
+            (Dialog::Words(Purpose::Filter, _), KeyCode::Enter) | (_, KeyCode::Esc) => {}
+            // What the person has decided or typed waits for the errand before it.
+            (dialog @ (Dialog::Stop(_) | Dialog::Words(..)), KeyCode::Enter) | (dialog @ Dialog::Stop(_), _)
+                if self.busy =>
+            {
+                self.dialog = Some(dialog);
+            }
+            (Dialog::Stop(id), KeyCode::Char('y')) => return Some(order("stop", &id, &[], "Stopped.")),
+            (Dialog::Stop(_) | Dialog::Refusal(_), _) => {}
+            (Dialog::Words(purpose, input), KeyCode::Enter) if !input.value().trim().is_empty() => {
+                return submit(purpose, input.value().trim());
+            }
+            (Dialog::Words(purpose, mut input), _) => {
+                edit(&mut input, key);
+                self.dialog = Some(Dialog::Words(purpose, input));
+            }
+        }
+        None
+    }
+
+    fn search(&mut self, query: String) {
+        if query != self.listing().query {
+            self.listing_mut().query = query;
+            self.relist();
+        }
+    }
+
+    fn point(&mut self, mouse: MouseEvent) -> Option<Errand> {
+        let under = self.targets.iter().rfind(|(area, _)| area.contains(Position::new(mouse.column, mouse.row)));
+        let target = under.map(|(_, target)| *target);
+        let rows = match (mouse.kind, target) {
+            (MouseEventKind::ScrollUp, _) => -1,
+            (MouseEventKind::ScrollDown, _) => 1,
+            (MouseEventKind::Down(MouseButton::Left), Some(Target::Button(action))) => return self.act(action),
+            (MouseEventKind::Down(MouseButton::Left), Some(Target::Row(position))) => {
+                self.listing_mut().select(position);
+                return None;
+            }
+            _ => return None,
+        };
+        match target {
+            Some(Target::Detail) => self.listing().scroll_detail(rows * WHEEL),
+            _ => self.listing_mut().step(rows),
+        }
+        None
+    }
+}
+
+fn is_control(key: KeyEvent) -> bool {
+    key.modifiers.contains(KeyModifiers::CONTROL)
+}
+
+fn movement(key: KeyEvent) -> Option<isize> {
+    Some(match key.code {
+        KeyCode::Up | KeyCode::Char('k') => -1,
+        KeyCode::Down | KeyCode::Char('j') => 1,
+        KeyCode::PageUp => -PAGE,
+        KeyCode::PageDown => PAGE,
+        KeyCode::Char('u') if is_control(key) => -PAGE,
+        KeyCode::Char('d') if is_control(key) => PAGE,
+        KeyCode::Home | KeyCode::Char('g') => isize::MIN,
+        KeyCode::End | KeyCode::Char('G') => isize::MAX,
+        _ => return None,
+    })
+}
+
+fn edit(input: &mut Input, key: KeyEvent) {
+    input.handle(match (key.code, is_control(key)) {
+        (KeyCode::Char(letter), false) => InputRequest::InsertChar(letter),
+        (KeyCode::Backspace, _) | (KeyCode::Char('h'), _) => InputRequest::DeletePrevChar,
+        (KeyCode::Delete, _) => InputRequest::DeleteNextChar,
+        (KeyCode::Left, _) => InputRequest::GoToPrevChar,
+        (KeyCode::Right, _) => InputRequest::GoToNextChar,
+        (KeyCode::Home | KeyCode::Char('a'), _) => InputRequest::GoToStart,
+        (KeyCode::End | KeyCode::Char('e'), _) => InputRequest::GoToEnd,
+        (KeyCode::Char('w'), _) => InputRequest::DeletePrevWord,
+        (KeyCode::Char('u'), _) => InputRequest::DeleteLine,
+        _ => return,
+    });
+}
+
+/// The words go after `--` or `=`, so that none is taken for a flag.
+fn submit(purpose: Purpose, words: &str) -> Option<Errand> {
+    match purpose {
+        Purpose::Filter => None,
+        Purpose::Note { id } => Some(order("note", &id, &["--", words], "The note goes into the next request.")),
+        Purpose::Waiver { id, finding } => {
+            let more = [&finding.to_string(), &format!("--reason={words}")];
+            Some(order("waive", &id, &more.map(String::as_str), &format!("Waived {finding}.")))
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Borrows the terminal, and gives it back however the dashboard ends: by a key, an error, a panic or a signal.
+
+use std::io::{self, Stdout};
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::event::{self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture};
+use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::{cursor, execute};
+use ratatui::backend::CrosstermBackend;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+use super::app::Message;
+
+const KEY_POLL: Duration = Duration::from_millis(100);
+
+pub struct Terminal {
+    /// Never dropped: on a terminal that has closed, ratatui would panic in reporting that it cannot show the cursor.
+    screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<Stdout>>>,
+    shown: Buffer,
+    /// Set by a signal, by a panic in any thread, and when the terminal is given back.
+    closing: Arc<AtomicBool>,
+}
+
+impl Terminal {
+    /// Keys, clicks and resizes go to `messages` until it is dropped.
+    pub fn open(messages: Sender<Message>) -> io::Result<Self> {
+        let closing = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
+            // Once the dashboard has closed, as before `start --wait`, a signal must end the process again.
+            signal_hook::flag::register_conditional_default(signal, closing.clone())?;
+            signal_hook::flag::register(signal, closing.clone())?;
+        }
+        let (report, panicked) = (std::panic::take_hook(), closing.clone());
+        std::panic::set_hook(Box::new(move |panic| {
+            panicked.store(true, Ordering::Relaxed);
+            restore();
+            report(panic);
+        }));
+        let screen = ManuallyDrop::new(ratatui::Terminal::new(CrosstermBackend::new(io::stdout()))?);
+        let terminal = Self { screen, shown: Buffer::default(), closing: closing.clone() };
+        enable_raw_mode()?;
+        execute!(io::stdout(), EnterAlternateScreen, EnableMouseCapture, EnableBracketedPaste)?;
+        // It has a thread that nobody waits for, because crossterm never returns from a terminal that has hung up.
+        std::thread::spawn(move || {
+            let _ = forward_input(&messages, &closing);
+            closing.store(true, Ordering::Relaxed);
+        });
+        Ok(terminal)
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.closing.load(Ordering::Relaxed)
+    }
+
+    pub fn blank(&self) -> io::Result<Buffer> {
+        self.screen.size().map(|size| Buffer::empty(Rect::new(0, 0, size.width, size.height)))
+    }
+
+    /// Writes only the cells that have changed, and not one byte if none has.
+    pub fn show(&mut self, picture: Buffer) -> io::Result<()> {
+        if picture != self.shown {
+            // After a resize in between, this picture is out of date, and the next is on its way.
+            self.screen.draw(|frame| {
+                if frame.area() == picture.area {
+                    frame.buffer_mut().clone_from(&picture);
+                }
+            })?;
+            self.shown = picture;
+        }
+        Ok(())
+    }
+
+    /// A resize may have cut the screen even if it ends at the size that it had.
+    pub fn forget(&mut self) -> io::Result<()> {
+        self.shown = Buffer::default();
+        let area = self.blank()?.area;
+        self.screen.resize(area)
+    }
+
+    pub fn copy(&self, text: &str) -> io::Result<()> {
+        execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.closing.store(true, Ordering::Relaxed);
+        restore();
+    }
+}
+
+fn forward_input(messages: &Sender<Message>, closing: &AtomicBool) -> io::Result<()> {
+    while !closing.load(Ordering::Relaxed) {
+        if event::poll(KEY_POLL)? && messages.send(Message::Input(event::read()?)).is_err() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn restore() {
+    if crossterm::terminal::is_raw_mode_enabled().unwrap_or(true) {
+        let _ = execute!(io::stdout(), DisableBracketedPaste, DisableMouseCapture, LeaveAlternateScreen, cursor::Show);
+        let _ = disable_raw_mode();
+    }
+}

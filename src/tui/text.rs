@@ -1,0 +1,126 @@
+//! Text made fit for cells: no escapes, and measured by its width on the screen.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use ansi_to_tui::IntoText;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use regex::Regex;
+use unicode_width::UnicodeWidthStr;
+
+use crate::model::text::printable;
+use crate::redact;
+
+/// Also drops the marks that reverse the direction of text, which could disguise what stands next to them.
+pub fn clean(text: &str) -> String {
+    printable(text)
+        .replace('\t', "    ")
+        .replace(|c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), "")
+}
+
+/// The opening of the text on one line. No screen shows more than is kept.
+pub fn flat(text: &str) -> String {
+    let opening: String = text.chars().take(600).collect();
+    clean(&opening).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Cuts the line to the width, and marks the cut.
+pub fn fit(line: Line<'_>, width: usize) -> Line<'_> {
+    if line.width() <= width {
+        return line;
+    }
+    let (mut kept, mut room) = (Vec::new(), width.saturating_sub(1));
+    for grapheme in line.styled_graphemes(Style::new()) {
+        let Some(left) = room.checked_sub(grapheme.symbol.width()) else {
+            kept.push(Span::styled("…", grapheme.style));
+            break;
+        };
+        kept.push(Span::styled(grapheme.symbol.to_owned(), grapheme.style));
+        room = left;
+    }
+    Line::from(kept)
+}
+
+/// A table's cell of exactly this width, with the gap that follows it.
+pub fn cell(text: impl ToString, width: usize, style: Style) -> Span<'static> {
+    let text = fit(Line::from(flat(&text.to_string())), width).to_string();
+    Span::styled(format!("{text}{}", " ".repeat(width.saturating_sub(text.width()) + 2)), style)
+}
+
+/// Wraps lazily, so that only as much of a long text is measured as is shown.
+pub fn wrap(text: &str, width: usize, style: Style) -> impl Iterator<Item = Line<'static>> {
+    text.lines().flat_map(move |line| {
+        let options = textwrap::Options::new(width.max(2)).word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let rows = textwrap::wrap(&clean(line), options).into_iter().map(String::from).collect::<Vec<_>>();
+        rows.into_iter().map(move |row| Line::from(Span::styled(row, style)))
+    })
+}
+
+/// A captured screen in its own colours, without credentials, and with each run of empty rows as one.
+pub fn preview(capture: &str) -> Vec<Line<'static>> {
+    static LINKS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\][^\x07\x1b]*(\x07|\x1b\\)").expect("constant pattern"));
+    let mut lines = LINKS.replace_all(capture, "").as_bytes().into_text().unwrap_or_default().lines;
+    for span in lines.iter_mut().flat_map(|line| &mut line.spans) {
+        span.content = clean(&span.content).into();
+    }
+    // A change of colour can fall inside a credential, so they are looked for in the bare text.
+    let bare = lines.iter().map(Line::to_string).collect::<Vec<_>>().join("\n");
+    let redacted = redact::credentials(&bare);
+    if redacted != bare {
+        lines = redacted.lines().map(|line| Line::from(line.to_owned())).collect();
+    }
+    let is_empty = |line: &Line<'_>| line.spans.iter().all(|span| span.content.trim().is_empty());
+    lines.dedup_by(|line, before| is_empty(line) && is_empty(before));
+    lines.pop_if(|line| is_empty(line));
+    lines
+}
+
+/// `42s`, `3m 07s`, `2h 05m`, `3d`.
+pub fn elapsed(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86_400 => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// `950`, `12.3k`, `1.2M`.
+pub fn amount(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        1000..999_950 => format!("{:.1}k", number as f64 / 1e3),
+        _ => format!("{:.1}M", number as f64 / 1e6),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ratatui::style::Color;
+
+    use super::*;
+
+    #[test]
+    fn a_cell_is_as_wide_as_asked_whatever_is_in_it() {
+        for text in ["", "plain words", "空のリストで割る", "a👩‍💻b🦀c❤️d", "e\u{301}\t\x1b[31m"] {
+            for width in 1..12 {
+                assert_eq!(cell(text, width, Style::new()).width(), width + 2, "{text:?} in {width}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_preview_keeps_colours_and_nothing_else() {
+        let lines = preview("\x1b[31mred\x1b[0m \x1b]8;;http://x\x1b\\link\x1b]8;;\x1b\\\x0e\n\n\n\nend\n\n\n");
+        assert_eq!(lines.iter().map(Line::to_string).collect::<Vec<_>>(), ["red link", "", "end"]);
+        assert_eq!(lines[0].spans[0].style.fg, Some(Color::Red));
+    }
+
+    #[test]
+    fn a_colour_inside_a_credential_does_not_hide_it() {
+        assert_eq!(preview("key \x1b[1msk-ant\x1b[32m-api03-AAAABBBB\n")[0].to_string(), "key [REDACTED]");
+    }
+}

@@ -1,0 +1,117 @@
+//! Colours by their meaning. Each only repeats what a word or a sign says. The background stays the terminal's own.
+
+use ratatui::style::{Color, Style};
+use terminal_colorsaurus::{QueryOptions, ThemeMode};
+
+use super::world::Standing;
+use crate::model::review::{Severity, Verdict};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Scheme {
+    /// Ask the terminal for its background, and use its own palette if it does not say
+    #[default]
+    Auto,
+    Dark,
+    Light,
+    /// No colour, as with NO_COLOR
+    Plain,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Theme {
+    pub text: Style,
+    pub strong: Style,
+    pub muted: Style,
+    pub border: Style,
+    pub accent: Style,
+    pub good: Style,
+    pub warn: Style,
+    pub bad: Style,
+    pub selected: Style,
+    pub has_colour: bool,
+}
+
+const fn indexed(colour: u8) -> Style {
+    Style::new().fg(Color::Indexed(colour))
+}
+
+impl Theme {
+    pub const PLAIN: Self = Self {
+        text: Style::new(),
+        strong: Style::new().bold(),
+        muted: Style::new().dim(),
+        border: Style::new().dim(),
+        accent: Style::new(),
+        good: Style::new(),
+        warn: Style::new(),
+        bad: Style::new(),
+        selected: Style::new().bold(),
+        has_colour: false,
+    };
+    const TERMINAL: Self = Self {
+        accent: Style::new().fg(Color::Cyan),
+        good: Style::new().fg(Color::Green),
+        warn: Style::new().fg(Color::Yellow),
+        bad: Style::new().fg(Color::Red),
+        has_colour: true,
+        ..Self::PLAIN
+    };
+    pub const DARK: Self = Self {
+        muted: indexed(245),
+        border: indexed(239),
+        accent: indexed(111),
+        good: indexed(114),
+        warn: indexed(221),
+        bad: indexed(210),
+        selected: Style::new().bg(Color::Indexed(236)),
+        ..Self::TERMINAL
+    };
+    pub const LIGHT: Self = Self {
+        muted: indexed(242),
+        border: indexed(249),
+        accent: indexed(26),
+        good: indexed(28),
+        warn: indexed(130),
+        bad: indexed(160),
+        selected: Style::new().bg(Color::Indexed(254)),
+        ..Self::TERMINAL
+    };
+
+    /// It may ask the terminal, so call it before anything else reads keys.
+    pub fn of(scheme: Scheme) -> Self {
+        match scheme {
+            _ if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) => Self::PLAIN,
+            Scheme::Plain => Self::PLAIN,
+            Scheme::Dark => Self::DARK,
+            Scheme::Light => Self::LIGHT,
+            Scheme::Auto => match terminal_colorsaurus::theme_mode(QueryOptions::default()) {
+                Ok(ThemeMode::Dark) => Self::DARK,
+                Ok(ThemeMode::Light) => Self::LIGHT,
+                Err(_) => Self::TERMINAL,
+            },
+        }
+    }
+
+    pub fn standing(&self, standing: Standing) -> Style {
+        match standing {
+            Standing::NeedsYou | Standing::Paused => self.warn,
+            Standing::Dead | Standing::Escalated => self.bad,
+            Standing::Running => self.accent,
+            Standing::Clean => self.good,
+            Standing::Stopped => self.muted,
+        }
+    }
+
+    pub fn severity(&self, severity: Severity) -> Style {
+        match severity {
+            Severity::P0 | Severity::P1 => self.bad.bold(),
+            Severity::P2 | Severity::P3 => self.warn,
+            Severity::Nit => self.accent,
+            Severity::StyleOnly => self.muted,
+        }
+    }
+
+    pub fn verdict(&self, verdict: Verdict) -> Style {
+        if verdict == Verdict::Pass { self.good.bold() } else { self.bad.bold() }
+    }
+}

@@ -1,0 +1,130 @@
+//! The set-up of a new loop, above the panes that were found.
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::canvas::{Canvas, inset, room_in, span, take_top};
+use crate::model::id::PaneId;
+use crate::model::text::{count, list};
+use crate::tui::picker::{Choice, Offer, Question};
+use crate::tui::text::{cell, flat, wrap};
+use crate::tui::world::{Pane, folder_name};
+
+const WIDEST: u16 = 104;
+const NO_AGENT: &str = "No free agent was found. Start Claude Code, Codex or another in a tmux pane, inside a git \
+                        worktree, and it will appear here.\n\n`loop demo` shows a whole loop with no account.";
+
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+    let (picker, theme) = (&canvas.app.picker, canvas.theme);
+    let mut area = Rect { width: area.width.min(WIDEST), ..area };
+    match (picker.choice(), &picker.found) {
+        (Some(choice), _) => form(canvas, &mut area, &choice),
+        (None, None) => return canvas.line(inset(area), span("Looking for agents…", theme.muted)),
+        (None, Some(found)) => {
+            let words = found.fault.as_deref().unwrap_or(NO_AGENT);
+            let lines: Vec<_> = wrap(words, room_in(area), theme.text).collect();
+            let inner = canvas.section(take_top(&mut area, lines.len() + 2), "Nothing to review yet");
+            canvas.lines(inner, lines);
+        }
+    }
+    if !picker.panes().is_empty() && area.height > 2 {
+        panes(canvas, area);
+    }
+}
+
+fn form(canvas: &mut Canvas<'_>, area: &mut Rect, choice: &Choice) {
+    let (app, theme, roomy) = (canvas.app, canvas.theme, area.height >= 20);
+    let resets = match app.picker.resets().as_slice() {
+        [] => (
+            format!("✓ No pane of yours is reset. The worker in {} keeps its conversation.", choice.worker),
+            theme.good,
+        ),
+        panes => {
+            let words = format!("! {} will be reset before each review, and the conversation there lost.", list(panes));
+            (words, theme.warn.bold())
+        }
+    };
+    let resets: Vec<_> = wrap(&resets.0, room_in(*area), resets.1).collect();
+    let place = take_top(area, Question::ALL.len() + resets.len() + if roomy { 5 } else { 2 });
+    let mut inner = canvas.panel(place, theme.accent, vec![span("Set-up", theme.strong)], Vec::new());
+    for (position, question) in Question::ALL.into_iter().enumerate() {
+        let (name, answer) = (wording(question).0, answer(canvas, question, choice));
+        let (before, after) = match question == app.question() {
+            _ if app.picker.is_settled(question) => ("  ", "  (from your settings)"),
+            true => ("‹ ", " ›"),
+            false => ("  ", ""),
+        };
+        let line = vec![cell(name, 15, theme.muted), span(before, theme.accent), answer, span(after, theme.accent)];
+        let row = take_top(&mut inner, 1);
+        canvas.line(row, line);
+        canvas.row(row, position);
+    }
+    if roomy {
+        let help = span(wording(app.question()).1, theme.muted.italic());
+        canvas.lines(take_top(&mut inner, 3), [Line::default(), help.into()]);
+    }
+    canvas.lines(inner, resets);
+}
+
+fn wording(question: Question) -> (&'static str, &'static str) {
+    match question {
+        Question::Worker => ("Worker", "The agent whose work is reviewed, and who fixes what is found."),
+        Question::Reviewer => ("Reviewer", "It must pass the work. A new pane is closed again at the end."),
+        Question::SecondReviewer => {
+            ("Second reviewer", "Another runner, for other blind spots. If it fails, it is skipped.")
+        }
+        Question::Cycles => ("Cycles", "If findings still block after this many reviews, you decide."),
+        Question::Evidence => ("Evidence", "Whether reviewers judge screenshots and other proof of the change."),
+        Question::Commands => ("Reviewers may", "Running tests is the worker's job, unless you allow it here."),
+    }
+}
+
+fn answer(canvas: &Canvas<'_>, question: Question, choice: &Choice) -> Span<'static> {
+    let picker = &canvas.app.picker;
+    let agent_in = |id: PaneId| {
+        let pane = picker.panes().iter().find(|pane| pane.id == id);
+        pane.map_or(id.to_string(), |pane| format!("{} in {id}, {}", pane.program, project(pane)))
+    };
+    let words = match question {
+        Question::Worker => agent_in(choice.worker),
+        Question::Reviewer | Question::SecondReviewer => match picker.reviewer(question) {
+            Offer::Nobody => "none".to_owned(),
+            Offer::Configured(seats) => format!("as configured ({})", count(seats.len(), "seat")),
+            Offer::New(runner) => format!("{runner} in a new pane"),
+            Offer::Pane(id) => agent_in(id),
+        },
+        Question::Cycles => format!("up to {}", choice.max_cycles),
+        Question::Evidence => if choice.evidence { "in scope" } else { "out of scope" }.to_owned(),
+        Question::Commands => if choice.allow_commands { "run commands" } else { "only inspect" }.to_owned(),
+    };
+    span(flat(&words), canvas.theme.strong)
+}
+
+fn project(pane: &Pane) -> String {
+    pane.worktree.as_ref().map(|worktree| folder_name(&worktree.root)).unwrap_or_default()
+}
+
+fn panes(canvas: &mut Canvas<'_>, mut area: Rect) {
+    let (picker, theme, roomy) = (&canvas.app.picker, canvas.theme, area.width >= 78);
+    let (worker, resets) = (picker.worker().map(|pane| pane.id), picker.resets());
+    let mut panes: Vec<_> = picker.panes().iter().collect();
+    panes.sort_by_key(|pane| pane.worktree.is_none());
+    let rows = panes.iter().map(|pane| {
+        let part = match &pane.serves {
+            Some(id) => span(format!("in loop {}", id.rsplit('-').next().unwrap_or_default()), theme.muted),
+            None if Some(pane.id) == worker => span("worker", theme.accent),
+            None if resets.contains(&pane.id.to_string()) => span("! will be reset", theme.warn),
+            None => Span::default(),
+        };
+        let tone = |style| if pane.worktree.is_some() { style } else { theme.muted };
+        let mut line = Line::from(cell(pane.id, 4, tone(theme.strong)));
+        line.extend(roomy.then(|| cell(&pane.position, 12, theme.muted)));
+        line.extend([cell(&pane.program, 8, tone(theme.text)), cell(pane.state, 8, theme.muted)]);
+        line.extend([cell(project(pane), if roomy { 18 } else { 12 }, theme.text), part]);
+        line
+    });
+    let remark = vec![span(count(panes.len(), "pane"), theme.muted)];
+    let place = take_top(&mut area, panes.len() + 2);
+    let inner = canvas.panel(place, theme.border, vec![span("Panes", theme.strong)], remark);
+    canvas.lines(inner, rows);
+}
