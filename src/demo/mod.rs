@@ -1,6 +1,7 @@
 //! `loop demo`: the real commands and the real router, on a private tmux server with stand-in agents.
 
 mod disguise;
+mod project;
 mod stand_in;
 
 use std::collections::BTreeMap;
@@ -14,12 +15,18 @@ use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::project::{PLANTED, SCRIPT, TASK};
 pub use self::stand_in::{Part, play};
 use crate::model::seat::PaneRef;
 use crate::store::catalog;
 use crate::tmux::{Opening, Tmux};
+use crate::tui;
 
 const PATIENCE: Duration = Duration::from_mins(2);
+/// How long a stand-in takes over an answer while a person watches.
+const PACE: Duration = Duration::from_secs(5);
+/// The least terminal that holds the dashboard and both stand-ins.
+const SMALLEST: (u16, u16) = (80, 23);
 
 struct Stage {
     scratch: tempfile::TempDir,
@@ -28,13 +35,15 @@ struct Stage {
     socket: PathBuf,
 }
 
-/// Returns whether the loop ended clean.
+/// Returns whether the loop ended clean, or at a terminal, where the person may leave sooner, whether it began.
 pub async fn run(json: bool) -> Result<bool> {
     let stage = Stage::build()?;
+    let size = (!json && tui::has_terminal()).then(crossterm::terminal::size).and_then(Result::ok);
+    let screen = size.filter(|&(columns, rows)| columns >= SMALLEST.0 && rows >= SMALLEST.1);
     let (mut interrupt, mut terminate, mut hangup) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     let result = tokio::select! {
-        result = stage.perform(json) => result,
+        result = stage.perform(json, screen) => result,
         _ = interrupt.recv() => Ok(false),
         _ = terminate.recv() => Ok(false),
         _ = hangup.recv() => Ok(false),
@@ -59,7 +68,7 @@ impl Stage {
             git.is_ok_and(|git| git.status.success()),
             "the demo needs git to make its scratch repository; install git"
         );
-        fs::write(root.join(stand_in::SCRIPT), stand_in::PLANTED)?;
+        fs::write(root.join(SCRIPT), PLANTED)?;
         // The router tells an agent by its program's name.
         for name in ["claude", "codex"] {
             std::os::unix::fs::symlink(&program, home.join(name))?;
@@ -71,37 +80,68 @@ impl Stage {
         self.scratch.path()
     }
 
-    async fn perform(&self, json: bool) -> Result<bool> {
+    /// With `screen`, the size of a terminal, it shows the dashboard there. Otherwise it prints the loop's progress.
+    async fn perform(&self, json: bool, screen: Option<(u16, u16)>) -> Result<bool> {
         say(
             "The demo runs a real loop between two stand-in agents, on a private tmux server. They are scripts, not models.",
         );
-        say(&format!("The worker has written {}, which has a defect:\n\n{}", stand_in::SCRIPT, stand_in::PLANTED));
-        let (worker, reviewer) = self.open_panes().await?;
-        let (worker, reviewer) = (worker.id.to_string(), reviewer.id.to_string());
-        let task = "Print the mean of the arguments, or nothing if there are none.";
-        say(&format!("$ loop start --worker {worker} --reviewer {reviewer} --wait"));
-        let mut start =
-            self.command(&["start", "--worker", &worker, "--reviewer", &reviewer, "--task", task, "--wait"]);
-        let ended = tokio::time::timeout(PATIENCE, start.stdout(Stdio::null()).status()).await;
-        let clean = ended.context("the demo's loop did not end in time")??.success();
+        say(&format!("The worker has written {SCRIPT}, which has two defects:\n\n{PLANTED}"));
+        let (worker, reviewer) = self.open_panes(screen.map_or(Duration::ZERO, |_| PACE)).await?;
+        let seats = [worker.id, reviewer.id].map(|id| id.to_string());
+        say(&format!("$ loop start --worker {} --reviewer {}", seats[0], seats[1]));
+        let mut start = self.command(&["start", "--worker", &seats[0], "--reviewer", &seats[1], "--task", TASK]);
+        start.args(screen.is_none().then_some("--wait")).stdout(Stdio::null());
+        let ended = tokio::time::timeout(PATIENCE, start.status()).await;
+        let worked = ended.context("the demo's loop did not end in time")??.success();
+        if let Some(size) = screen.filter(|_| worked) {
+            self.show_dashboard(&reviewer, size).await?;
+        }
         say("\n$ loop report");
         self.command(if json { &["report", "--json"] } else { &["report"] }).status().await?;
-        say(&format!("\n{} is now:\n\n{}", stand_in::SCRIPT, fs::read_to_string(self.root.join(stand_in::SCRIPT))?));
-        say(
-            "To have your own agent's work reviewed, find its pane with `loop panes` and run `loop start --worker PANE`.",
-        );
-        Ok(clean)
+        say(&format!("\n{SCRIPT} is now:\n\n{}", fs::read_to_string(self.root.join(SCRIPT))?));
+        say("To have your own agent's work reviewed, run `loop` in tmux, or `loop start --worker PANE`.");
+        Ok(worked)
     }
 
-    async fn open_panes(&self) -> Result<(PaneRef, PaneRef)> {
-        let path = |name: &str| self.home().join(name).to_string_lossy().into_owned();
-        let environment =
-            BTreeMap::from([("CLAUDE_CONFIG_DIR".into(), path("worker")), ("CODEX_HOME".into(), path("reviewer"))]);
+    /// Returns when the person closes the dashboard or detaches.
+    async fn show_dashboard(&self, beside: &PaneRef, size: (u16, u16)) -> Result<()> {
+        let store = catalog::in_worktree(&self.root).into_iter().next().context("the demo's loop did not start")?;
+        // The person's own loops and settings stay out of it.
+        let folders = [("HOME", ""), ("XDG_STATE_HOME", ".local/state"), ("XDG_CONFIG_HOME", ".config")];
+        let environment = folders.map(|(name, folder)| (name.to_owned(), self.path(folder))).into();
+        let command = [self.program.to_string_lossy().into_owned(), "watch".into(), store.load()?.id];
+        let opening = Opening { directory: &self.root, environment: &environment, command: &command };
+        let dashboard = Tmux::open_beside(&Tmux::look(beside).await?.0, &opening).await?;
+        Tmux::feature(&dashboard, size).await?;
+        let tmux = Tmux::at(&self.socket);
+        let end_with_dashboard = async {
+            while Tmux::look(&dashboard).await.is_ok_and(|(info, _)| !info.dead) {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            let _ = tmux.detach().await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            attached = tmux.attach() => Ok(attached?),
+            never = end_with_dashboard => never,
+        }
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.home().join(name).to_string_lossy().into_owned()
+    }
+
+    async fn open_panes(&self, pace: Duration) -> Result<(PaneRef, PaneRef)> {
+        let environment = BTreeMap::from([
+            ("CLAUDE_CONFIG_DIR".into(), self.path("worker")),
+            ("CODEX_HOME".into(), self.path("reviewer")),
+            (stand_in::PACE_VARIABLE.into(), pace.as_millis().to_string()),
+        ]);
         let commands = [("claude", "worker"), ("codex", "reviewer")]
-            .map(|(name, part)| [path(name), "stand-in".into(), part.into()]);
+            .map(|(name, part)| [self.path(name), "stand-in".into(), part.into()]);
         let [worker, reviewer] =
             commands.each_ref().map(|command| Opening { directory: &self.root, environment: &environment, command });
-        let worker = Tmux::at(&self.socket).start_server((160, 40), &worker).await?;
+        let worker = Tmux::at(&self.socket).start_server((160, 50), &worker).await?;
         let reviewer = Tmux::open_beside(&Tmux::look(&worker).await?.0, &reviewer).await?;
         let began = Instant::now();
         for pane in [&worker, &reviewer] {
