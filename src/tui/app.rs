@@ -191,10 +191,14 @@ impl App {
     }
 
     pub fn interest(&self) -> Interest {
-        let previewed = self.watched().filter(|_| matches!(self.page, Page::Loops | Page::Seats));
+        let panes = match (self.page, self.watched()) {
+            (Page::Picker, _) => self.picker.involved().iter().map(|pane| pane.identity.clone()).collect(),
+            (Page::Loops | Page::Seats | Page::Escalation, Some(watched)) => watched.state.panes().cloned().collect(),
+            _ => Vec::new(),
+        };
         let papers = self.watched().zip(self.exchange());
         Interest {
-            panes: previewed.iter().flat_map(|watched| watched.state.panes()).cloned().collect(),
+            panes,
             papers: papers.map(|(watched, exchange)| (watched.state.folder(), papers_of(exchange))),
             discovery: self.page == Page::Picker,
         }
@@ -243,9 +247,17 @@ impl App {
                 self.go_to(Page::Escalation);
             }
             (Page::Escalation, _) if now != Some(Standing::Escalated) => self.go_to(Page::Seats),
+            _ if now != before => self.select_waiting_seat(),
             _ => {}
         }
         self.relist();
+    }
+
+    /// So that Enter goes to the pane that needs its person.
+    fn select_waiting_seat(&mut self) {
+        if let Some(seat) = self.watched().and_then(|watched| watched.seats.iter().position(|seat| seat.needs_you)) {
+            self.listings[Page::Seats as usize].select(seat);
+        }
     }
 
     /// A loop that has only just started opens as soon as the feed has seen it.
@@ -258,6 +270,7 @@ impl App {
         (self.opened, self.filter, self.reading) = (Some(id), FindingFilter::default(), false);
         self.listings[Page::Seats as usize..].fill_with(Listing::default);
         self.relist();
+        self.select_waiting_seat();
     }
 
     pub fn go_to(&mut self, page: Page) {

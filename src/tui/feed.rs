@@ -192,6 +192,7 @@ async fn discover() -> Result<Discovery> {
         let serves = running.iter().find(|state| state.panes().any(|pane| *pane == survey.info.pane));
         Pane {
             id: survey.info.pane.id,
+            identity: survey.info.pane.clone(),
             position: survey.info.position.clone(),
             program: agent.map_or(&survey.info.command, |agent| &agent.runner.name).clone(),
             state: survey.reading().state,

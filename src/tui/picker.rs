@@ -153,6 +153,12 @@ impl Picker {
         [Question::Reviewer, Question::SecondReviewer].into_iter().flat_map(targets).collect()
     }
 
+    /// The worker's pane, and those that will be reset.
+    pub fn involved(&self) -> Vec<&Pane> {
+        let resets = self.resets();
+        self.worker().into_iter().chain(self.panes().iter().filter(|it| resets.contains(&it.id.to_string()))).collect()
+    }
+
     /// The settings have decided it, and no flag says the opposite.
     pub fn is_settled(&self, question: Question) -> bool {
         self.worktree().is_some_and(|worktree| match question {

@@ -26,15 +26,16 @@ pub struct Terminal {
     shown: Buffer,
     /// Set by a signal, by a panic in any thread, and when the terminal is given back.
     closing: Arc<AtomicBool>,
+    /// Once it is given back, as before `start --wait`, a signal must end the process again.
+    closed: Arc<AtomicBool>,
 }
 
 impl Terminal {
     /// Keys, clicks and resizes go to `messages` until it is dropped.
     pub fn open(messages: Sender<Message>) -> io::Result<Self> {
-        let closing = Arc::new(AtomicBool::new(false));
+        let (closing, closed): (Arc<AtomicBool>, Arc<AtomicBool>) = Default::default();
         for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
-            // Once the dashboard has closed, as before `start --wait`, a signal must end the process again.
-            signal_hook::flag::register_conditional_default(signal, closing.clone())?;
+            signal_hook::flag::register_conditional_default(signal, closed.clone())?;
             signal_hook::flag::register(signal, closing.clone())?;
         }
         let (report, panicked) = (std::panic::take_hook(), closing.clone());
@@ -44,7 +45,7 @@ impl Terminal {
             report(panic);
         }));
         let screen = ManuallyDrop::new(ratatui::Terminal::new(CrosstermBackend::new(io::stdout()))?);
-        let terminal = Self { screen, shown: Buffer::default(), closing: closing.clone() };
+        let terminal = Self { screen, shown: Buffer::default(), closing: closing.clone(), closed };
         enable_raw_mode()?;
         execute!(io::stdout(), EnterAlternateScreen, EnableMouseCapture, EnableBracketedPaste)?;
         // It has a thread that nobody waits for, because crossterm never returns from a terminal that has hung up.
@@ -93,6 +94,7 @@ impl Drop for Terminal {
     fn drop(&mut self) {
         self.closing.store(true, Ordering::Relaxed);
         restore();
+        self.closed.store(true, Ordering::Relaxed);
     }
 }
 
@@ -109,5 +111,45 @@ fn restore() {
     if crossterm::terminal::is_raw_mode_enabled().unwrap_or(true) {
         let _ = execute!(io::stdout(), DisableBracketedPaste, DisableMouseCapture, LeaveAlternateScreen, cursor::Show);
         let _ = disable_raw_mode();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    /// It runs a copy of itself in a private tmux, where the copy has a terminal to break.
+    #[test]
+    fn an_unchanged_picture_writes_nothing_and_a_panic_gives_the_terminal_back() {
+        if std::env::var_os("IS_THE_COPY").is_some() {
+            let (sender, _messages) = std::sync::mpsc::channel();
+            let mut terminal = Terminal::open(sender).unwrap();
+            for mark in ["<first>", "<second>"] {
+                terminal.show(terminal.blank().unwrap()).unwrap();
+                print!("{mark}");
+            }
+            panic!("on purpose");
+        }
+        let scratch = tempfile::tempdir_in("/tmp").unwrap();
+        let tmux = |words: &[&str]| {
+            let mut tmux = Command::new("tmux");
+            tmux.args(["-f", "/dev/null", "-S"]).arg(scratch.path().join("tmux")).current_dir(&scratch).args(words);
+            String::from_utf8(tmux.output().unwrap().stdout).unwrap()
+        };
+        let script = r#"read go; modes=$(stty -g); IS_THE_COPY=1 RUST_BACKTRACE=0 "$0" --nocapture a_panic_gives
+            [ "$modes" = "$(stty -g)" ] && echo restored; echo over; exec cat"#;
+        let (program, written) = (std::env::current_exe().unwrap(), scratch.path().join("written"));
+        tmux(&["new-session", "-d", "-y", "60", "sh", "-c", script, program.to_str().unwrap()]);
+        tmux(&["pipe-pane", &format!("cat > {}", written.display()), ";", "send-keys", "Enter"]);
+        let (read, began) = (|| std::fs::read_to_string(&written).unwrap_or_default(), std::time::Instant::now());
+        while !read().contains("over\r") && began.elapsed() < Duration::from_secs(90) {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        let screen = tmux(&["display-message", "-p", "#{alternate_on}#{mouse_any_flag}", ";", "capture-pane", "-p"]);
+        tmux(&["kill-server"]);
+        assert!(read().contains("<first><second>"), "{:?}", read());
+        assert!(screen.starts_with("00") && screen.contains("on purpose") && screen.contains("restored"), "{screen}");
     }
 }

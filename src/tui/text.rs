@@ -57,6 +57,16 @@ pub fn wrap(text: &str, width: usize, style: Style) -> impl Iterator<Item = Line
     })
 }
 
+/// Wrapped into at most `rows` rows, with a mark if that leaves some of it out.
+pub fn opening(text: &str, width: usize, rows: usize, style: Style) -> Vec<Line<'static>> {
+    let mut lines: Vec<_> = wrap(text, width, style).take(rows + 1).collect();
+    let rest = lines.split_off(rows.min(lines.len()));
+    if let Some(last) = lines.last_mut().filter(|_| !rest.is_empty()) {
+        *last = fit(Line::from(Span::styled(format!("{last}…"), style)), width);
+    }
+    lines
+}
+
 /// A captured screen in its own colours, without credentials, and with each run of empty rows as one.
 pub fn preview(capture: &str) -> Vec<Line<'static>> {
     static LINKS: LazyLock<Regex> =

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
 
 use crate::config::SeatSpec;
 use crate::machine::Loop;
@@ -13,7 +15,7 @@ use crate::model::event::Event;
 use crate::model::id::PaneId;
 use crate::model::policy::Policy;
 use crate::model::review::Verdict;
-use crate::model::seat::{PaneState, Seat};
+use crate::model::seat::{PaneRef, PaneState, Seat};
 use crate::model::text::excerpt;
 use crate::report::status::{Router, Status};
 
@@ -96,7 +98,7 @@ impl Watched {
             trend: state.cycles.iter().map(|cycle| blocking_in(&state, cycle)).collect(),
             blocking: status.blocking_findings_open,
             needs_you: status.needs_you,
-            stop_reason: status.stop_reason,
+            stop_reason: status.stop_reason.as_deref().map(without_quotes),
             events,
             state,
         }
@@ -140,6 +142,13 @@ impl SeatCard {
     }
 }
 
+/// A reason may go on to quote both sides of a finding, which the escalation's screen shows better.
+fn without_quotes(reason: &str) -> String {
+    static QUOTES: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#" F[0-9]+: \w+ says ".*"\."#).expect("constant pattern"));
+    QUOTES.replace(reason, "").into_owned()
+}
+
 fn blocking_in(state: &Loop, cycle: &Cycle) -> Option<usize> {
     let round = cycle.rounds.last()?;
     let raised = round.judgements.iter().filter(|said| said.blocking > 0).flat_map(|said| &said.findings);
@@ -167,6 +176,7 @@ pub struct Loops {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Pane {
     pub id: PaneId,
+    pub identity: PaneRef,
     pub position: String,
     /// Its agent's runner, or else its command.
     pub program: String,

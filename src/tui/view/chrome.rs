@@ -2,14 +2,14 @@
 
 use crossterm::event::KeyCode;
 use ratatui::layout::Rect;
-use ratatui::style::Style;
+use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, inset, span, take_bottom, take_left, take_top};
 use crate::model::text::count;
 use crate::tui::app::{Dialog, Page, Purpose, Target};
 use crate::tui::keys::{Action, Binding};
-use crate::tui::text::{amount, elapsed, flat, wrap};
+use crate::tui::text::{amount, elapsed, flat, opening};
 use crate::tui::world::{Standing, Watched};
 
 const ALWAYS: [Binding; 2] = [
@@ -33,6 +33,9 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) -> Rect {
             title.extend(census(canvas));
             canvas.line(top, title);
         }
+    }
+    if area.height >= 28 {
+        take_top(&mut area, 1);
     }
     area
 }
@@ -104,8 +107,9 @@ pub fn banner(canvas: &mut Canvas<'_>, area: &mut Rect, watched: &Watched) {
     };
     let Some(words) = words else { return };
     let style = canvas.theme.standing(watched.standing).bold();
-    let lines: Vec<_> = wrap(words, area.width.saturating_sub(6).into(), style).collect();
-    let mut place = inset(take_top(area, lines.len().min(if area.height > 20 { 3 } else { 2 })));
+    let roomy = area.height >= 24;
+    let lines = opening(words, area.width.saturating_sub(6).into(), if roomy { 3 } else { 2 }, style);
+    let mut place = inset(take_top(area, lines.len() + usize::from(roomy)));
     canvas.line(take_left(&mut place, 3), span(format!(" {} ", watched.standing.sign()), style.reversed()));
     take_left(&mut place, 1);
     canvas.lines(place, lines);
@@ -151,7 +155,7 @@ fn unreadable(canvas: &Canvas<'_>) -> Option<Span<'static>> {
 /// A key and its label, at the left of the area if they fit. A click does what the key does.
 pub fn button(canvas: &mut Canvas<'_>, area: &mut Rect, binding: &Binding, key: Style, label: Style) {
     let name = key_name(binding.key);
-    let name = if key == key.reversed() { format!(" {name} ") } else { name };
+    let name = if key.add_modifier.contains(Modifier::REVERSED) { format!(" {name} ") } else { name };
     let line = Line::from(vec![span(name, key), span(format!(" {}", binding.label), label)]);
     if line.width() <= area.width.into() {
         let place = take_left(area, line.width());
@@ -167,6 +171,7 @@ fn hint(key: &str, label: &str, key_style: Style, label_style: Style) -> [Span<'
 
 fn key_name(key: KeyCode) -> String {
     match key {
+        // crossterm calls it Return on macOS.
         KeyCode::Enter => "enter".to_owned(),
         KeyCode::Right => "←→".to_owned(),
         other => other.to_string().to_lowercase(),

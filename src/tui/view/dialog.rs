@@ -15,9 +15,9 @@ const HELP: [(&str, &[(&str, &str)]); 3] = [
     (
         "Move",
         &[
-            ("↑ ↓  j k", "select, or scroll while reading"),
-            ("g G  PgUp", "first, last, a page"),
-            ("tab  1-5", "the pages of a loop"),
+            ("↑ ↓ j k", "select, or scroll while reading"),
+            ("g G PgUp", "first, last, a page"),
+            ("tab 1-5", "the pages of a loop"),
             ("enter", "open a loop, go to a pane, read in full"),
             ("esc", "clear the filter, or go back"),
             ("/", "filter by words"),

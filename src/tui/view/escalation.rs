@@ -5,9 +5,10 @@ use ratatui::text::Line;
 
 use super::canvas::{Canvas, inset, room_in, span, take_bottom, take_top};
 use super::{chrome, cycles, findings, seats};
-use crate::machine::ledger::Finding;
+use crate::machine::ledger::{Change, Finding, Step};
+use crate::machine::state::Phase;
 use crate::tui::app::Target;
-use crate::tui::text::{flat, wrap};
+use crate::tui::text::{flat, opening, wrap};
 use crate::tui::world::Watched;
 
 /// From this width the two sides face each other.
@@ -31,16 +32,16 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect, watched: &Watched) {
 
 fn why(canvas: &mut Canvas<'_>, area: &mut Rect, watched: &Watched) {
     let (theme, width, roomy) = (canvas.theme, room_in(*area), area.height >= 18);
-    let reason = watched.stop_reason.as_deref().unwrap_or_default();
-    // It may go on to quote the sides, which the cards below show better.
-    let quotes = |finding: &Finding| reason.find(&format!(" {}: {} says", finding.id, finding.latest().reviewer));
-    let reason = &reason[..watched.state.blocking().take(100).filter_map(quotes).min().unwrap_or(reason.len())];
-    let mut lines: Vec<_> = wrap(reason, width, theme.strong).take(if roomy { 6 } else { 3 }).collect();
-    if watched.blocking == 0 && watched.state.ledger.iter().any(|finding| finding.waiver().is_some()) {
-        lines.push(span("Nothing blocks any more.", theme.good).into());
-    }
-    if roomy || watched.blocking == 0 {
-        lines.extend(wrap(&watched.state.next_step().unwrap_or_default(), width, theme.muted));
+    let (state, reason) = (&watched.state, watched.stop_reason.as_deref().unwrap_or_default());
+    let mut lines = opening(reason, width, if roomy { 6 } else { 3 }, theme.strong);
+    let waived_now = |step: &Step| step.cycle == state.cycle() && matches!(step.change, Change::Waived { .. });
+    match (state.phase, watched.blocking) {
+        (Phase::Deciding, 0) if state.ledger.iter().flat_map(|finding| &finding.history).any(waived_now) => {
+            lines.extend(wrap("Nothing blocks any more. Resume for a fresh review.", width, theme.good));
+        }
+        // The keys below are the next step.
+        (Phase::Deciding, 1..) => {}
+        _ => lines.extend(wrap(&state.next_step().unwrap_or_default(), width, theme.text)),
     }
     let place = take_top(area, lines.len() + if roomy { 4 } else { 3 });
     let mut inner = canvas.panel(place, theme.bad, vec![span("▲ Why it stopped", theme.bad.bold())], Vec::new());

@@ -1,7 +1,6 @@
 //! Every finding, with its full text and all that became of it.
 
 use ratatui::layout::Rect;
-use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, List, room_in, span};
@@ -19,8 +18,9 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, watched: &Watched) {
     let id_width = ledger.len().to_string().len() + 1;
     let widest = |width: fn(&Finding) -> usize| ledger.iter().map(width).max().unwrap_or(0);
     let (severity_width, fate_width) =
-        (widest(|it| it.first.remark.severity.name().len()).max(3), widest(|it| it.fate().name().len()).max(4) + 2);
-    let place_width = if table.width >= 76 { usize::from(table.width) / 6 } else { 0 };
+        (widest(|it| it.severity().name().len()).max(3), widest(|it| it.fate().name().len()).max(4) + 2);
+    let longest_place = widest(|it| it.first.remark.location.as_ref().map_or(0, String::len)).max(5);
+    let place_width = if table.width >= 76 { longest_place.min(usize::from(table.width) / 4) } else { 0 };
     let columns = [("ID", id_width), ("SEV", severity_width), ("FATE", fate_width), ("BY", 2), ("WHERE", place_width)];
     let shown = columns.iter().filter(|(_, width)| *width > 0);
     let mut heading = Line::from_iter(shown.map(|&(name, width)| cell(name, width, theme.muted)));
@@ -74,8 +74,8 @@ pub fn detail(canvas: &mut Canvas<'_>, area: Rect, watched: &Watched) {
 }
 
 pub fn title(theme: &Theme, finding: &Finding) -> Vec<Span<'static>> {
-    let severity = span(format!("  {}", finding.severity()), theme.severity(finding.severity()));
-    let place = Some(place(finding)).filter(|it| !it.is_empty()).map(|it| span(format!("  {it}"), theme.accent));
+    let severity = span(format!("  {:3}", finding.severity()), theme.severity(finding.severity()));
+    let place = Some(place(finding)).filter(|it| !it.is_empty()).map(|it| span(format!(" {it}"), theme.accent));
     [span(finding.id, theme.strong), severity].into_iter().chain(place).collect()
 }
 
@@ -88,7 +88,7 @@ pub fn brief(theme: &Theme, finding: &Finding) -> Line<'static> {
 }
 
 pub fn fate(theme: &Theme, finding: &Finding) -> Span<'static> {
-    let (sign, style): (&str, Style) = match finding.fate() {
+    let (sign, style) = match finding.fate() {
         Fate::Open => ("●", theme.bad),
         Fate::Answered(Disposition::Fixed) => ("◐", theme.accent),
         Fate::Answered(_) => ("!", theme.warn),

@@ -1,22 +1,21 @@
 //! The set-up of a new loop, above the panes that were found.
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, inset, room_in, span, take_top};
+use super::seats;
 use crate::model::id::PaneId;
 use crate::model::text::{count, list};
 use crate::tui::picker::{Choice, Offer, Question};
 use crate::tui::text::{cell, flat, wrap};
 use crate::tui::world::{Pane, folder_name};
 
-const WIDEST: u16 = 104;
 const NO_AGENT: &str = "No free agent was found. Start Claude Code, Codex or another in a tmux pane, inside a git \
                         worktree, and it will appear here.\n\n`loop demo` shows a whole loop with no account.";
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) {
     let (picker, theme) = (&canvas.app.picker, canvas.theme);
-    let mut area = Rect { width: area.width.min(WIDEST), ..area };
     match (picker.choice(), &picker.found) {
         (Some(choice), _) => form(canvas, &mut area, &choice),
         (None, None) => return canvas.line(inset(area), span("Looking for agents…", theme.muted)),
@@ -28,7 +27,22 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         }
     }
     if !picker.panes().is_empty() && area.height > 2 {
-        panes(canvas, area);
+        panes(canvas, &mut area);
+    }
+    if area.height >= 6 {
+        involved(canvas, area);
+    }
+}
+
+/// An id says little, and a reset cannot be undone, so the person sees what is in each pane.
+fn involved(canvas: &mut Canvas<'_>, area: Rect) {
+    let (panes, theme) = (canvas.app.picker.involved(), canvas.theme);
+    let places = Layout::horizontal(vec![Constraint::Fill(1); panes.len()]).split(area);
+    for (index, (pane, &place)) in panes.iter().zip(places.iter()).enumerate() {
+        let part = if index == 0 { span("worker", theme.accent) } else { span("! will be reset", theme.warn) };
+        let title = span(format!("{} in {}", flat(&pane.program), pane.id), theme.strong);
+        let inner = canvas.panel(place, theme.border, vec![title], vec![part]);
+        seats::preview(canvas, inner, &pane.identity);
     }
 }
 
@@ -104,7 +118,7 @@ fn project(pane: &Pane) -> String {
     pane.worktree.as_ref().map(|worktree| folder_name(&worktree.root)).unwrap_or_default()
 }
 
-fn panes(canvas: &mut Canvas<'_>, mut area: Rect) {
+fn panes(canvas: &mut Canvas<'_>, area: &mut Rect) {
     let (picker, theme, roomy) = (&canvas.app.picker, canvas.theme, area.width >= 78);
     let (worker, resets) = (picker.worker().map(|pane| pane.id), picker.resets());
     let mut panes: Vec<_> = picker.panes().iter().collect();
@@ -124,7 +138,7 @@ fn panes(canvas: &mut Canvas<'_>, mut area: Rect) {
         line
     });
     let remark = vec![span(count(panes.len(), "pane"), theme.muted)];
-    let place = take_top(&mut area, panes.len() + 2);
+    let place = take_top(area, panes.len() + 2);
     let inner = canvas.panel(place, theme.border, vec![span("Panes", theme.strong)], remark);
     canvas.lines(inner, rows);
 }

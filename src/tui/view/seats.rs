@@ -5,13 +5,14 @@ use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, inset, span, take_bottom, take_top};
 use super::{chrome, cycles, events, findings};
-use crate::model::seat::Role;
+use crate::model::seat::{PaneRef, Role};
 use crate::tui::app::{Page, Target};
 use crate::tui::text::{amount, cell, flat, wrap};
 use crate::tui::world::{SeatCard, Watched};
 
 const NARROWEST_CARD: usize = 38;
 const LOWEST_CARD: u16 = 4;
+const SPACIOUS_PREVIEW: u16 = 12;
 
 pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect, watched: &Watched) {
     chrome::banner(canvas, &mut area, watched);
@@ -109,7 +110,7 @@ fn summary(canvas: &Canvas<'_>, watched: &Watched, seat: &SeatCard, width: u16) 
     let weaker = if seat.seat.fallback.is_some() { "~" } else { "" };
     let roomy = width >= 76;
     Line::from(vec![
-        cell(format!("{}{weaker}", seat.seat.id), 6, theme.strong),
+        cell(format!("{}{weaker}", seat.seat.id), 7, theme.strong),
         cell(format!("{} {place}", seat.seat.runner), if roomy { 13 } else { 10 }, theme.text),
         cell(doing.content, if roomy { 18 } else { 11 }, doing.style),
         cell(time(canvas, watched, seat), 6, theme.muted),
@@ -155,9 +156,8 @@ fn verdict(canvas: &Canvas<'_>, watched: &Watched, seat: &SeatCard) -> Span<'sta
     }
 }
 
-/// The last rows of the seat's pane, where an agent's latest words and any dialog are.
 fn pane(canvas: &mut Canvas<'_>, mut area: Rect, seat: &SeatCard) {
-    let (app, theme) = (canvas.app, canvas.theme);
+    let theme = canvas.theme;
     if let Some(why) = &seat.seat.fallback {
         canvas.line(take_top(&mut area, 1), span(format!("~ weaker evidence: {}", flat(why)), theme.warn));
     }
@@ -165,13 +165,24 @@ fn pane(canvas: &mut Canvas<'_>, mut area: Rect, seat: &SeatCard) {
         return canvas
             .lines(area, wrap("It runs without a pane. Exchanges has its answers.", area.width.into(), theme.muted));
     };
-    match app.previews.iter().find(|(shown, _)| shown == pane).map(|(_, preview)| preview) {
+    preview(canvas, area, pane);
+}
+
+/// The pane's last rows, where an agent's latest words and any dialog are.
+pub fn preview(canvas: &mut Canvas<'_>, area: Rect, pane: &PaneRef) {
+    match canvas.app.previews.iter().find(|(shown, _)| shown == pane).map(|(_, preview)| preview) {
         Some(Ok(lines)) => {
+            // Gaps and the composer's rules would fill a low card by themselves.
+            let has_words = |line: &Line<'_>| line.spans.iter().any(|it| it.content.contains(char::is_alphanumeric));
+            let lines: Vec<_> =
+                lines.iter().filter(|line| area.height >= SPACIOUS_PREVIEW || has_words(line)).collect();
             for (row, line) in area.rows().zip(&lines[lines.len().saturating_sub(area.height.into())..]) {
                 canvas.buffer.set_line(row.x, row.y, line, row.width);
             }
         }
-        Some(Err(why)) => canvas.lines(area, wrap(&format!("No preview: {why}."), area.width.into(), theme.muted)),
+        Some(Err(why)) => {
+            canvas.lines(area, wrap(&format!("No preview: {why}."), area.width.into(), canvas.theme.muted));
+        }
         None => {}
     }
 }
