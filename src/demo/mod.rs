@@ -94,7 +94,7 @@ impl Stage {
         let ended = tokio::time::timeout(PATIENCE, start.status()).await;
         let worked = ended.context("the demo's loop did not end in time")??.success();
         if let Some(size) = screen.filter(|_| worked) {
-            self.show_dashboard(&reviewer, size).await?;
+            self.show_dashboard(&worker, size).await?;
         }
         say("\n$ loop report");
         self.command(if json { &["report", "--json"] } else { &["report"] }).status().await?;

@@ -66,6 +66,8 @@ impl Tmux {
             command("set-option", &["-g", "mouse", "on"]),
             command("set-option", &["-g", "escape-time", "10"]),
             command("set-option", &["-gw", "main-pane-width", "70%"]),
+            // The others' height counts only if this one leaves room for it.
+            command("set-option", &["-gw", "main-pane-height", "1"]),
             command("set-option", &["-gw", "other-pane-height", "8"]),
             command("swap-pane", &["-s", &target, "-t", ":0.0"]),
             command("resize-window", &["-t", &target, "-x", &width, "-y", &height]),

@@ -19,11 +19,15 @@ struct Terminal<'a> {
 impl<'a> Terminal<'a> {
     /// Runs the line in a session of its own. Afterwards it says how that ended, and whether the modes are as before.
     fn running(stage: &'a Stage, line: &str) -> Self {
+        Self::sized(stage, ("140", "36"), line)
+    }
+
+    fn sized(stage: &'a Stage, (width, height): (&str, &str), line: &str) -> Self {
         let script = format!(
             r#"trap : INT; modes=$(stty -g); {line}; code=$?
             [ "$modes" = "$(stty -g)" ] && echo "restored, exit $code"; exec cat"#
         );
-        let (size, repo) = (["-x", "140", "-y", "36"], stage.repo.to_str().unwrap());
+        let (size, repo) = (["-x", width, "-y", height], stage.repo.to_str().unwrap());
         let pane =
             stage.tmux(&[&["new-session", "-dP", "-F", "#{pane_id}", "-c", repo], &size[..], &[&script]].concat());
         Self { stage, pane }
@@ -189,8 +193,10 @@ fn the_demo_shows_the_dashboard_beside_its_stand_ins_and_leaves_nothing() {
     let stage = Stage::new();
     let scratch = stage.home.join("t");
     fs::create_dir(&scratch).unwrap();
-    let terminal = Terminal::running(&stage, &format!("TMPDIR={} loop demo", scratch.display()));
-    terminal.shows("Blocking findings by cycle").shows("Stand-in reviewer").shows("F1  P1  mean.sh:5");
-    terminal.press(&["q"]).is_restored(0);
+    let line = format!("TMPDIR={} loop demo", scratch.display());
+    for terminal in [("160", "40"), ("80", "23")].map(|size| Terminal::sized(&stage, size, &line)) {
+        terminal.shows("Stand-in reviewer").shows("■■■■ 2").press(&["2"]).shows("With no arguments");
+        terminal.press(&["q"]).is_restored(0);
+    }
     assert_eq!(fs::read_dir(scratch).unwrap().count(), 0);
 }
