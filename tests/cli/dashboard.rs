@@ -149,6 +149,13 @@ fn it_survives_resizing_and_a_signal_restores_the_terminal() {
 }
 
 #[test]
+fn a_burst_of_input_is_read_to_its_end() {
+    let stage = Stage::new();
+    let burst = "z".repeat(3500) + "?";
+    Terminal::running(&stage, "loop").shows("No free agent").press(&[&burst]).shows("every loop runs on");
+}
+
+#[test]
 fn it_ends_when_its_terminal_closes() {
     let stage = Stage::new();
     let terminal = Terminal::running(&stage, "sh -c 'echo $$ > pid; exec loop'");
