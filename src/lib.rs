@@ -32,6 +32,7 @@ mod pane;
 
 mod demo;
 mod driver;
+mod tui;
 
 mod cli;
 

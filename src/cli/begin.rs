@@ -26,7 +26,7 @@ use crate::pane::caller::Caller;
 use crate::runner::Runners;
 use crate::store::{Store, artifacts, catalog};
 use crate::tmux::Tmux;
-use crate::{files, fingerprint, job, redact};
+use crate::{files, fingerprint, job, notify, redact};
 
 const LARGEST_TASK: u64 = 1 << 20;
 
@@ -52,7 +52,7 @@ pub struct Common {
     notify_webhook: Option<String>,
     /// Check the set-up and show the plan, but start nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     #[command(flatten)]
     limits: Limits,
     #[command(flatten)]
@@ -156,6 +156,7 @@ impl Draft {
             runners: settings.runners.clone(),
             grant: common.grant.grant(&settings)?,
         };
+        setup.notify_webhook.as_deref().map(notify::webhook::check).transpose()?;
         Adjustment::from(common.limits).apply(&mut policy);
         Ok(Self { worker, reviewers: Vec::new(), settings, setup, policy, runners, artifacts, dry_run: common.dry_run })
     }

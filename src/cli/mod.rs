@@ -18,6 +18,7 @@ mod status;
 mod steer;
 mod verdict;
 mod wait;
+mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -38,7 +39,7 @@ use crate::{config, demo};
 #[command(name = "loop", version, max_term_width = 110, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
     /// Print the result as JSON
     #[arg(long, global = true, display_order = 900)]
     json: bool,
@@ -56,6 +57,7 @@ Exit codes: 0 clean or done, 1 not clean, 2 bad usage or set-up, 3 could not be 
 enum Command {
     Start(Box<start::Args>),
     Wait(wait::Args),
+    Watch(watch::Args),
     Status(status::Args),
     List(status::ListArgs),
     Report(report::Args),
@@ -107,7 +109,9 @@ pub fn run() -> ExitCode {
 
 async fn dispatch(cli: Cli) -> Result<Exit> {
     let out = Output { json: cli.json };
-    match cli.command {
+    let Some(command) = cli.command else { return watch::run(None, out) };
+    match command {
+        Command::Watch(args) => watch::run(Some(args), out),
         Command::Start(args) => start::run(*args, out).await,
         Command::Wait(args) => wait::run(args, out).await,
         Command::Status(args) => status::show(&args, out),

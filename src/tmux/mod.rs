@@ -1,5 +1,6 @@
 //! The only code that calls tmux. `tmux_interface` builds the arguments and tokio runs them.
 
+mod client;
 mod layout;
 mod query;
 mod send;

@@ -328,6 +328,5 @@ fn words_of(finding: &Finding) -> String {
 
 /// The request's file and then each answer's, relative to the loop's folder.
 pub fn papers_of(exchange: &Exchange) -> Vec<String> {
-    let request = format!("requests/{}-{}-{}.md", exchange.request, exchange.seat, exchange.ask.name());
-    std::iter::once(request).chain(exchange.answers.iter().cloned()).collect()
+    std::iter::once(exchange.file()).chain(exchange.answers.iter().cloned()).collect()
 }
