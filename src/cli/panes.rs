@@ -7,22 +7,26 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use super::output::{Exit, Output, table};
+use super::output::{Exit, Output, progress, table};
 use super::runners;
 use crate::model::id::PaneId;
 use crate::model::seat::PaneState;
 use crate::model::text::excerpt;
 use crate::pane::discover::Survey;
+use crate::pane::evidence;
 use crate::processes::Table;
-use crate::redact;
 use crate::tmux::Tmux;
+use crate::{files, redact};
 
 /// Show the evidence behind the reading of one pane
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  loop explain %3")]
+#[command(after_help = "Examples:\n  loop explain %3\n  loop explain %3 --bundle report.json")]
 pub struct ExplainArgs {
     /// A tmux target, such as %3 or dev:1.2
     pane: String,
+    /// Also save what a bug report needs, with credentials and personal paths taken out
+    #[arg(long, visible_alias = "save", value_name = "FILE")]
+    bundle: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -36,6 +40,8 @@ struct Row {
     title: String,
     pid: Option<u32>,
     cwd: Option<String>,
+    /// Why its answers would not come from its transcript.
+    fallback: Option<String>,
 }
 
 impl Row {
@@ -50,6 +56,7 @@ impl Row {
             title: redact::credentials(&survey.info.title),
             pid: agent.map(|agent| agent.process.pid),
             cwd: agent.map(|agent| agent.cwd.display().to_string()),
+            fallback: agent.and_then(|agent| Some(agent.fallback.as_ref()?.why.clone())),
         }
     }
 }
@@ -58,7 +65,8 @@ pub async fn list(out: Output) -> Result<Exit> {
     let rows: Vec<_> = Survey::all(&runners()?, &Tmux::ambient()).await?.iter().map(Row::of).collect();
     let cells = rows.iter().map(|row| {
         let (runner, cwd) = (row.runner.as_deref().unwrap_or("-"), row.cwd.as_deref().unwrap_or("-"));
-        [row.pane_id.to_string(), row.position.clone(), runner.to_owned(), row.state.to_string(), excerpt(cwd, 200)]
+        let runner = format!("{runner}{}", if row.fallback.is_some() { " (fallback)" } else { "" });
+        [row.pane_id.to_string(), row.position.clone(), runner, row.state.to_string(), excerpt(cwd, 200)]
     });
     out.print(&rows, table(["PANE", "POSITION", "RUNNER", "STATE", "DIRECTORY"], cells)).map(|()| Exit::Done)
 }
@@ -70,24 +78,37 @@ pub async fn explain(args: &ExplainArgs, out: Output) -> Result<Exit> {
     let agent = survey.agent.as_ref().ok();
     let shown = |paths: Vec<PathBuf>| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>();
     let mut value = json!(Row::of(&survey));
-    let evidence = json!({
+    let facts = json!({
         "rule": if reading.state == PaneState::Scrolled { "pane_in_mode" } else { reading.rule },
+        "why": match agent {
+            _ if reading.state == PaneState::Scrolled => "the pane is in copy-mode, which would take the keys".to_owned(),
+            Some((agent, _)) => agent.runner.profile.explain(&reading),
+            None => "no process of the pane is an agent that loop knows".to_owned(),
+        },
         "matched": redact::credentials(&reading.evidence),
         "draft": reading.draft.as_deref().map(redact::credentials),
         "cursor": info.caret,
         "size": format!("{}x{}", info.width, info.height),
         "inputOff": info.input_off,
+        "tested": agent.map(|(agent, _)| agent.runner.profile.tested.as_deref().unwrap_or("never")),
         "program": agent.and_then(|(agent, _)| agent.process.executable.as_ref()).map(|path| path.display().to_string()),
         "home": agent.map(|(agent, _)| agent.home.display().to_string()),
         "status": agent.and_then(|(_, look)| look.status.as_ref()),
-        "transcripts": agent.map(|(agent, _)| shown(agent.transcripts())),
+        "transcripts": agent.map(|(agent, _)| shown(evidence::latest_transcripts(agent))),
     });
     let mut text = String::new();
-    if let (Some(value), serde_json::Value::Object(evidence)) = (value.as_object_mut(), evidence) {
-        value.extend(evidence);
+    if let (Some(value), serde_json::Value::Object(facts)) = (value.as_object_mut(), facts) {
+        value.extend(facts);
         for (key, fact) in value.iter().filter(|(_, fact)| !fact.is_null()) {
             writeln!(text, "{key:<12} {}", fact.as_str().map_or_else(|| fact.to_string(), str::to_owned))?;
         }
+    }
+    if let Some(path) = &args.bundle {
+        files::replace(path, &format!("{:#}\n", evidence::bundle(&survey, &value).await?))?;
+        progress(format!(
+            "loop: saved {}. It holds what the pane shows, so read it before you share it.",
+            path.display()
+        ));
     }
     out.print(&value, text).map(|()| Exit::Done)
 }

@@ -5,18 +5,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::output::{Exit, Output, progress};
 use super::runners;
 use crate::model::text::printable;
 use crate::model::turn::{Cursor, Ending, Failure, Stage};
-use crate::pane::Pace;
 use crate::pane::agent::{Agent, Look};
 use crate::pane::caller::Caller;
-use crate::pane::deliver::{Delivery, Progress, Reset};
+use crate::pane::deliver::{Delivery, Progress};
 use crate::pane::discover::{NoAgent, find_agent};
 use crate::pane::follow::Follower;
+use crate::pane::reset::Reset;
+use crate::pane::{Pace, fallback, mailbox};
 use crate::processes::Table;
 use crate::tmux::{PaneInfo, Tmux};
 use crate::{files, redact};
@@ -85,9 +86,9 @@ impl Errand for Delivery {
 }
 
 impl Errand for Reset {
-    type Proof = String;
+    type Proof = Option<String>;
 
-    async fn advance(&mut self, agent: &Agent, look: &Look) -> Result<Progress<String>> {
+    async fn advance(&mut self, agent: &Agent, look: &Look) -> Result<Progress<Self::Proof>> {
         Self::advance(self, agent, look, &mut |_| Ok(true)).await
     }
 
@@ -101,12 +102,17 @@ pub async fn send(args: &Args, out: Output) -> Result<Exit> {
     ensure!(!printable(&text).trim().is_empty(), "the prompt is empty; give some text");
     let (began, info) = (Instant::now(), Tmux::ambient().resolve(&args.pane).await?);
     let tag = format!("{:08x}", fastrand::u32(..));
-    let errand = |_: &Agent| Delivery::new(&tag, &text, Stage::Waiting, None);
+    let errand = |agent: &Agent| {
+        let words = mailbox::wording(agent, &tag, &text, None)?;
+        let words = if args.wait { fallback::instruct(agent, &tag, words)? } else { words };
+        Ok(Delivery::new(&tag, &words, Stage::Waiting, None))
+    };
     let (agent, cursor) = match run(&info, began, args.timeout.unwrap_or(DEFAULT_TIMEOUT), errand).await? {
         Ok(delivered) => delivered,
         Err(failure) => return undelivered(failure, out),
     };
-    let mut result = json!({"delivery": Delivered::Confirmed, "reason": null, "answer": null, "outcome": null});
+    let mut result = confirmed(&agent);
+    result["outcome"] = Value::Null;
     if !args.wait {
         return out.print(&result, "confirmed").map(|()| Exit::Done);
     }
@@ -116,7 +122,11 @@ pub async fn send(args: &Args, out: Output) -> Result<Exit> {
         Ok(None) => ("timeout", "no answer came in time, and the agent may still be working".to_owned()),
         Ok(Some(turn)) => {
             result["assisted"] = turn.cursor.assisted.into();
+            result["tokens"] = json!(agent.fallback.is_none().then_some(turn.tokens));
             match turn.ending {
+                Ending::Answered(answer) if answer.is_empty() && agent.fallback.is_some() => {
+                    ("partial", "no whole answer stands between the two marker lines".to_owned())
+                }
                 Ending::Answered(answer) => ("answered", answer),
                 Ending::Limited { message, .. } => ("limited", message),
                 Ending::Failed(message) => ("error", message),
@@ -138,14 +148,23 @@ pub async fn send(args: &Args, out: Output) -> Result<Exit> {
 
 pub async fn reset(args: &ResetArgs, out: Output) -> Result<Exit> {
     let info = Tmux::ambient().resolve(&args.pane).await?;
-    match run(&info, Instant::now(), args.timeout, |agent| Reset::new(agent, Stage::Waiting)).await? {
-        Ok((_, conversation)) => {
-            let result =
-                json!({"delivery": Delivered::Confirmed, "reason": null, "answer": null, "conversation": conversation});
+    match run(&info, Instant::now(), args.timeout, |agent| Ok(Reset::new(agent, Stage::Waiting))).await? {
+        Ok((agent, conversation)) => {
+            let mut result = confirmed(&agent);
+            result["conversation"] = conversation.into();
             out.print(&result, "confirmed").map(|()| Exit::Done)
         }
         Err(failure) => undelivered(failure, out),
     }
+}
+
+/// Also tells the person if the proof is weaker than a transcript.
+fn confirmed(agent: &Agent) -> Value {
+    let fallback = agent.fallback.as_ref().map(|fallback| &fallback.why);
+    if let Some(why) = fallback {
+        progress(format!("loop: pane {} gives weaker evidence: {why}", agent.pane.id));
+    }
+    json!({"delivery": Delivered::Confirmed, "reason": null, "answer": null, "fallback": fallback})
 }
 
 fn undelivered(Undelivered(delivery, reason): Undelivered, out: Output) -> Result<Exit> {
@@ -159,13 +178,15 @@ async fn run<E: Errand>(
     info: &PaneInfo,
     began: Instant,
     timeout: Duration,
-    errand: impl FnOnce(&Agent) -> E,
+    errand: impl FnOnce(&Agent) -> Result<E>,
 ) -> Result<Result<(Agent, E::Proof), Undelivered>> {
     let (runners, mut pace, mut info) = (runners()?, Pace::new(Duration::from_millis(250)), info.clone());
     let agent = loop {
         match find_agent(&runners, &mut Table::scan()?, &info) {
             Ok(agent) => break agent,
-            Err(why @ (NoAgent::Invisible(_) | NoAgent::Misnamed(..))) => return Err(why.into()),
+            Err(why @ (NoAgent::Invisible(_) | NoAgent::Misnamed(..) | NoAgent::Misdeclared(..))) => {
+                return Err(why.into());
+            }
             Err(why) if info.dead || began.elapsed() >= timeout => {
                 return Ok(Err(Undelivered(Delivered::Refused, why.to_string())));
             }
@@ -173,7 +194,7 @@ async fn run<E: Errand>(
         }
         info = Tmux::look(&info.pane).await?.0;
     };
-    let (mut errand, mut checked_caller) = (errand(&agent), false);
+    let (mut errand, mut checked_caller) = (errand(&agent)?, false);
     let reason = loop {
         let step = async {
             let look = agent.look().await?;
@@ -181,6 +202,10 @@ async fn run<E: Errand>(
         };
         let look = match step.await {
             Ok((Progress::Done(proof), _)) => return Ok(Ok((agent, proof))),
+            Ok((Progress::Failed(failure @ Failure::DeliveryUnknown), _)) => {
+                let option = format!("tmux set -p -t {} @loop-answers screen", agent.pane.id);
+                break format!("{failure}; if the prompt did arrive, its transcript cannot be read: try `{option}`");
+            }
             Ok((Progress::Failed(failure), _)) => break failure.to_string(),
             Ok((Progress::Typing, _)) => {
                 pace.stir();

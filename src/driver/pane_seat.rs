@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use chrono::Utc;
 
 use super::Desk;
@@ -10,24 +10,29 @@ use crate::machine::request::{Ask, Request};
 use crate::machine::{Loop, News};
 use crate::model::id::RequestId;
 use crate::model::seat::{Place, Seat};
-use crate::model::text::excerpt;
+use crate::model::text::{excerpt, fenced};
 use crate::model::turn::{Activity, Failure, Hold, Stage};
-use crate::pane::Pace;
 use crate::pane::agent::{Agent, Look};
-use crate::pane::deliver::{Delivery, Progress, Reset, began_conversation};
+use crate::pane::deliver::{Delivery, Progress, began_conversation};
 use crate::pane::discover::{NoAgent, find_agent};
+use crate::pane::fallback::{self, Fallback};
 use crate::pane::follow::{Follower, Pulse};
+use crate::pane::reset::Reset;
+use crate::pane::{Pace, mailbox};
 use crate::processes::Table;
 use crate::runner::Runners;
+use crate::runner::profile::Answers;
 use crate::runner::screen::{Screen, text_of};
 use crate::tmux::{Tmux, TmuxError};
-use crate::{files, prompt, redact};
+use crate::{change, files, prompt, redact};
 
 const SLOWEST_LOOK: Duration = Duration::from_secs(2);
 /// How long tmux may keep failing before the pane counts as lost.
 const TMUX_PATIENCE: Duration = Duration::from_mins(1);
 /// A reset that is older than this when the pane is next free is done again.
 const RESET_HOLDS: Duration = Duration::from_secs(10);
+const DRIFTED: &str =
+    "its transcript does not show a prompt that its screen does, as when the CLI's format has changed";
 
 pub(super) struct PaneSeat {
     pub request: RequestId,
@@ -95,10 +100,10 @@ impl PaneSeat {
         seat: &Seat,
         request: &Request,
     ) -> Result<Option<Failure>> {
-        if !self.pace.is_due() {
+        if !self.pace.is_due() && !self.follower.as_ref().is_some_and(Follower::awaits_rest) {
             return Ok(None);
         }
-        let agent = match self.agent.take() {
+        let mut agent = match self.agent.take() {
             Some(agent) => agent,
             None => match bind(runners, seat, &desk.state).await? {
                 Ok(Some(agent)) => agent,
@@ -106,6 +111,14 @@ impl PaneSeat {
                 Err(cause) => return Ok(Some(Failure::Lost(cause))),
             },
         };
+        match (&seat.fallback, &agent.fallback) {
+            (None, Some(declared)) => drop(desk.tell(request, News::Downgraded(declared.why.clone()))?),
+            // A seat that has fallen back stays so, and a pane of ours is read-only.
+            (Some(why), found) if found.is_none() || matches!(seat.place, Place::Opened { .. }) => {
+                agent.fallback = Some(Fallback::through_screen(why.clone()));
+            }
+            _ => {}
+        }
         let result = self.serve_agent(desk, seat, request, &agent).await;
         self.agent = Some(agent);
         result
@@ -125,7 +138,7 @@ impl PaneSeat {
         }
         let lull = (desk.state.policy.reply_timeout / 4).min(Duration::from_secs(30));
         if let Some(follower) = &mut self.follower {
-            if let Some(turn) = follower.next_turn(Some(agent)).or_else(|| follower.abandoned_turn(agent, &look)) {
+            if let Some(turn) = follower.next_turn(Some(agent)).or_else(|| follower.unmarked_turn(agent, &look)) {
                 self.pace.stir();
                 return desk.tell_turn(request, turn).map(|_| None);
             }
@@ -161,11 +174,9 @@ impl PaneSeat {
     ) -> Result<Progress<()>> {
         let delivery = match &mut self.delivery {
             Some(delivery) => delivery,
-            empty => match composer_text(desk, request, agent)? {
+            empty => match composer_text(desk, seat, request, agent).await? {
                 Ok(text) => empty.insert(Delivery::new(&request.tag, &text, request.stage, request.pasted_at)),
-                Err(fault) => {
-                    return Ok(Progress::Failed(Failure::Undelivered(format!("its template is faulty: {fault}"))));
-                }
+                Err(fault) => return Ok(Progress::Failed(Failure::Undelivered(fault))),
             },
         };
         let is_fresh =
@@ -182,6 +193,14 @@ impl PaneSeat {
             return Ok(progress.map(drop));
         } else {
             delivery.advance(agent, look, &mut journal).await?
+        };
+        let progress = match (progress, delivery.echo(agent).zip(Fallback::of(Answers::Screen, DRIFTED))) {
+            // This answer has no frame and is refused. The request that follows asks for one.
+            (Progress::Failed(Failure::DeliveryUnknown), Some((cursor, fallback))) => {
+                desk.tell(request, News::Downgraded(fallback.why))?;
+                Progress::Done(cursor)
+            }
+            (progress, _) => progress,
         };
         match progress {
             Progress::Done(cursor) if request.fresh && !began_conversation(agent, &cursor) => {
@@ -213,6 +232,7 @@ async fn bind(runners: &Runners, seat: &Seat, state: &Loop) -> Result<Result<Opt
             Err(format!("its agent now works in {}", agent.cwd.display()))
         }
         Ok(agent) => Ok(Some(agent)),
+        Err(why @ (NoAgent::Misnamed(..) | NoAgent::Misdeclared(..))) => Err(why.to_string()),
         Err(why) if matches!(seat.place, Place::Opened { .. }) && !matches!(why, NoAgent::Dead(_)) => Ok(None),
         Err(_) => Err(exit_of(seat, &Screen::parse(&capture, info.width, String::new(), info.caret))),
     })
@@ -235,21 +255,36 @@ fn is_unused(state: &Loop, seat: &Seat, request: &Request) -> bool {
 }
 
 /// Keeps the request in its file, and returns what to paste: as a rule, one short line that points there.
-fn composer_text(desk: &Desk, request: &Request, agent: &Agent) -> Result<Result<String, minijinja::Error>> {
+async fn composer_text(desk: &Desk, seat: &Seat, request: &Request, agent: &Agent) -> Result<Result<String, String>> {
     let path = desk.store.folder().join(request.file());
     let text = match std::fs::read_to_string(&path) {
         Ok(kept) => kept,
-        Err(_) => match prompt::render(&desk.state, request) {
+        Err(_) => match request_text(&desk.state, seat, request, agent).await {
             Ok(text) => desk.store.keep(&request.file(), &text).map(|_| text)?,
             Err(fault) => return Ok(Err(fault)),
         },
     };
-    let at_root = agent.cwd == desk.state.setup.root;
-    if request.ask == Ask::Closing || !(at_root || agent.runner.profile.files.reads_above_cwd) {
-        return Ok(Ok(text));
+    let words = if request.ask == Ask::Closing {
+        mailbox::wording(agent, &request.tag, &text, None)
+    } else {
+        mailbox::wording(agent, &request.tag, &text, Some(&path))
+            .and_then(|it| fallback::instruct(agent, &request.tag, it))
+    };
+    Ok(words.map_err(|error| format!("{error:#}")))
+}
+
+/// A reviewer that the loop opened without a shell cannot ask git, so its request carries the change.
+async fn request_text(state: &Loop, seat: &Seat, request: &Request, agent: &Agent) -> Result<String, String> {
+    let text = prompt::render(state, request).map_err(|fault| format!("its template is faulty: {fault}"))?;
+    let is_read_only = matches!(seat.place, Place::Opened { .. }) && !state.policy.allow_commands;
+    if request.ask != Ask::Review || !is_read_only || !agent.runner.profile.launch.read_only_lacks_shell {
+        return Ok(text);
     }
-    let shown = if at_root { path.strip_prefix(&agent.cwd)? } else { &path }.to_string_lossy();
-    // Quoted, the line would be harmless even in a shell.
-    let shown = shlex::try_quote(&shown).map_err(|error| anyhow!("cannot name {shown}: {error}"))?;
-    Ok(Ok(format!("Read all of {shown} and do what it asks.")))
+    let diff = change::diff(&state.setup.root, state.setup.base.as_deref()).await;
+    let diff = diff.map_err(|error| format!("it has no shell, and the change cannot be read for it: {error:#}"))?;
+    let diff = fenced(&redact::credentials(&diff));
+    Ok(format!(
+        "{}\n\n## The change\n\nYou have no shell, so here it is. You can still read files.\n\n{diff}\n",
+        text.trim_end()
+    ))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::fallback::Fallback;
 use crate::model::seat::{PaneRef, PaneState};
 use crate::model::turn::Hold;
 use crate::processes::{Process, Vitals};
@@ -20,6 +21,9 @@ pub struct Agent {
     /// Where it keeps its status and transcripts, by its own environment and not by ours.
     pub home: PathBuf,
     pub cwd: PathBuf,
+    /// It runs behind ssh or in a container, so it sees none of our files and we none of its own.
+    pub is_remote: bool,
+    pub fallback: Option<Fallback>,
 }
 
 pub struct Look {
@@ -30,6 +34,8 @@ pub struct Look {
     pub reading: Reading,
     /// The agent's process has ended.
     pub exited: bool,
+    /// The screen with what has scrolled off it. It is read only for a fallback, and only while the agent is at rest.
+    pub history: String,
 }
 
 impl Agent {
@@ -46,6 +52,8 @@ impl Agent {
             started: Vitals::of(process.pid)?.started,
             home: cwd.join(home),
             cwd,
+            is_remote: false,
+            fallback: None,
         })
     }
 
@@ -63,37 +71,69 @@ impl Agent {
             }
             Some(_) => self.runner.profile.read(&screen, status.as_ref()),
         };
-        Ok(Look { exited: info.dead || vitals.is_none(), info, screen, status, reading })
+        let exited = info.dead || vitals.is_none();
+        let mut look = Look { exited, info, screen, status, reading, history: String::new() };
+        if self.fallback.is_some() && look.is_at_rest() {
+            look.history = Tmux::history(&self.pane).await?;
+        }
+        Ok(look)
     }
 
     pub fn status(&self) -> Option<Status> {
         let path = self.runner.profile.files.status.as_ref()?.replace("{pid}", &self.process.pid.to_string());
-        let file = serde_json::from_slice(&std::fs::read(self.home.join(path)).ok()?).ok()?;
-        let status = self.runner.dialect.status(&file, self.process.pid)?;
+        let status = self.runner.dialect.status(&self.json(&path)?, self.process.pid)?;
         // Only on Linux is the stamp known to be the kernel's.
         let stale = cfg!(target_os = "linux") && status.process_started.as_ref().is_some_and(|at| *at != self.started);
         (!stale).then_some(status)
     }
 
-    /// The conversations that this pane may be in. A daemon's files do not say which pane each belongs to.
-    pub fn conversations(&self) -> BTreeSet<String> {
-        let files = self.runner.profile.files.conversations.iter().flat_map(|pattern| below(&self.home, pattern));
-        let named = files.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()));
-        named.chain(self.status().map(|status| status.conversation)).collect()
+    fn json(&self, path: &str) -> Option<serde_json::Value> {
+        serde_json::from_slice(&std::fs::read(self.home.join(path)).ok()?).ok()
     }
 
-    /// The transcripts of its present conversations.
+    fn project(&self) -> Option<String> {
+        self.runner.dialect.project(&self.json(self.runner.profile.files.projects.as_ref()?)?, &self.cwd)
+    }
+
+    /// Fills in what a glob of the profile says of this agent.
+    fn own(&self, pattern: &str) -> String {
+        let project = self.project().map_or("*".to_owned(), |name| glob::Pattern::escape(&name));
+        pattern.replace("{pid}", &self.process.pid.to_string()).replace("{project}", &project)
+    }
+
+    /// A folder of its own from which it reads files without a dialog.
+    pub fn inbox(&self) -> Option<PathBuf> {
+        let folder = self.runner.profile.files.inbox.as_ref()?.replace("{project}", &self.project()?);
+        Some(self.home.join(folder))
+    }
+
+    /// The conversations that this pane may be in. Most agents' files do not say which pane each belongs to.
+    pub fn conversations(&self) -> BTreeSet<String> {
+        let mut ids: BTreeSet<_> = self.status().map(|status| status.conversation).into_iter().collect();
+        if let Some(pattern) = &self.runner.profile.files.conversations {
+            let depth = pattern.rsplit('/').position(|part| part.contains('*')).unwrap_or(0);
+            let id = |path: PathBuf| Some(path.ancestors().nth(depth)?.file_stem()?.to_str()?.to_owned());
+            ids.extend(below(&self.home, &self.own(pattern)).filter_map(id));
+        }
+        ids
+    }
+
+    /// The transcripts of its present conversations, or the databases that hold them.
     pub fn transcripts(&self) -> Vec<PathBuf> {
-        let ids = self.conversations();
+        let (files, ids) = (&self.runner.profile.files, self.conversations());
+        if files.queries.is_some() {
+            return self.all_transcripts();
+        }
         let only = ids.first().filter(|_| ids.len() == 1).map(|id| glob::Pattern::escape(id));
-        let pattern = self.runner.profile.files.transcripts.replace("{id}", only.as_deref().unwrap_or("*"));
+        let pattern = self.own(&files.transcripts).replace("{id}", only.as_deref().unwrap_or("*"));
         let is_present = |path: &PathBuf| ids.iter().any(|id| path.to_string_lossy().contains(id));
         if ids.is_empty() { Vec::new() } else { below(&self.home, &pattern).filter(is_present).collect() }
     }
 
     /// Every transcript in its home, which may be thousands.
     pub fn all_transcripts(&self) -> Vec<PathBuf> {
-        below(&self.home, &self.runner.profile.files.transcripts.replace("{id}", "*")).collect()
+        let pattern = self.runner.profile.files.transcripts.replace("{project}", "*").replace("{id}", "*");
+        below(&self.home, &self.own(&pattern)).collect()
     }
 }
 
@@ -106,6 +146,11 @@ pub(super) fn below(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBu
 impl Look {
     pub fn state(&self) -> PaneState {
         if self.info.in_mode && !self.exited { PaneState::Scrolled } else { self.reading.state }
+    }
+
+    /// The agent is between turns, whatever its composer holds.
+    pub fn is_at_rest(&self) -> bool {
+        matches!(self.reading.state, PaneState::Idle | PaneState::Error | PaneState::Draft)
     }
 
     /// What keeps the agent itself from going on.

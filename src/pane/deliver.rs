@@ -1,194 +1,43 @@
 //! Gets one prompt into one agent, exactly once.
 //!
-//! A prompt counts as sent only when the agent's own transcript shows it. Until Enter has been tried it may be pasted
-//! again; after that only Enter is repeated, and only while our own text is seen in the composer.
-
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+//! A prompt counts as sent only when the agent's own transcript shows it. Under a fallback its screen must do.
 
 use anyhow::Result;
 use chrono::Utc;
 
 use super::agent::{Agent, Look};
-use super::{Pace, records};
+use super::archive::{Archive, Search};
+use super::fallback;
+use super::keys::Keys;
+pub use super::keys::{Journal, Progress};
+use crate::model::Time;
 use crate::model::seat::PaneState;
 use crate::model::text::printable;
-use crate::model::turn::{Cursor, Failure, Stage};
-use crate::model::{Time, between};
-use crate::tmux::Tmux;
+use crate::model::turn::{Cursor, Stage};
+use crate::runner::frame::{Frame, Framed};
+use crate::runner::screen::text_of;
 
-const MAX_PASTES: u32 = 3;
-const MAX_ENTERS: u32 = 5;
-/// How long keys that were just sent may still be changing the screen.
-const IN_FLIGHT: Duration = Duration::from_secs(1);
-/// How long a paste may take to show before it is taken to be lost.
-const PASTE_GRACE: Duration = Duration::from_secs(5);
-/// How long an Enter may take to empty the composer. It doubles with each one.
-const ENTER_GRACE: Duration = Duration::from_millis(700);
-/// How long an idle agent may take to record a prompt or begin a conversation.
-const PROOF_GRACE: Duration = Duration::from_secs(15);
-/// Once this has passed, the prompt is also looked for in transcripts that are not the agent's present ones.
-const WIDE_SEARCH_AFTER: Duration = Duration::from_secs(1);
-
-/// Saves a stage before its keys are sent, and says whether they may be.
-pub type Journal<'a> = &'a mut dyn FnMut(Stage) -> Result<bool>;
-
-#[derive(Debug)]
-pub enum Progress<Proof> {
-    /// The pane is not ready, or another writer has it.
-    Waiting,
-    /// Keys are on their way, so look again very soon.
-    Typing,
-    Done(Proof),
-    Failed(Failure),
-}
-
-impl<Proof> Progress<Proof> {
-    pub fn map<Other>(self, change: impl FnOnce(Proof) -> Other) -> Progress<Other> {
-        match self {
-            Self::Waiting => Progress::Waiting,
-            Self::Typing => Progress::Typing,
-            Self::Done(proof) => Progress::Done(change(proof)),
-            Self::Failed(failure) => Progress::Failed(failure),
-        }
-    }
-}
-
-/// The keys for one text: a paste, then Enter.
-struct Keys {
-    text: String,
-    stage: Stage,
-    pastes: u32,
-    enters: u32,
-    /// Since when the composer has been empty and the agent idle, with no proof of the text.
-    vanished: Option<Instant>,
-}
-
-#[derive(Debug, PartialEq)]
-enum Move {
-    Wait,
-    Watch,
-    Paste,
-    Enter,
-    GiveUp(Failure),
-}
-
-impl Keys {
-    fn new(text: String, stage: Stage) -> Self {
-        Self { text, stage, pastes: 0, enters: 0, vanished: None }
-    }
-
-    /// `empty`: the agent is idle and its composer empty. `ours`: it is idle and holds just our text.
-    fn choose(&self, now: Time, empty: bool, ours: bool) -> Move {
-        let undelivered = |why: &str| Move::GiveUp(Failure::Undelivered(why.to_owned()));
-        let gone_for = self.vanished.map(|since| since.elapsed()).unwrap_or_default();
-        match self.stage {
-            Stage::Waiting | Stage::Resetting { .. } if empty => Move::Paste,
-            Stage::Pasted { .. } if ours => Move::Enter,
-            Stage::Pasted { .. } if empty && gone_for < PASTE_GRACE => Move::Watch,
-            Stage::Pasted { .. } if empty && self.pastes < MAX_PASTES => Move::Paste,
-            Stage::Pasted { .. } if empty => undelivered("the pasted text never showed in its composer"),
-            Stage::Entered { at } if ours && between(at, now) < ENTER_GRACE * (1 << self.enters.saturating_sub(1)) => {
-                Move::Watch
-            }
-            Stage::Entered { .. } if ours && self.enters < MAX_ENTERS => Move::Enter,
-            Stage::Entered { .. } if ours => {
-                undelivered("Enter does not submit the text, which is still in its composer")
-            }
-            Stage::Entered { .. } if empty && gone_for >= PROOF_GRACE => Move::GiveUp(Failure::DeliveryUnknown),
-            Stage::Pasted { at } | Stage::Entered { at } if between(at, now) < IN_FLIGHT => Move::Watch,
-            _ => Move::Wait,
-        }
-    }
-
-    async fn advance<Proof>(&mut self, agent: &Agent, look: &Look, journal: Journal<'_>) -> Result<Progress<Proof>> {
-        let (now, empty) = (Utc::now(), look.takes_input());
-        self.vanished = (empty && !self.stage.is_unsent()).then(|| self.vanished.unwrap_or_else(Instant::now));
-        match self.choose(now, empty, self.is_shown(agent, look)) {
-            Move::Wait => Ok(Progress::Waiting),
-            Move::Watch => Ok(Progress::Typing),
-            Move::GiveUp(failure) => Ok(Progress::Failed(failure)),
-            Move::Paste => self.paste(agent, look, journal).await,
-            Move::Enter => self.enter(agent, journal).await,
-        }
-    }
-
-    fn is_shown(&self, agent: &Agent, look: &Look) -> bool {
-        let draft = look.reading.draft.as_deref().filter(|_| look.state() == PaneState::Draft && !look.info.input_off);
-        draft.is_some_and(|draft| agent.runner.profile.shows(draft, &self.text))
-    }
-
-    /// Goes straight on to Enter, so that a loop which ends just now leaves no text behind.
-    async fn paste<Proof>(&mut self, agent: &Agent, look: &Look, journal: Journal<'_>) -> Result<Progress<Proof>> {
-        let Some(_writer) = lock_pane(look) else { return Ok(Progress::Waiting) };
-        let stage = Stage::Pasted { at: Utc::now() };
-        if !agent.look().await?.takes_input() || !journal(stage)? {
-            return Ok(Progress::Waiting);
-        }
-        let before = std::mem::replace(&mut self.stage, stage);
-        if !Tmux::paste(&look.info, &self.text).await? {
-            self.stage = before;
-            return Ok(Progress::Waiting);
-        }
-        (self.pastes, self.vanished) = (self.pastes + 1, None);
-        let (pace, pasted) = (Pace::new(Duration::from_millis(50)), Instant::now());
-        while pasted.elapsed() < Duration::from_secs(2) {
-            pace.pause().await;
-            if self.is_shown(agent, &agent.look().await?) {
-                return self.enter(agent, journal).await;
-            }
-        }
-        Ok(Progress::Typing)
-    }
-
-    async fn enter<Proof>(&mut self, agent: &Agent, journal: Journal<'_>) -> Result<Progress<Proof>> {
-        let stage = Stage::Entered { at: Utc::now() };
-        if !journal(stage)? {
-            return Ok(Progress::Waiting);
-        }
-        self.stage = stage;
-        // Saving can be slow, and Enter in a dialog approves it. So the last look comes last.
-        let look = agent.look().await?;
-        if self.is_shown(agent, &look) && Tmux::press_enter(&look.info).await? {
-            self.enters += 1;
-        }
-        Ok(Progress::Typing)
-    }
-}
-
-/// Locks the pane's terminal device, which needs no file of ours and ends with the process. `None` if it is taken.
-fn lock_pane(look: &Look) -> Option<Option<File>> {
-    let flags = rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::NONBLOCK;
-    let Ok(tty) = File::options().write(true).custom_flags(flags.bits() as i32).open(&look.info.tty) else {
-        return Some(None);
-    };
-    match tty.try_lock() {
-        Err(std::fs::TryLockError::WouldBlock) => None,
-        _ => Some(Some(tty)),
-    }
-}
+/// Starts every prompt of ours.
+pub(super) const MARK_OPENING: &str = "[loop ";
 
 /// A prompt on its way.
 pub struct Delivery {
     keys: Keys,
-    mark: String,
     since: Option<Time>,
-    /// How far each transcript has been searched.
-    searched: BTreeMap<PathBuf, u64>,
-    wide_search: Option<Instant>,
+    search: Search,
+    frame: Frame,
+    /// Since Enter, its mark has been seen on the screen with the composer empty.
+    echoed: bool,
 }
 
 impl Delivery {
     /// `stage` and `since`, the time of the first paste, take up where an earlier process left off.
     pub fn new(tag: &str, text: &str, stage: Stage, since: Option<Time>) -> Self {
-        let mark = format!("[loop {tag}]");
+        let mark = format!("{MARK_OPENING}{tag}]");
         // The mark in front keeps `!` and `/` from starting a command, in the agent or in a shell. The space behind
         // keeps a final `\`, `@path` or `$name` from taking the Enter.
         let text = format!("{mark} {} ", printable(text).trim_end());
-        Self { keys: Keys::new(text, stage), mark, since, searched: BTreeMap::new(), wide_search: None }
+        Self { keys: Keys::new(text, stage), since, search: Search::new(mark), frame: Frame::of(tag), echoed: false }
     }
 
     pub fn stage(&self) -> Stage {
@@ -196,7 +45,7 @@ impl Delivery {
     }
 
     pub async fn advance(&mut self, agent: &Agent, look: &Look, journal: Journal<'_>) -> Result<Progress<Cursor>> {
-        if let Some(cursor) = self.find(agent) {
+        if let Some(cursor) = self.find(agent).or_else(|| self.witness(agent, look)) {
             return Ok(Progress::Done(cursor));
         }
         let began = Utc::now();
@@ -209,108 +58,29 @@ impl Delivery {
 
     /// Where the agent recorded our prompt, if it has.
     pub fn find(&mut self, agent: &Agent) -> Option<Cursor> {
-        let (since, dialect) = (self.since?, agent.runner.dialect);
-        let wide = between(since, Utc::now()) >= WIDE_SEARCH_AFTER
-            && self.wide_search.is_none_or(|last| last.elapsed() >= WIDE_SEARCH_AFTER);
-        if wide {
-            self.wide_search = Some(Instant::now());
+        self.search.find(agent, self.since.filter(|_| agent.fallback.is_none())?)
+    }
+
+    /// Under a fallback, the proof is that the text left the composer and the agent echoed it, set to work or answered.
+    fn witness(&mut self, agent: &Agent, look: &Look) -> Option<Cursor> {
+        let is_busy = look.reading.state == PaneState::Busy;
+        let has_left = look.reading.draft.is_none() && (is_busy || look.reading.state.takes_input());
+        if !has_left || !matches!(self.stage(), Stage::Entered { .. }) {
+            return None;
         }
-        let candidates = if wide { agent.all_transcripts() } else { agent.transcripts() };
-        candidates.into_iter().filter(|path| records::changed_since(path, since)).find_map(|transcript| {
-            let from = self
-                .searched
-                .get(&transcript)
-                .copied()
-                .or_else(|| records::offset_before(&transcript, since, dialect).ok())?;
-            match records::find_prompt(&transcript, from, &self.mark, dialect).ok()? {
-                Ok(offset) => Some(Cursor { transcript, offset, prompt: true, assisted: false, backgrounded: false }),
-                Err(reached) => {
-                    self.searched.insert(transcript, reached);
-                    None
-                }
-            }
-        })
+        self.echoed |= [&text_of(&look.screen.rows), &look.history].iter().any(|it| it.contains(&self.search.mark));
+        let is_proved = || self.echoed || is_busy || fallback::answer(agent, &self.frame, look) != Framed::Absent;
+        (agent.fallback.is_some() && is_proved()).then(|| fallback::cursor(agent, &self.frame))
+    }
+
+    /// What to follow instead, when the transcript never showed a prompt that the screen did.
+    pub fn echo(&self, agent: &Agent) -> Option<Cursor> {
+        self.echoed.then(|| fallback::cursor(agent, &self.frame))
     }
 }
 
 /// Whether the prompt at the cursor began its conversation, which is the last word on whether a reset happened.
+/// A fallback has no such word.
 pub fn began_conversation(agent: &Agent, cursor: &Cursor) -> bool {
-    records::is_first_prompt(&cursor.transcript, cursor.offset, agent.runner.dialect).unwrap_or(false)
-}
-
-/// A reset on its way.
-pub struct Reset {
-    keys: Keys,
-    known: BTreeSet<String>,
-    /// When an earlier process began this reset. It may have left the command in the composer.
-    begun: Option<Time>,
-}
-
-impl Reset {
-    pub fn new(agent: &Agent, stage: Stage) -> Self {
-        let begun = if let Stage::Resetting { at } = stage { Some(at) } else { None };
-        Self {
-            keys: Keys::new(agent.runner.profile.composer.reset.clone(), Stage::Waiting),
-            known: BTreeSet::new(),
-            begun,
-        }
-    }
-
-    pub fn stage(&self) -> Stage {
-        self.keys.stage
-    }
-
-    /// Done, with the new conversation's id, once the agent is in one that it was not in before Enter.
-    pub async fn advance(&mut self, agent: &Agent, look: &Look, journal: Journal<'_>) -> Result<Progress<String>> {
-        if let Some(at) = self.begun.filter(|_| self.stage().is_unsent()) {
-            if between(at, Utc::now()) < IN_FLIGHT {
-                return Ok(Progress::Typing);
-            } else if look.reading.draft.as_deref() == Some(&self.keys.text) {
-                self.keys.stage = Stage::Pasted { at };
-            }
-        }
-        let present = agent.conversations();
-        if !matches!(self.keys.stage, Stage::Entered { .. }) {
-            self.known = present;
-        } else if let Some(new) = present.difference(&self.known).next().filter(|_| look.takes_input()) {
-            return Ok(Progress::Done(new.clone()));
-        }
-        // Doing it twice does no harm, so one saved stage is enough for all of it.
-        let mut saved = !self.stage().is_unsent();
-        let mut journal = |_| {
-            saved = saved || journal(Stage::Resetting { at: Utc::now() })?;
-            Ok(saved)
-        };
-        Ok(match self.keys.advance(agent, look, &mut journal).await? {
-            Progress::Failed(Failure::DeliveryUnknown) => Progress::Failed(Failure::NotFresh),
-            other => other,
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn keys(stage: Stage, gone_for: u64) -> Keys {
-        Keys { vanished: Instant::now().checked_sub(Duration::from_secs(gone_for)), ..Keys::new("text".into(), stage) }
-    }
-
-    #[test]
-    fn after_enter_the_text_is_never_pasted_again() {
-        let (at, later) = (Utc::now(), Utc::now() + Duration::from_secs(60));
-        assert_eq!(keys(Stage::Pasted { at }, 20).choose(later, true, false), Move::Paste);
-        assert_eq!(keys(Stage::Entered { at }, 2).choose(later, true, false), Move::Wait);
-        assert_eq!(keys(Stage::Entered { at }, 20).choose(later, true, false), Move::GiveUp(Failure::DeliveryUnknown));
-    }
-
-    #[test]
-    fn enter_is_repeated_only_on_our_own_text_and_not_for_ever() {
-        let (at, later) = (Utc::now(), Utc::now() + Duration::from_secs(60));
-        let entered = |enters| Keys { enters, ..keys(Stage::Entered { at }, 0) };
-        assert_eq!(entered(1).choose(at, false, true), Move::Watch);
-        assert_eq!(entered(1).choose(later, false, true), Move::Enter);
-        assert_eq!(entered(1).choose(later, false, false), Move::Wait);
-        assert!(matches!(entered(MAX_ENTERS).choose(later, false, true), Move::GiveUp(Failure::Undelivered(_))));
-    }
+    fallback::frame_at(cursor).is_some() || Archive::of(&agent.runner).begins_at(cursor)
 }

@@ -1,14 +1,32 @@
 //! Tells which agent a pane runs, from its process tree: `pane_current_command` may say only `node`.
 
 use super::agent::{Agent, Look};
+use super::fallback::Fallback;
 use crate::model::id::PaneId;
 use crate::model::seat::PaneState;
 use crate::processes::{Process, Table, Vitals};
+use crate::runner::profile::Answers;
 use crate::runner::reading::Reading;
 use crate::runner::{Runner, Runners, UnknownRunner};
 use crate::tmux::{PaneInfo, Tmux, TmuxError};
 
 const SHELLS: [&str; 12] = ["sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "tcsh", "csh", "nu", "pwsh", "elvish"];
+/// Programs that show the terminal of another machine or of a container.
+const GATEWAYS: [&str; 13] = [
+    "ssh",
+    "autossh",
+    "mosh-client",
+    "et",
+    "docker",
+    "docker-compose",
+    "podman",
+    "nerdctl",
+    "kubectl",
+    "oc",
+    "lxc",
+    "incus",
+    "multipass",
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum NoAgent {
@@ -28,6 +46,8 @@ pub enum NoAgent {
     Invisible(PaneId),
     #[error("the @loop-runner option of pane {0} is wrong: {1}")]
     Misnamed(PaneId, UnknownRunner),
+    #[error("the @loop-answers option of pane {0} is `{1}`; set it to `file` or `screen`, or unset it")]
+    Misdeclared(PaneId, String),
 }
 
 impl NoAgent {
@@ -64,14 +84,41 @@ pub fn find_agent(runners: &Runners, table: &mut Table, info: &PaneInfo) -> Resu
     let at_terminal = if found.is_none() { having(|vitals| vitals.has_terminal) } else { Vec::new() };
     let found = found.or_else(|| recognise(runners.iter(), &at_terminal));
     let agent = found.and_then(|(runner, process)| Agent::new(runner, info, process));
-    agent.ok_or_else(|| {
+    let mut agent = agent.ok_or_else(|| {
         let command = info.command.clone();
         if SHELLS.contains(&command.trim_start_matches('-')) {
             NoAgent::Shell(id, command)
         } else {
             NoAgent::Stranger(id, command)
         }
+    })?;
+    // A gateway that an agent itself has started says nothing of where that agent runs.
+    let gateway = if recognise([&agent.runner], &family).is_some() { None } else { gateway(&agent.process, &family) };
+    (agent.is_remote, agent.fallback) = (gateway.is_some(), fallback(&agent.runner, info, gateway)?);
+    Ok(agent)
+}
+
+/// The gateway that the process is, or that `sudo` runs.
+fn gateway(process: &Process, family: &[Process]) -> Option<&'static str> {
+    let runs = |process: &Process, name: &str| process.programs().any(|program| program.ends_with(name));
+    let candidates = if runs(process, "sudo") { family } else { std::slice::from_ref(process) };
+    GATEWAYS.into_iter().find(|name| candidates.iter().any(|process| runs(process, name)))
+}
+
+fn fallback(runner: &Runner, info: &PaneInfo, gateway: Option<&str>) -> Result<Option<Fallback>, NoAgent> {
+    let declared = "its pane's @loop-answers option is set";
+    Ok(match (info.named_answers.as_deref(), gateway) {
+        (Some("file"), _) => Fallback::of(Answers::File, declared),
+        (Some("screen"), _) => Fallback::of(Answers::Screen, declared),
+        (Some(other), _) => return Err(NoAgent::Misdeclared(info.pane.id, other.to_owned())),
+        (None, Some(gateway)) => Fallback::of(Answers::Screen, &format!("its transcript is behind {gateway}")),
+        (None, None) => Fallback::of(runner.profile.answers, &unread(runner)),
     })
+}
+
+pub(super) fn unread(runner: &Runner) -> String {
+    let untested = if runner.profile.tested.is_none() { "untested " } else { "" };
+    format!("the {untested}profile of {} reads no transcript", runner.name)
 }
 
 /// The outermost agent decides the runner. Its native program is preferred to a script that wraps it.
@@ -154,6 +201,12 @@ mod tests {
     fn an_agent_is_found_under_any_of_its_names() {
         assert_eq!(recognised(&["node /x/.bin/codex", "/x/vendor/codex"]), Some(("codex".into(), 1)));
         assert_eq!(recognised(&["bash /bin/wrapper", "/x/claude.exe"]), Some(("claude".into(), 1)));
+        assert_eq!(
+            recognised(&["node /x/.bin/gemini", "node --max-old-space-size=9 /x/.bin/gemini"]),
+            Some(("gemini".into(), 0))
+        );
+        assert_eq!(recognised(&["node /x/bin/copilot", "/x/copilot-linux-x64/copilot"]), Some(("copilot".into(), 1)));
+        assert_eq!(recognised(&["/u/.local/share/cursor-agent/versions/1/node index.js"]), Some(("cursor".into(), 0)));
         assert_eq!(recognised(&["/u/.local/share/claude/versions/2.1.358"]), Some(("claude".into(), 0)));
     }
 
@@ -165,5 +218,6 @@ mod tests {
     #[test]
     fn an_editor_a_daemon_or_a_headless_run_is_no_agent() {
         assert_eq!(recognised(&["vim claude", "codex app-server", "claude -p hello", "node server.js"]), None);
+        assert_eq!(recognised(&["opencode serve", "grok -p hello", "copilot svc deploy", "/usr/bin/agent"]), None);
     }
 }

@@ -7,20 +7,26 @@ use chrono::{Local, Utc};
 
 use super::Pace;
 use super::agent::{Agent, Look, below};
-use super::records::{self, Records};
+use super::archive::Archive;
+use super::fallback::Watch;
+use super::records;
 use crate::model::seat::PaneState;
 use crate::model::turn::{Activity, Background, Cursor, Ending, Tokens, Turn};
 use crate::model::{Time, between};
 use crate::runner::transcript::{Assembler, Close, Entry};
-use crate::runner::{Dialect, Runner, limit};
+use crate::runner::{Runner, limit};
 
 /// How long an agent must sit idle in an open turn before the turn is taken to be over.
 const ABANDONED_AFTER: Duration = Duration::from_secs(4);
+/// The same after an answer from a CLI that marks no turn's end. Its screen lags behind a tool call by less than this.
+const ANSWERED_AFTER: Duration = Duration::from_millis(400);
 /// A look takes time from the agent and from tmux, so a quick answer is waited for without one.
 const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Follower {
-    dialect: &'static dyn Dialect,
+    archive: Archive,
+    /// Takes the place of the archive under a fallback.
+    watch: Option<Watch>,
     subagents: Option<String>,
     cursor: Cursor,
     assembler: Assembler,
@@ -33,41 +39,67 @@ pub struct Follower {
 
 impl Follower {
     pub fn new(runner: &Runner, cursor: Cursor) -> Self {
-        let (dialect, subagents) = (runner.dialect, runner.profile.files.subagents.clone());
-        Self { dialect, subagents, cursor, assembler: Assembler::default(), began: None, idle_since: None, grew: false }
+        Self {
+            archive: Archive::of(runner),
+            watch: Watch::at(&cursor),
+            subagents: runner.profile.files.subagents.clone(),
+            cursor,
+            assembler: Assembler::default(),
+            began: None,
+            idle_since: None,
+            grew: false,
+        }
     }
 
     pub fn is_in_turn(&self) -> bool {
-        self.assembler.is_open()
+        if self.watch.is_some() { self.cursor.prompt } else { self.assembler.is_open() }
+    }
+
+    /// It has what may be the answer, and only the screen can say whether the turn is over.
+    pub fn awaits_rest(&self) -> bool {
+        self.assembler.has_answer() && !self.archive.dialect.marks_end_of_turn()
     }
 
     /// Reads on to the end of the next turn, if the transcript has got that far. It outlives its agent.
     pub fn next_turn(&mut self, agent: Option<&Agent>) -> Option<Turn> {
-        if self.cursor.transcript.metadata().ok()?.len() <= self.cursor.offset {
+        if self.watch.is_some() {
             return None;
         }
-        let mut records = Records::open(&self.cursor.transcript, self.cursor.offset, self.dialect).ok()?;
-        while let Some(record) = records.next() {
+        for record in self.archive.read(&self.cursor.transcript, self.cursor.offset)? {
+            let at = record.at.unwrap_or_else(Utc::now);
+            if self.awaits_rest() && matches!(record.entries.first(), Some(Entry::Prompt(_))) {
+                // The next prompt came before any look saw the agent at rest.
+                let (close, tokens) = self.assembler.abandon();
+                return Some(self.turn(agent, close, tokens, at));
+            } else if record.end == record.start {
+                // It is still being written, so it is read again. A tool that runs in it is life all the same.
+                self.grew |= !record.entries.is_empty();
+                return None;
+            }
             let ours = std::mem::take(&mut self.cursor.prompt);
-            (self.cursor.offset, self.idle_since) = (records.offset, None);
+            (self.cursor.offset, self.idle_since) = (record.end, None);
             self.grew |= !record.entries.is_empty();
             self.began = self.began.or(record.at);
             for entry in record.entries {
                 self.cursor.assisted |= !ours && matches!(entry, Entry::Prompt(_));
                 self.cursor.backgrounded |= entry == Entry::Backgrounded;
                 if let Some((close, tokens)) = self.assembler.push(entry) {
-                    return Some(self.turn(agent, close, tokens, record.at.unwrap_or_else(Utc::now)));
+                    return Some(self.turn(agent, close, tokens, at));
                 }
             }
         }
         None
     }
 
-    /// Ends a turn that the agent has left without a mark, as after Esc before its first word.
-    pub fn abandoned_turn(&mut self, agent: &Agent, look: &Look) -> Option<Turn> {
-        let idle = matches!(look.reading.state, PaneState::Idle | PaneState::Error | PaneState::Draft);
-        self.idle_since = (idle && self.is_in_turn()).then(|| self.idle_since.unwrap_or_else(Instant::now));
-        self.idle_since.take_if(|since| since.elapsed() >= ABANDONED_AFTER)?;
+    /// Ends a turn whose end only the screen shows, as after Esc before its first word.
+    pub fn unmarked_turn(&mut self, agent: &Agent, look: &Look) -> Option<Turn> {
+        if let Some(watch) = &mut self.watch {
+            return watch.turn(agent, look, &mut self.cursor);
+        }
+        let is_left = look.is_at_rest() && self.is_in_turn();
+        let patience = if self.awaits_rest() { ANSWERED_AFTER } else { ABANDONED_AFTER };
+        self.idle_since = is_left.then(|| self.idle_since.unwrap_or_else(Instant::now));
+        self.idle_since.take_if(|since| since.elapsed() >= patience)?;
         let (close, tokens) = self.assembler.abandon();
         Some(self.turn(Some(agent), close, tokens, Utc::now()))
     }
@@ -78,10 +110,11 @@ impl Follower {
         let (mut provisional, mut activity, mut activity_since, mut looked) = (None, None, began, began);
         while began.elapsed() < patience {
             let mut turn = self.next_turn(Some(agent));
-            if turn.is_none() && looked.elapsed() >= LOOK_INTERVAL {
+            let needs_screen = self.awaits_rest() || self.watch.is_some();
+            if turn.is_none() && looked.elapsed() >= if needs_screen { LOOK_INTERVAL / 10 } else { LOOK_INTERVAL } {
                 let look = agent.look().await?;
                 (turn, looked) =
-                    (self.next_turn(Some(agent)).or_else(|| self.abandoned_turn(agent, &look)), Instant::now());
+                    (self.next_turn(Some(agent)).or_else(|| self.unmarked_turn(agent, &look)), Instant::now());
                 anyhow::ensure!(turn.is_some() || !look.exited, "the agent in pane {} has exited", agent.pane.id);
                 let present = self.activity(&look);
                 if present != activity {
@@ -130,7 +163,7 @@ impl Follower {
         let (Some(pattern), Some(since)) = (&self.subagents, self.began) else { return Tokens::default() };
         let files: Vec<PathBuf> = below(&self.cursor.transcript.with_extension(""), pattern).collect();
         for file in files.iter().filter(|file| records::changed_since(file, since)) {
-            let records = Records::open(file, 0, self.dialect).into_iter().flatten();
+            let records = self.archive.read(file, 0).into_iter().flatten();
             for record in records.filter(|record| record.at.is_some_and(|at| at > since && at <= until)) {
                 record
                     .entries

@@ -1,12 +1,21 @@
 //! Drives one agent in one pane: finds it, observes it, delivers a prompt, and follows the answer.
 
 pub mod agent;
+mod archive;
 pub mod caller;
+mod database;
 pub mod deliver;
 pub mod discover;
+pub mod evidence;
+pub mod fallback;
 pub mod follow;
+mod keys;
+pub mod mailbox;
 pub mod open;
 mod records;
+pub mod reset;
+#[cfg(test)]
+mod tests;
 
 use std::time::{Duration, Instant};
 

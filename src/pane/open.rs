@@ -3,11 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::agent::Agent;
+use super::discover::unread;
+use super::fallback::Fallback;
+use super::mailbox;
+use crate::files;
 use crate::model::seat::PaneRef;
 use crate::runner::Runner;
+use crate::runner::profile::Answers;
 use crate::tmux::{Opening, Tmux};
 
 /// Set in a reviewer's environment, so that it cannot start reviews of its own.
@@ -26,15 +31,27 @@ const NETWORK: [&str; 8] = [
 /// A reviewer that is ready to be opened: all that can be wrong with it has been checked.
 pub struct Reviewer {
     pub command: Vec<String>,
+    /// Why its answers will not come from its transcript.
+    pub fallback: Option<String>,
     environment: BTreeMap<String, String>,
+    /// The files that its command names.
+    files: BTreeMap<String, String>,
 }
 
 impl Reviewer {
     pub fn plan(runner: &Runner, model: Option<&str>, allow_commands: bool, worker: &Agent) -> Result<Self> {
         let launch = &runner.profile.launch;
         let mut command = launch.command.clone();
-        let environment = environment(runner, worker);
-        let program = command.first_mut().with_context(|| format!("the command of runner {} is empty", runner.name))?;
+        let mut environment = environment(runner, worker);
+        let (access, variables, key) = if allow_commands {
+            (&launch.with_commands, &launch.with_commands_variables, "with_commands")
+        } else {
+            (&launch.read_only, &launch.read_only_variables, "read_only")
+        };
+        let lacks =
+            |key| format!("loop cannot open {0} until your config sets `runners.{0}.launch.{key}`", runner.name);
+        let program = command.first_mut().with_context(|| lacks("command"))?;
+        ensure!(!access.is_empty() || !variables.is_empty(), lacks(key));
         let absolute = |path: &&Path| path.is_absolute();
         let path = environment.get("PATH").map_or("", String::as_str);
         let folders = std::env::join_paths(path.split(':').map(Path::new).filter(absolute))?;
@@ -45,12 +62,23 @@ impl Reviewer {
             )
         })?;
         *program = found.to_string_lossy().into_owned();
-        command.extend(if allow_commands { &launch.with_commands } else { &launch.read_only }.iter().cloned());
-        command.extend(model.map(|model| format!("--model={model}")));
-        Ok(Self { command, environment })
+        let folder = mailbox::folder(&files::worktree_of(&worker.cwd).unwrap_or_else(|| worker.cwd.clone()));
+        command.extend(access.iter().map(|word| word.replace("{files}", &folder.to_string_lossy())));
+        if let Some(model) = model {
+            let usual = ["--model={model}".to_owned()];
+            command.extend(launch.model.as_deref().unwrap_or(&usual).iter().map(|word| word.replace("{model}", model)));
+        }
+        environment.extend(variables.clone());
+        // It may write no file, not even its answer.
+        let answers = if runner.profile.answers == Answers::File { Answers::Screen } else { runner.profile.answers };
+        let fallback = Fallback::of(answers, &unread(runner)).map(|fallback| fallback.why);
+        Ok(Self { command, fallback, environment, files: launch.files.clone() })
     }
 
     pub async fn open(&self, worker: &PaneRef, root: &Path) -> Result<PaneRef> {
+        for (name, content) in &self.files {
+            files::replace(&mailbox::prepare(root)?.join(name), content)?;
+        }
         let (neighbour, _) = Tmux::look(worker).await?;
         let opening = Opening { directory: root, environment: &self.environment, command: &self.command };
         Tmux::open_beside(&neighbour, &opening).await.context("cannot open a pane for the reviewer")
@@ -64,7 +92,8 @@ fn environment(runner: &Runner, worker: &Agent) -> BTreeMap<String, String> {
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .collect();
     let workers = &worker.process.environment;
-    let is_account = |name: &str| runner.profile.launch.environment.iter().any(|prefix| name.starts_with(prefix));
+    let launch = &runner.profile.launch;
+    let is_account = |name: &str| launch.environment.iter().chain(&launch.providers).any(|it| name.starts_with(it));
     let differs = own.iter().any(|(name, value)| is_account(name) && workers.get(name).is_some_and(|it| it != value));
     let mut chosen = if worker.runner.name == runner.name && !differs { workers.clone() } else { own.clone() };
     chosen.retain(|name, _| is_account(name) || NETWORK.contains(&name.as_str()));

@@ -14,10 +14,11 @@ use crate::runner::transcript::Entry;
 /// A longer line, such as a pasted video, is passed over.
 const LONGEST_LINE: u64 = 64 << 20;
 /// Allows for file times in whole seconds, and for a clock that was adjusted.
-const CLOCK_SLACK: TimeDelta = TimeDelta::seconds(30);
+pub const CLOCK_SLACK: TimeDelta = TimeDelta::seconds(30);
 
 pub struct Record {
     pub start: u64,
+    pub end: u64,
     pub at: Option<Time>,
     pub entries: Vec<Entry>,
 }
@@ -26,7 +27,7 @@ pub struct Record {
 pub struct Records {
     reader: BufReader<File>,
     dialect: &'static dyn Dialect,
-    pub offset: u64,
+    offset: u64,
 }
 
 impl Records {
@@ -52,11 +53,11 @@ impl Records {
 
     fn parse(&self, start: u64, line: &[u8]) -> Record {
         let value = parse_json(line).unwrap_or_default();
-        Record {
-            start,
-            at: value["timestamp"].as_str().and_then(|at| at.parse().ok()),
-            entries: self.dialect.entries(&value),
-        }
+        let at = match &value["timestamp"] {
+            Value::String(at) => at.parse().ok(),
+            seconds => seconds.as_i64().and_then(Time::from_timestamp_secs),
+        };
+        Record { start, end: self.offset, at, entries: self.dialect.entries(&value) }
     }
 }
 
@@ -69,7 +70,7 @@ impl Iterator for Records {
 }
 
 /// JavaScript writes half of a surrogate pair as an escape that serde refuses. The record still counts.
-fn parse_json(line: &[u8]) -> Option<Value> {
+pub fn parse_json(line: &[u8]) -> Option<Value> {
     serde_json::from_slice(line).ok().or_else(|| {
         let escapes = regex::Regex::new(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..").ok()?;
         let mend = |found: &regex::Captures<'_>| found.get(1).map_or("\u{fffd}", |whole| whole.as_str()).to_owned();
@@ -118,12 +119,6 @@ pub fn find_prompt(
     Ok(Err(records.offset))
 }
 
-/// Whether the record at `offset` is the first prompt of its conversation.
-pub fn is_first_prompt(path: &Path, offset: u64, dialect: &'static dyn Dialect) -> io::Result<bool> {
-    let mut earlier = Records::open(path, 0, dialect)?.take_while(|record| record.start < offset);
-    Ok(!earlier.any(|record| record.entries.iter().any(|entry| matches!(entry, Entry::Prompt(_)))))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -145,7 +140,6 @@ mod tests {
         let offset = offset_before(file.path(), "2026-02-01T00:00:00Z".parse().unwrap(), claude()).unwrap();
         assert!(offset > old.len() as u64 * 9 / 10);
         assert_eq!(find_prompt(file.path(), offset, "[loop a-1]", claude()).unwrap(), Ok(old.len() as u64));
-        assert!(!is_first_prompt(file.path(), old.len() as u64, claude()).unwrap());
     }
 
     #[test]

@@ -7,6 +7,14 @@ use regex::Regex;
 
 use crate::model::Time;
 
+/// Whether an error speaks of a limit, for a CLI that records only the words.
+pub fn is_limit(message: &str) -> bool {
+    let message = message.to_lowercase();
+    ["rate limit", "rate_limit", "usage limit", "quota", "resource_exhausted", "too many requests", "overloaded"]
+        .iter()
+        .any(|words| message.contains(words))
+}
+
 /// `said_at` is in the zone in which the agent shows times.
 pub fn lifts_at<Zone: TimeZone>(message: &str, said_at: &DateTime<Zone>) -> Option<Time> {
     let lifts = match delay(message) {

@@ -2,18 +2,28 @@
 
 mod claude;
 mod codex;
+mod composer;
+mod copilot;
+pub mod frame;
+mod gemini;
+mod grok;
 pub mod headless;
 pub mod limit;
+mod opencode;
 pub mod profile;
 pub mod reading;
+mod registry;
 pub mod screen;
 #[cfg(test)]
 mod tests;
 pub mod transcript;
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use self::profile::Profile;
+pub use self::registry::{Runners, UnknownRunner};
 use self::transcript::Entry;
 use crate::model::seat::PaneState;
 
@@ -37,6 +47,21 @@ pub trait Dialect: Sync {
     fn status(&self, _file: &Value, _pid: u32) -> Option<Status> {
         None
     }
+
+    /// The name that the CLI has given a working directory, from its file of them.
+    fn project(&self, _file: &Value, _cwd: &Path) -> Option<String> {
+        None
+    }
+
+    /// If not, a turn is over once its last record is an answer and the screen is idle.
+    fn marks_end_of_turn(&self) -> bool {
+        true
+    }
+
+    /// Whether a record of a database, which the CLI fills in as it goes, is as it will stay.
+    fn is_final(&self, _record: &Value) -> bool {
+        true
+    }
 }
 
 #[derive(Clone)]
@@ -44,61 +69,6 @@ pub struct Runner {
     pub name: String,
     pub profile: Profile,
     pub dialect: &'static dyn Dialect,
-}
-
-const BUILT_IN: [(&str, &str, &dyn Dialect); 2] = [
-    ("claude", include_str!("claude/profile.toml"), &claude::Claude),
-    ("codex", include_str!("codex/profile.toml"), &codex::Codex),
-];
-
-/// The runners that `loop` knows.
-#[derive(Clone)]
-pub struct Runners(Vec<Runner>);
-
-impl Runners {
-    /// `overrides` is the `runners` table of the user's config, whose keys replace those of the built-in profiles.
-    pub fn load(overrides: &toml::Table) -> Result<Self, toml::de::Error> {
-        let load = |(name, source, dialect): (&str, &str, &'static dyn Dialect)| {
-            let mut profile = toml::Value::Table(source.parse()?);
-            overrides.get(name).into_iter().for_each(|changes| merge(&mut profile, changes));
-            Ok(Runner { name: name.to_owned(), profile: profile.try_into()?, dialect })
-        };
-        BUILT_IN.into_iter().map(load).collect::<Result<_, _>>().map(Self)
-    }
-
-    #[cfg(test)]
-    pub fn built_in() -> Result<Self, toml::de::Error> {
-        Self::load(&toml::Table::new())
-    }
-
-    pub fn iter(&self) -> std::slice::Iter<'_, Runner> {
-        self.0.iter()
-    }
-
-    pub fn get(&self, name: &str) -> Result<&Runner, UnknownRunner> {
-        self.iter().find(|runner| runner.name == name).ok_or_else(|| UnknownRunner {
-            name: name.to_owned(),
-            known: self.iter().map(|runner| runner.name.as_str()).collect::<Vec<_>>().join(", "),
-        })
-    }
-}
-
-fn merge(base: &mut toml::Value, changes: &toml::Value) {
-    match (base, changes) {
-        (toml::Value::Table(base), toml::Value::Table(changes)) => {
-            for (key, change) in changes {
-                merge(base.entry(key).or_insert_with(|| change.clone()), change);
-            }
-        }
-        (base, _) => *base = changes.clone(),
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("`{name}` is not a runner that loop knows; use one of {known}")]
-pub struct UnknownRunner {
-    name: String,
-    known: String,
 }
 
 /// The string at a JSON pointer, or an empty one.

@@ -1,23 +1,43 @@
 //! The part of a runner that is data. Each runner's `profile.toml` gives the reasons for its values.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use regex::Regex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
+    /// The version of the real CLI that the project's tests run.
+    pub tested: Option<String>,
+    #[serde(default)]
+    pub answers: Answers,
     pub process: ProcessMarks,
+    #[serde(default)]
     pub files: Files,
+    #[serde(default)]
     pub launch: Launch,
     pub composer: ComposerMarks,
+    /// The composer of the CLI's other interface, if it has two.
+    pub other_composer: Option<ComposerMarks>,
     pub markers: Markers,
 }
 
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+/// Where an agent's answers are read from. All but its transcript are the fallback, and weaker evidence.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Answers {
+    Transcript,
+    #[default]
+    File,
+    Screen,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
 pub struct ProcessMarks {
     /// File names of the program or script.
     pub programs: Vec<String>,
@@ -31,69 +51,170 @@ pub struct ProcessMarks {
     pub caller_variable: Option<String>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+/// Paths are below the agent's folder. `{pid}` stands for its process and `{project}` for its entry in `projects`.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
 pub struct Files {
     /// Names the agent's folder, in the agent's own environment.
     pub home_variable: Option<String>,
-    /// That folder otherwise, below `HOME`. The paths that follow are below the folder.
+    /// That folder otherwise, below `HOME`.
     pub home: String,
-    /// With `{pid}`.
     pub status: Option<String>,
-    /// A glob of files that appear when a conversation begins, with its id in their paths.
+    /// The file in which it gives each working directory a name.
+    pub projects: Option<String>,
+    /// A glob of files that appear when a conversation begins. The last part with a `*` is the conversation's id.
     pub conversations: Option<String>,
-    /// A glob, with `{id}` for the conversation.
+    /// A glob, with `{id}` for the conversation. With `queries`, a glob of SQLite databases.
     pub transcripts: String,
+    pub queries: Option<Queries>,
     /// A glob of subagents' transcripts, below the transcript's path without its extension.
     pub subagents: Option<String>,
     /// Whether it reads a file above its working directory without asking.
     pub reads_above_cwd: bool,
+    /// Where it can read a request, if it refuses every file that git ignores.
+    pub inbox: Option<String>,
 }
 
+/// How to read transcripts out of a database. Times are milliseconds since 1970.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct Queries {
+    /// The ids of the conversations with a record from the time `?1` on.
+    pub conversations: String,
+    /// The time and the JSON of each record of conversation `?1` from the time `?2` on, oldest first.
+    pub records: String,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
 pub struct Launch {
     pub command: Vec<String>,
+    /// `{files}` stands for the folder that `files` are written to.
     pub read_only: Vec<String>,
+    pub read_only_variables: BTreeMap<String, String>,
+    /// Read-only, it cannot run `git diff`, so its request carries the change.
+    pub read_only_lacks_shell: bool,
     /// In place of `read_only` under `--allow-commands`.
     pub with_commands: Vec<String>,
+    pub with_commands_variables: BTreeMap<String, String>,
+    /// The arguments that choose `{model}`, if they are not `--model={model}`.
+    pub model: Option<Vec<String>>,
+    /// The content of each file that the arguments name.
+    pub files: BTreeMap<String, String>,
     /// Prefixes of the variables that choose its account and endpoint.
     pub environment: Vec<String>,
+    /// The same for other vendors whose models it can use.
+    pub providers: Vec<String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ComposerMarks {
-    /// The rows that bound it, looked for upward and downward from the cursor.
-    pub top: Pattern,
-    pub bottom: Pattern,
     /// What starts its first row when the text would go to the model.
     pub prompt: Pattern,
+    /// The rows that bound it, looked for upward and downward from the cursor.
+    pub top: Option<Pattern>,
+    pub bottom: Option<Pattern>,
+    /// Its first row in any mode, where that is not the row under `top`.
+    pub opening: Option<Pattern>,
+    /// It lies between the two ends of what `bottom` matches, with a border down its left side.
+    #[serde(default)]
+    pub boxed: bool,
+    /// Its text has a blank row above, and a blank row and a caption below.
+    #[serde(default)]
+    pub padded: bool,
+    /// What it shows when empty, if that is neither dim nor italic.
+    pub placeholder: Option<Pattern>,
+    /// What the CLI itself adds behind a command.
+    pub hint: Option<Pattern>,
     /// What stands in for a long paste.
-    pub collapsed: Pattern,
+    pub collapsed: Option<Pattern>,
     /// The cursor is hidden whenever the composer does not have the keys.
+    #[serde(default)]
     pub shows_cursor: bool,
-    pub reset: String,
+    /// The CLI leaves the cursor elsewhere, so the composer is the last on the screen.
+    #[serde(default)]
+    pub ignores_cursor: bool,
+    /// How long a paste must have shown before Enter submits it.
+    #[serde(default, with = "humantime_serde")]
+    pub settle: Duration,
+    /// A text of more bytes goes in a file.
+    pub largest_paste: Option<usize>,
+    /// The command that starts a new conversation.
+    pub reset: Option<String>,
 }
 
-/// `above` is the rows over the composer and `footer` those under it, without blank ones.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Markers {
-    pub dialog_title: Option<Pattern>,
+/// Declares the markers, so that each can also be had by the name that it has in a profile.
+macro_rules! markers {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// `above` is the rows over the composer and `footer` those under it, without blank ones.
+        #[derive(Debug, Clone, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct Markers {
+            $($(#[$doc])* pub $name: Option<Pattern>,)*
+        }
+
+        impl Markers {
+            pub fn named(&self) -> impl Iterator<Item = (&'static str, &Pattern)> {
+                [$((stringify!($name), &self.$name)),*].into_iter().filter_map(|(name, it)| Some((name, it.as_ref()?)))
+            }
+        }
+    };
+}
+
+markers! {
+    dialog_title,
     /// On the whole screen, when there is no composer.
-    pub dialog: Option<Pattern>,
-    pub dialog_above: Option<Pattern>,
-    pub busy_title: Option<Pattern>,
-    pub busy_footer: Option<Pattern>,
+    dialog,
+    dialog_above,
+    dialog_footer,
+    /// On the whole screen, when there is no composer.
+    busy,
+    busy_title,
+    busy_footer,
+    busy_ghost,
     /// The status row and all that hangs under it. It ticks even when the model is silent.
-    pub busy_above: Option<Pattern>,
-    /// The parts of the status row that change only with progress.
-    pub progress: Option<Pattern>,
-    pub compacting: Option<Pattern>,
-    pub interrupted_above: Option<Pattern>,
-    pub error_above: Option<Pattern>,
-    pub error_ghost: Option<Pattern>,
+    busy_above,
+    /// The parts of the status row or the footer that change only with progress.
+    progress,
+    compacting,
+    /// The composer is in a mode whose text does not go to the model.
+    mode_footer,
+    interrupted_above,
+    error_above,
+    error_ghost,
+    /// Where it is set, an empty composer is idle only over this.
+    idle_footer,
+    /// The conversation has had no prompt yet.
+    fresh_title,
+    fresh_above,
+    /// What is drawn at the side of the output, such as a scrollbar.
+    margin,
+}
+
+impl Profile {
+    pub(super) fn composers(&self) -> impl Iterator<Item = &ComposerMarks> {
+        std::iter::once(&self.composer).chain(&self.other_composer)
+    }
+
+    /// The first pattern that is no regular expression, by its key, and what is wrong with it.
+    pub(super) fn faulty_pattern(&self) -> Option<(String, String)> {
+        let composers = [("composer", Some(&self.composer)), ("other_composer", self.other_composer.as_ref())];
+        let of_composers = composers.into_iter().flat_map(|(table, marks)| {
+            marks.into_iter().flat_map(ComposerMarks::named).map(move |(key, pattern)| (table, key, pattern))
+        });
+        let mut all = of_composers.chain(self.markers.named().map(|(key, pattern)| ("markers", key, pattern)));
+        all.find_map(|(table, key, it)| Some((format!("{table}.{key}"), Regex::new(&it.source).err()?.to_string())))
+    }
+}
+
+impl ComposerMarks {
+    fn named(&self) -> impl Iterator<Item = (&'static str, &Pattern)> {
+        let Self { top, bottom, opening, placeholder, hint, collapsed, .. } = self;
+        let names = ["top", "bottom", "opening", "placeholder", "hint", "collapsed"];
+        let optional = names.into_iter().zip([top, bottom, opening, placeholder, hint, collapsed]);
+        optional.filter_map(|(name, pattern)| Some((name, pattern.as_ref()?))).chain([("prompt", &self.prompt)])
+    }
 }
 
 impl ProcessMarks {
@@ -106,22 +227,23 @@ impl ProcessMarks {
 
 /// A regular expression that is compiled when first used: one command needs few of all the runners' patterns.
 #[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "String")]
+#[serde(from = "String")]
 pub struct Pattern {
     source: String,
     compiled: OnceLock<Option<Regex>>,
 }
 
-impl TryFrom<String> for Pattern {
-    type Error = String;
-
-    fn try_from(source: String) -> Result<Self, String> {
-        regex_syntax::parse(&source).map_err(|error| error.to_string())?;
-        Ok(Self { source, compiled: OnceLock::new() })
+impl From<String> for Pattern {
+    fn from(source: String) -> Self {
+        Self { source, compiled: OnceLock::new() }
     }
 }
 
 impl Pattern {
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
     fn regex(&self) -> Option<&Regex> {
         self.compiled.get_or_init(|| Regex::new(&self.source).ok()).as_ref()
     }
@@ -133,4 +255,14 @@ impl Pattern {
     pub fn matches(&self, text: &str) -> bool {
         self.regex().is_some_and(|regex| regex.is_match(text))
     }
+}
+
+/// What a pattern that a profile may leave out matches in the text.
+pub fn found<'a>(pattern: &Option<Pattern>, text: &'a str) -> Option<regex::Match<'a>> {
+    pattern.as_ref()?.find(text)
+}
+
+/// The text up to what the pattern matches at its end.
+pub fn without<'a>(pattern: &Option<Pattern>, text: &'a str) -> &'a str {
+    found(pattern, text).map_or(text, |end| &text[..end.start()])
 }

@@ -4,8 +4,9 @@
 //! them. What matches no rule is unknown, never idle.
 
 use super::Status;
-use super::profile::{Pattern, Profile};
-use super::screen::{Glyph, Screen, text_of};
+use super::composer::Composer;
+use super::profile::{Pattern, Profile, found, without};
+use super::screen::{Screen, text_of};
 use crate::model::seat::PaneState;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,85 +18,87 @@ pub struct Reading {
     /// What has been typed or pasted into the composer, as far as it is visible.
     pub draft: Option<String>,
     pub compacting: bool,
+    /// The screen says that the conversation has had no prompt yet.
+    pub fresh: bool,
     /// Changes with the agent's output, but not with a spinner or a timer.
     pub pulse: String,
 }
 
 impl Reading {
     pub fn plain(state: PaneState, rule: &'static str, evidence: &str) -> Self {
-        Self { state, rule, evidence: evidence.to_owned(), draft: None, compacting: false, pulse: String::new() }
+        let (draft, compacting, fresh, pulse) = Default::default();
+        Self { state, rule, evidence: evidence.to_owned(), draft, compacting, fresh, pulse }
     }
-}
-
-struct Composer {
-    above: String,
-    footer: String,
-    draft: Option<String>,
-    ghost: String,
 }
 
 impl Profile {
     pub fn read(&self, screen: &Screen, status: Option<&Status>) -> Reading {
         use PaneState::{Busy, Dialog, Draft, Error, Idle, Unknown};
         let marks = &self.markers;
-        let found = |state, rule, pattern: &Option<Pattern>, text: &str| {
-            Some(Reading::plain(state, rule, pattern.as_ref()?.find(text)?.as_str().lines().next().unwrap_or_default()))
+        let marked = |state, rule, pattern: &Option<Pattern>, text: &str| {
+            Some(Reading::plain(state, rule, found(pattern, text)?.as_str().lines().next().unwrap_or_default()))
         };
         let reported = |state: PaneState| {
             (status?.state == Some(state)).then(|| Reading::plain(state, "status file", &state.to_string()))
         };
-        let dialog = reported(Dialog).or_else(|| found(Dialog, "dialog_title", &marks.dialog_title, &screen.title));
-        let Some(composer) = self.find_composer(screen) else {
+        let dialog = reported(Dialog).or_else(|| marked(Dialog, "dialog_title", &marks.dialog_title, &screen.title));
+        let Some(Composer { above, footer, draft, ghost }) = Composer::find(self, screen) else {
+            let all = text_of(&screen.rows);
             return dialog
-                .or_else(|| found(Dialog, "dialog", &marks.dialog, &text_of(&screen.rows)))
+                .or_else(|| marked(Dialog, "dialog", &marks.dialog, &all))
+                .or_else(|| Some(Reading { pulse: all.clone(), ..marked(Busy, "busy", &marks.busy, &all)? }))
                 .unwrap_or_else(|| Reading::plain(Unknown, "no composer at the cursor", ""));
         };
-        let Composer { above, footer, draft, ghost } = composer;
         // An agent that reports its own state is believed over rows that an answer could have imitated.
         let unreported = if status.is_some_and(|status| status.state.is_some()) { "" } else { above.as_str() };
+        let strange_footer = marks.idle_footer.as_ref().is_some_and(|idle| !idle.matches(&footer));
         let mut reading = dialog
-            .or_else(|| found(Dialog, "dialog_above", &marks.dialog_above, unreported))
+            .or_else(|| marked(Dialog, "dialog_above", &marks.dialog_above, unreported))
+            .or_else(|| marked(Dialog, "dialog_footer", &marks.dialog_footer, &footer))
             .or_else(|| reported(Busy))
-            .or_else(|| found(Busy, "busy_title", &marks.busy_title, &screen.title))
-            .or_else(|| found(Busy, "busy_footer", &marks.busy_footer, &footer))
-            .or_else(|| found(Busy, "busy_above", &marks.busy_above, unreported))
+            .or_else(|| marked(Busy, "busy_title", &marks.busy_title, &screen.title))
+            .or_else(|| marked(Busy, "busy_footer", &marks.busy_footer, &footer))
+            .or_else(|| marked(Busy, "busy_above", &marks.busy_above, unreported))
+            .or_else(|| marked(Busy, "busy_ghost", &marks.busy_ghost, &ghost))
+            .or_else(|| marked(Draft, "mode_footer", &marks.mode_footer, &footer))
             .or_else(|| draft.as_ref().map(|draft| Reading::plain(Draft, "text in the composer", draft)))
-            .or_else(|| found(Idle, "interrupted_above", &marks.interrupted_above, &above))
-            .or_else(|| found(Error, "error_above", &marks.error_above, &above))
-            .or_else(|| found(Error, "error_ghost", &marks.error_ghost, &ghost))
+            .or_else(|| strange_footer.then(|| Reading::plain(Unknown, "idle_footer", &footer)))
+            .or_else(|| marked(Idle, "interrupted_above", &marks.interrupted_above, &above))
+            .or_else(|| marked(Error, "error_above", &marks.error_above, &above))
+            .or_else(|| marked(Error, "error_ghost", &marks.error_ghost, &ghost))
             .unwrap_or_else(|| Reading::plain(Idle, "empty composer", &ghost));
-        let ticking = marks.busy_above.as_ref().and_then(|pattern| pattern.find(&above));
-        let (output, status_row) = above.split_at(ticking.map_or(above.len(), |row| row.start()));
-        let progress = marks.progress.as_ref().and_then(|pattern| pattern.find(status_row));
+        let (output, status_row) = above.split_at(without(&marks.busy_above, &above).len());
+        let progress = found(&marks.progress, status_row).or_else(|| found(&marks.progress, &footer));
         reading.pulse = output.lines().rev().take(4).chain(progress.map(|part| part.as_str())).collect();
-        reading.compacting = marks.compacting.as_ref().is_some_and(|pattern| pattern.matches(status_row));
-        reading.draft = draft;
+        reading.compacting = found(&marks.compacting, status_row).is_some();
+        reading.fresh =
+            found(&marks.fresh_title, &screen.title).or_else(|| found(&marks.fresh_above, &above)).is_some();
+        // In another mode, Enter would not send even our own text to the model.
+        reading.draft = draft.filter(|_| reading.rule != "mode_footer");
         reading
     }
 
-    fn find_composer(&self, screen: &Screen) -> Option<Composer> {
-        let (marks, caret) = (&self.composer, screen.caret);
-        if marks.shows_cursor && !caret.visible {
-            return None;
-        }
-        let (before, from_caret) = screen.rows.split_at_checked(caret.y.into())?;
-        let top = before.iter().rposition(|row| marks.top.matches(&row.text))?;
-        let bottom = before.len() + from_caret.iter().position(|row| marks.bottom.matches(&row.text))?;
-        let (first, rest) = screen.rows.get(top + 1..bottom).filter(|_| bottom > before.len())?.split_first()?;
-        // Without its prompt the composer is scrolled, or in a mode such as `!`. Either way it holds something.
-        let prompt = marks.prompt.find(&first.text).map(|prompt| prompt.as_str().chars().count());
-        let mut glyphs: Vec<&Glyph> = first.glyphs.iter().skip(prompt.unwrap_or(0)).collect();
-        glyphs.extend(rest.iter().flat_map(|row| &row.glyphs));
-        let text = glyphs.iter().map(|glyph| glyph.symbol).collect::<String>().trim().to_owned();
-        let start = prompt.and_then(|length| first.glyphs.get(..length)?.last()).map(|last| last.column + 2);
-        let at_start = usize::from(caret.y) == top + 1 && start.is_some_and(|start| caret.x <= start);
-        let empty = at_start && (is_ghost(&glyphs) || (text.is_empty() && rest.is_empty()));
-        Some(Composer {
-            above: text_of(&before[..top]),
-            footer: text_of(&screen.rows[bottom + 1..]),
-            draft: (!empty).then(|| text.clone()),
-            ghost: if empty { text } else { String::new() },
-        })
+    /// The rule behind a reading, in a sentence, with the pattern that the config can change.
+    pub fn explain(&self, reading: &Reading) -> String {
+        let Some((name, pattern)) = self.markers.named().find(|(name, _)| *name == reading.rule) else {
+            return match reading.rule {
+                "status file" => "the agent says so in its status file",
+                "text in the composer" => "the composer holds text, or is in another mode, and no busy marker matches",
+                "empty composer" => "the composer is empty, and no marker of a dialog, work or an error matches",
+                "no composer at the cursor" => "neither the `composer` patterns nor `markers.dialog` fit the screen",
+                _ => "the agent's process is not in front, so what it left on the screen does not count",
+            }
+            .to_owned();
+        };
+        let place = match name.split_once('_').map(|(_, place)| place) {
+            Some("title") => "the pane's title",
+            Some("above") => "the rows above the composer",
+            Some("footer") => "the rows under the composer",
+            Some("ghost") => "the suggestion in the composer",
+            _ => "a screen that has no composer",
+        };
+        let verb = if reading.state == PaneState::Unknown { "does not match" } else { "matches" };
+        format!("`markers.{name}` {verb} {place}: {}", pattern.source())
     }
 
     /// Whether the composer holds `text` and nothing else, as far as can be seen.
@@ -108,13 +111,8 @@ impl Profile {
         // A tall composer scrolls to its end.
         let is_tail = draft.chars().count() >= SHORTEST_TAIL && !seen.is_empty() && ours.ends_with(&seen);
         let may_collapse = text.contains('\n') || text.chars().count() > 150;
-        seen == ours || is_tail || (may_collapse && self.composer.collapsed.matches(draft))
+        seen == ours
+            || is_tail
+            || (may_collapse && self.composers().any(|marks| found(&marks.collapsed, draft).is_some()))
     }
-}
-
-/// A suggestion is faint throughout, but for a caret drawn over its first character.
-fn is_ghost(glyphs: &[&Glyph]) -> bool {
-    let mut marks = glyphs.iter().filter(|glyph| !glyph.symbol.is_whitespace()).peekable();
-    marks.next_if(|first| first.reversed && !first.faint);
-    marks.peek().is_some() && marks.all(|glyph| glyph.faint)
 }

@@ -1,6 +1,7 @@
 //! A pane's screen as rows of text that remember how each character was drawn.
 
 use std::num::NonZeroU16;
+use std::ops::Range;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Glyph {
@@ -52,6 +53,22 @@ impl Screen {
 }
 
 impl Row {
+    fn of(mut glyphs: Vec<Glyph>) -> Self {
+        glyphs.truncate(glyphs.iter().rposition(|glyph| glyph.symbol != ' ').map_or(0, |last| last + 1));
+        Self { text: glyphs.iter().map(|glyph| glyph.symbol).collect(), glyphs }
+    }
+
+    /// The part of the row that lies in these columns.
+    pub fn within(&self, columns: &Range<u16>) -> Self {
+        Self::of(self.glyphs.iter().filter(|glyph| columns.contains(&glyph.column)).copied().collect())
+    }
+
+    /// The glyphs that draw these bytes of the text.
+    pub fn glyphs_of(&self, bytes: Range<usize>) -> &[Glyph] {
+        let index = |byte| self.text.get(..byte).map_or(0, |start: &str| start.chars().count());
+        self.glyphs.get(index(bytes.start)..index(bytes.end)).unwrap_or_default()
+    }
+
     fn read(screen: &vt100::Screen, row: u16, columns: u16) -> Self {
         let mut glyphs = Vec::new();
         for (column, cell) in (0..columns).filter_map(|column| Some((column, screen.cell(row, column)?))) {
@@ -59,8 +76,7 @@ impl Row {
             let (faint, reversed) = (cell.dim() || cell.italic(), cell.inverse());
             glyphs.extend(contents.chars().map(|symbol| Glyph { symbol, column, faint, reversed }));
         }
-        glyphs.truncate(glyphs.iter().rposition(|glyph| glyph.symbol != ' ').map_or(0, |last| last + 1));
-        Self { text: glyphs.iter().map(|glyph| glyph.symbol).collect(), glyphs }
+        Self::of(glyphs)
     }
 }
 

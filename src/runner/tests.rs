@@ -51,7 +51,7 @@ fn answered(text: &str) -> Close {
 
 #[test]
 fn every_captured_screen_is_read_correctly() {
-    for runner in Runners::built_in().unwrap().iter() {
+    for runner in Runners::built_in().unwrap().iter().filter(|runner| runner.profile.tested.is_some()) {
         let rows = records(&format!("screens/{}/index.jsonl", runner.name));
         assert!(rows.len() > 20);
         for row in rows {
@@ -178,4 +178,83 @@ fn claudes_status_file_names_the_conversation() {
         (status.conversation.as_str(), status.state),
         ("b14d2079-8f40-46d7-8412-b6e5301804a4", Some(PaneState::Idle))
     );
+}
+
+#[test]
+fn gemini_is_read_correctly_with_its_title_turned_off() {
+    for mut row in records("screens/gemini/index.jsonl").into_iter().filter(|row| row["state"] != "shell") {
+        row["title"] = "".into();
+        let reading = runner("gemini").profile.read(&captured("gemini", &row), None);
+        assert_eq!(reading.state.to_string(), row["state"], "{}", row["file"]);
+    }
+}
+
+#[test]
+fn every_clis_collapsed_paste_is_known_for_one() {
+    for (name, file) in [("gemini", "paste"), ("opencode", "paste"), ("grok", "pasted"), ("copilot", "pasted")] {
+        for width in [50, 120] {
+            let draft = read_capture(name, &format!("draft-{file}-{width}.ansi")).draft.unwrap();
+            assert!(runner(name).profile.shows(&draft, "[loop a-1] one\ntwo "), "{name}: {draft}");
+        }
+    }
+}
+
+#[test]
+fn what_a_cli_draws_into_its_composer_is_no_part_of_the_draft() {
+    assert_eq!(read_capture("grok", "draft-typed-50.ansi").draft.unwrap(), "half a thought");
+    assert_eq!(read_capture("opencode", "draft-typed-50.ansi").draft.unwrap(), "I was about to ask whether");
+    assert_eq!(read_drawing("copilot", "────\n❯ /clear [prompt]\n────", 8, 1).draft.unwrap(), "/clear");
+}
+
+#[test]
+fn opencodes_shell_mode_never_passes_for_our_text_or_for_idle() {
+    for (typed, x) in [("", 5), ("[loop a-1] hello", 21)] {
+        let drawing = format!("\n  ┃\n  ┃  {typed}\n  ┃\n  ┃  Shell\n  ╹{}\n   ctrl+p commands", "▀".repeat(30));
+        let reading = read_drawing("opencode", &drawing, x, 2);
+        assert_eq!((reading.state, reading.draft), (PaneState::Draft, None));
+    }
+}
+
+#[test]
+fn an_empty_composer_over_a_strange_footer_is_unknown() {
+    let reading = read_drawing("copilot", "────\n❯\n────\n Pondering", 2, 1);
+    assert_eq!(reading.state, PaneState::Unknown);
+    assert!(runner("copilot").profile.explain(&reading).starts_with("`markers.idle_footer` does not match"));
+}
+
+/// These screens are drawn from descriptions. Nobody has captured the real ones for this project.
+#[test]
+fn cursor_and_agy_are_read_as_their_documents_describe_them() {
+    for (name, drawing, state) in [
+        ("cursor", " ┌──┐\n │ → Add a follow-up │\n └──┘\n  Auto", PaneState::Idle),
+        ("cursor", " ⬢ Thinking\n ┌──┐\n │ → Add a follow-up │\n └──┘", PaneState::Busy),
+        ("cursor", " ┌──┐\n │ → Add a follow-up  ctrl+c to stop │\n └──┘", PaneState::Busy),
+        ("cursor", " ┌──┐\n │ → half a thought │\n └──┘", PaneState::Draft),
+        ("cursor", " Run this command?\n  → Run (once) (y)\n    Skip (esc or n)\n\n", PaneState::Dialog),
+        ("agy", "────\n>\n────\n? for shortcuts", PaneState::Idle),
+        ("agy", "────\n>\n────\nesc to cancel", PaneState::Busy),
+        ("agy", "> Yes, I trust this folder\n  No, exit", PaneState::Dialog),
+    ] {
+        assert_eq!(read_drawing(name, drawing, 0, 9).state, state, "{drawing}");
+    }
+}
+
+#[test]
+fn groks_list_of_sessions_names_the_conversation_of_one_process() {
+    let file = serde_json::from_slice(&std::fs::read(fixture("transcripts/grok-status.json")).unwrap()).unwrap();
+    assert_eq!(grok::Grok.status(&file, 31372).unwrap().conversation, "01a2ac74-1ba7-7e41-b1eb-dda6cd9c5c2d");
+    assert_eq!(grok::Grok.status(&file, 1), None);
+}
+
+#[test]
+fn geminis_and_copilots_limits_are_told_from_their_other_errors() {
+    let gemini = |words: &str| json!({"type": "error", "content": format!("[API Error: {words}]")});
+    let copilot = |kind: &str| json!({"type": "session.error", "data": {"errorType": kind, "message": "No."}});
+    for (name, limit, other) in [
+        ("gemini", gemini("Rate limit reached."), gemini("Incorrect API key")),
+        ("copilot", copilot("rate_limit"), copilot("authentication")),
+    ] {
+        let turns = turns(name, &[limit, other]);
+        assert!(matches!(turns[..], [(Close::Failed { limit: true, .. }, _), (Close::Failed { limit: false, .. }, _)]));
+    }
 }

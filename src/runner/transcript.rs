@@ -19,6 +19,8 @@ pub enum Entry {
         /// It ran out of room, and the next message goes on from here.
         cut_short: bool,
     },
+    /// What has been said so far is withdrawn, or is about to be given again in full.
+    Retracted,
     ToolStarted(String),
     ToolEnded(String),
     Backgrounded,
@@ -32,6 +34,10 @@ pub enum Entry {
         answer: Option<String>,
         subagents: bool,
     },
+    /// One request to the model is over, and with it the turn if the model meant to stop.
+    StepEnded,
+    /// What went wrong, for a failure that follows and says only that it did.
+    Complaint(String),
     Failed {
         message: String,
         limit: bool,
@@ -58,6 +64,7 @@ pub struct Assembler {
     complete: bool,
     cut_short: bool,
     compacted: bool,
+    complaint: Option<String>,
     tools: BTreeSet<String>,
     /// By message, since a CLI repeats a message's usage in each of its records.
     usage: BTreeMap<String, Tokens>,
@@ -66,6 +73,11 @@ pub struct Assembler {
 impl Assembler {
     pub fn is_open(&self) -> bool {
         self.open
+    }
+
+    /// The last thing in the turn is a message with which the model meant to stop.
+    pub fn has_answer(&self) -> bool {
+        self.complete
     }
 
     pub fn runs_a_tool(&self) -> bool {
@@ -84,6 +96,7 @@ impl Assembler {
                 (self.open, self.underway) = (true, true);
                 (self.message, self.complete, self.cut_short) = (message, last, cut_short);
             }
+            Entry::Retracted => (self.text, self.complete) = (String::new(), false),
             Entry::ToolStarted(call) => {
                 self.text.clear();
                 (self.open, self.underway, self.complete) = (true, true, false);
@@ -102,9 +115,14 @@ impl Assembler {
                 let text = answer.unwrap_or_else(|| std::mem::take(&mut self.text));
                 return Some(self.close(Close::Answered { text, subagents }));
             }
-            Entry::Failed { message, limit } => return Some(self.close(Close::Failed { message, limit })),
+            Entry::StepEnded if self.complete => return Some(self.abandon()),
+            Entry::Complaint(words) => self.complaint = Some(words),
+            Entry::Failed { message, limit } => {
+                let message = self.complaint.take().unwrap_or(message);
+                return Some(self.close(Close::Failed { message, limit }));
+            }
             Entry::Interrupted => return Some(self.close(Close::Interrupted)),
-            Entry::TurnEnded { .. } | Entry::Backgrounded | Entry::Foreign => {}
+            Entry::TurnEnded { .. } | Entry::StepEnded | Entry::Backgrounded | Entry::Foreign => {}
         }
         None
     }

@@ -11,7 +11,7 @@ use crate::runner::screen::Caret;
 /// Paths may hold tabs and line feeds, and some versions of tmux escape control characters.
 const SEPARATOR: &str = "\u{241f}|";
 const TERMINATOR: &str = "\u{241e}|\n";
-const FIELDS: [&str; 22] = [
+const FIELDS: [&str; 24] = [
     "version",
     "socket_path",
     "pid",
@@ -34,9 +34,12 @@ const FIELDS: [&str; 22] = [
     "pane_dead",
     "pane_in_mode",
     "pane_input_off",
+    // The pane options with which a person says what the process tree does not give away.
+    "@loop-runner",
+    "@loop-answers",
 ];
-/// The pane option with which a person names a runner that the process tree does not give away.
-const RUNNER_OPTION: &str = "@loop-runner";
+/// How far back an answer is looked for on a screen.
+const HISTORY_ROWS: &str = "-10000";
 
 #[derive(Debug, Clone)]
 pub struct PaneInfo {
@@ -55,10 +58,12 @@ pub struct PaneInfo {
     pub in_mode: bool,
     pub input_off: bool,
     pub named_runner: Option<String>,
+    pub named_answers: Option<String>,
+    pub tmux_version: String,
 }
 
 fn format() -> String {
-    let fields: Vec<_> = FIELDS.iter().chain(&[RUNNER_OPTION]).map(|field| format!("#{{{field}}}")).collect();
+    let fields: Vec<_> = FIELDS.iter().map(|field| format!("#{{{field}}}")).collect();
     fields.join(SEPARATOR) + TERMINATOR.trim_end()
 }
 
@@ -67,6 +72,7 @@ fn parse(row: &str) -> Result<PaneInfo, TmuxError> {
     check_version(values.first().unwrap_or(&""))?;
     let text = |name: &str| FIELDS.iter().position(|&field| field == name).and_then(|at| values.get(at)).copied();
     let flag = |name| text(name).map(|value| value != "0");
+    let option = |name| text(name).filter(|value| !value.is_empty()).map(str::to_owned);
     let info = || {
         Some(PaneInfo {
             pane: PaneRef {
@@ -92,10 +98,12 @@ fn parse(row: &str) -> Result<PaneInfo, TmuxError> {
             dead: flag("pane_dead")?,
             in_mode: flag("pane_in_mode")?,
             input_off: flag("pane_input_off")?,
-            named_runner: values.last().filter(|name| !name.is_empty()).map(|&name| name.to_owned()),
+            named_runner: option("@loop-runner"),
+            named_answers: option("@loop-answers"),
+            tmux_version: text("version")?.to_owned(),
         })
     };
-    let whole = info().filter(|_| values.len() == FIELDS.len() + 1);
+    let whole = info().filter(|_| values.len() == FIELDS.len());
     whole.ok_or_else(|| TmuxError::Failed(format!("it described a pane in an unexpected form: {row:?}")))
 }
 
@@ -133,6 +141,13 @@ impl Tmux {
         }
     }
 
+    /// The pane's text with what has scrolled off it, and with the lines that tmux wrapped joined again.
+    pub async fn history(pane: &PaneRef) -> Result<String, TmuxError> {
+        let capture = CapturePane::new().stdout().join().start_line(HISTORY_ROWS).target_pane(pane.id.to_string());
+        let text = Self::at(&pane.socket).run(&[capture.build()], None).await?;
+        Ok(text.lines().map(str::trim_end).collect::<Vec<_>>().join("\n"))
+    }
+
     /// `display-message` answers a bad target with the active pane. `capture-pane` fails on it, and ends the chain.
     async fn describe(&self, target: &str) -> Result<(PaneInfo, String), TmuxError> {
         let display = DisplayMessage::new().print().target_pane(target).message(format()).build();
@@ -148,7 +163,7 @@ mod tests {
 
     #[test]
     fn a_row_with_the_wrong_number_of_fields_is_an_error() {
-        let row = "3.3a,/s,1,2,%3,4,dev,0,1,@0,0,/dev/pts/1,bash,title,80,24,0,0,1,0,0,0,".replace(',', SEPARATOR);
+        let row = "3.3a,/s,1,2,%3,4,dev,0,1,@0,0,/dev/pts/1,bash,title,80,24,0,0,1,0,0,0,,".replace(',', SEPARATOR);
         assert_eq!(parse(&row).unwrap().position, "dev:0.1");
         assert!(parse(&format!("{row}{SEPARATOR}")).is_err());
         assert!(parse(&row.replace(SEPARATOR, "_")).is_err());

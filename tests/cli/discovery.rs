@@ -46,3 +46,31 @@ fn a_bad_target_never_means_the_active_pane() {
     assert_eq!(stage.pane("0:1.0")["paneId"], agent.pane);
     assert!(agent.prompts().is_empty());
 }
+
+#[test]
+fn explain_names_the_marker_that_matched_and_its_pattern() {
+    let stage = Stage::new();
+    let agent = stage.agent("codex", json!({"replies": [{"until": "go"}]}));
+    stage.run(&format!("send {} hello", agent.pane)).exits(0);
+    stage.becomes(&agent.pane, "busy");
+    stage
+        .run(&format!("explain {}", agent.pane))
+        .exits(0)
+        .mentions("`markers.busy_title` matches the pane's title: ^[");
+}
+
+#[test]
+fn a_bundle_holds_the_screen_and_the_shape_of_the_transcript_but_no_key_or_home() {
+    let stage = Stage::new();
+    let agent = stage.agent("claude", json!({}));
+    stage.run(&format!("send {} hello --wait", agent.pane)).exits(0);
+    stage.type_in(&agent.pane, "use sk-ant-api03-SECRETSECRET please");
+    stage.run(&format!("explain {} --bundle bug.json", agent.pane)).exits(0).mentions("before you share it");
+    let text = std::fs::read_to_string(stage.repo.join("bug.json")).unwrap();
+    assert!(!text.contains("SECRET") && !text.contains(stage.home.to_str().unwrap()), "{text}");
+    let bundle: serde_json::Value = serde_json::from_str(&text).unwrap();
+    assert!(bundle["screen"].to_string().contains("use [REDACTED] please"));
+    assert_eq!((&bundle["reading"]["state"], &bundle["recordShapes"][0]["type"]), (&json!("draft"), &json!("user")));
+    stage.run("explain %0 --bundle shell.json").exits(0);
+    stage.run("explain %0 --bundle no/such/folder.json").exits(2).mentions("cannot write");
+}

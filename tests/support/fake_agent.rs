@@ -39,8 +39,10 @@ struct Reply {
     dialog: bool,
     /// Records for its transcript, in place of an answer.
     records: Vec<serde_json::Value>,
-    /// `{ready}` stands for the ready line that the request spells out.
+    /// `{ready}` stands for the ready line that the request spells out, `{begin}` and `{end}` for its marker lines.
     say: Option<String>,
+    /// The same, for the file that the prompt names for the answer.
+    write: Option<String>,
 }
 
 fn append(path: &Path, line: &str) -> Result<()> {
@@ -81,7 +83,7 @@ fn main() -> Result<()> {
                     let echo = Reply { say: Some(format!("heard {prompt}")), ..Reply::default() };
                     let reply = script.replies.get(taken).or(script.replies.last()).cloned().unwrap_or(echo);
                     (taken, history) = (taken + 1, history + 1);
-                    play(reply, &request, &mut agent, &folder, &next_key)?;
+                    play(reply, &format!("{prompt} {request}"), &mut agent, &folder, &next_key)?;
                 }
             },
         }
@@ -110,8 +112,16 @@ fn play(reply: Reply, request: &str, agent: &mut Disguise, folder: &Path, next_k
     }
     reply.records.into_iter().try_for_each(|record| agent.record(record))?;
     let ready = request.split('"').find(|words| words.starts_with("ready for cross-review")).unwrap_or_default();
+    let word_after = |words| request.split_once(words).and_then(|(_, rest)| rest.split(' ').next()).unwrap_or_default();
+    let marker = |word| format!("{word}-{}", word_after("a hyphen and the code "));
+    let fill = |text: String| {
+        text.replace("{ready}", ready).replace("{begin}", &marker("BEGIN")).replace("{end}", &marker("END"))
+    };
+    if let Some(text) = reply.write {
+        fs::write(word_after("Write all of that to the file "), fill(text))?;
+    }
     Ok(match reply.say {
-        Some(text) => agent.answer(&text.replace("{ready}", ready)),
+        Some(text) => agent.answer(&fill(text)),
         None => agent.set_busy(false),
     }?)
 }
