@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
@@ -13,6 +14,8 @@ pub struct Process {
     pub arguments: Vec<String>,
     pub environment: BTreeMap<String, String>,
     pub cwd: Option<PathBuf>,
+    /// To the second.
+    pub began: Option<SystemTime>,
 }
 
 impl Process {
@@ -82,6 +85,7 @@ impl Table {
                 .filter_map(|pair| pair.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())))
                 .collect(),
             cwd: process.cwd().map(Path::to_owned),
+            began: SystemTime::now().checked_sub(Duration::from_secs(process.run_time())),
         };
         pids.iter().filter_map(|pid| self.system.process(*pid)).map(describe).collect()
     }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::output::{Exit, Output, progress};
 use super::runners;
+use crate::model::seat::PaneState;
 use crate::model::text::printable;
 use crate::model::turn::{Cursor, Ending, Failure, Stage};
 use crate::pane::agent::{Agent, Look};
@@ -181,7 +182,7 @@ async fn run<E: Errand>(
     errand: impl FnOnce(&Agent) -> Result<E>,
 ) -> Result<Result<(Agent, E::Proof), Undelivered>> {
     let (runners, mut pace, mut info) = (runners()?, Pace::new(Duration::from_millis(250)), info.clone());
-    let agent = loop {
+    let mut agent = loop {
         match find_agent(&runners, &mut Table::scan()?, &info) {
             Ok(agent) => break agent,
             Err(why @ (NoAgent::Invisible(_) | NoAgent::Misnamed(..) | NoAgent::Misdeclared(..))) => {
@@ -222,6 +223,10 @@ async fn run<E: Errand>(
                 let hold = look.input_hold().filter(|_| !look.exited);
                 break hold
                     .map_or_else(|| format!("is in the state {}", look.state()), |hold| hold.describe().to_owned());
+            }
+            if unsent && look.reading.state == PaneState::Unknown {
+                // What was found may be only the script that is still starting the agent.
+                agent = find_agent(&runners, &mut Table::scan()?, &look.info).unwrap_or(agent);
             }
             if unsent && !std::mem::replace(&mut checked_caller, true) {
                 let own = Caller::identify(&runners, &Tmux::ambient()).await?.panes == [agent.pane.clone()];

@@ -120,7 +120,9 @@ impl PaneSeat {
             _ => {}
         }
         let result = self.serve_agent(desk, seat, request, &agent).await;
-        self.agent = Some(agent);
+        // What was found may be only the script that is still starting the agent.
+        let may_be_starting = request.stage.is_unsent() && request.activity == Activity::Held(Hold::Unrecognised);
+        self.agent = (!may_be_starting).then_some(agent);
         result
     }
 

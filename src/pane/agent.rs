@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::fallback::Fallback;
 use crate::model::seat::{PaneRef, PaneState};
@@ -69,7 +70,12 @@ impl Agent {
             Some(Vitals { foreground: false, .. }) => {
                 Reading::plain(PaneState::Shell, "the agent is suspended", &info.command)
             }
-            Some(_) => self.runner.profile.read(&screen, status.as_ref()),
+            Some(_) => match self.runner.profile.read(&screen, status.as_ref()) {
+                reading if reading.state.takes_input() && self.is_starting() => {
+                    Reading::plain(PaneState::Busy, "start_up", "")
+                }
+                reading => reading,
+            },
         };
         let exited = info.dead || vitals.is_none();
         let mut look = Look { exited, info, screen, status, reading, history: String::new() };
@@ -77,6 +83,15 @@ impl Agent {
             look.history = Tmux::history(&self.pane).await?;
         }
         Ok(look)
+    }
+
+    fn is_starting(&self) -> bool {
+        let profile = &self.runner.profile;
+        let is_young = |began: &SystemTime| began.elapsed().is_ok_and(|age| age < profile.process.start_up);
+        let Some(began) = self.process.began.filter(is_young) else { return false };
+        let files = profile.files.conversations.iter().flat_map(|pattern| below(&self.home, &self.own(pattern)));
+        let mut births = files.filter_map(|path| path.metadata().and_then(|it| it.created().or(it.modified())).ok());
+        !births.any(|born| born >= began)
     }
 
     pub fn status(&self) -> Option<Status> {

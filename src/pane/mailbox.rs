@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::agent::Agent;
 use crate::files;
 use crate::machine::state::FOLDER;
+use crate::runner::profile::found;
 
 /// Where files for and from an agent that works in this directory are left.
 pub fn folder(directory: &Path) -> PathBuf {
@@ -28,10 +29,12 @@ pub fn wording(agent: &Agent, tag: &str, text: &str, kept: Option<&Path>) -> Res
     let is_readable =
         |path: &&Path| profile.files.inbox.is_none() && (profile.files.reads_above_cwd || path.starts_with(&agent.cwd));
     let is_too_large = profile.composer.largest_paste.is_some_and(|largest| text.len() > largest);
+    // A person's own prompt may mean to attach a file. A request only quotes other agents.
+    let would_attach = kept.is_some() && found(&profile.composer.attachment, text).is_some();
     match kept.filter(is_readable) {
         _ if agent.is_remote => Ok(text.to_owned()),
         Some(path) => pointer(agent, path),
-        None if is_too_large => {
+        None if is_too_large || would_attach => {
             let path = agent.inbox().map_or_else(|| prepare(&agent.cwd), Ok)?.join(format!("loop-{tag}.md"));
             files::replace(&path, text)?;
             pointer(agent, &path)

@@ -33,9 +33,12 @@ impl Composer {
         // Rows between the top and the opening say which mode it is in, as a footer does.
         let mut footer = cropped(outline.top + 1..outline.text.start);
         if marks.padded {
-            footer.extend(rows.split_off(rows.iter().rposition(|row| row.text.is_empty())?));
+            let caption_end = rows.iter().rposition(|row| !row.text.is_empty())?;
+            footer.extend(rows.split_off(rows[..caption_end].iter().rposition(|row| row.text.is_empty())?));
         }
         footer.extend_from_slice(&screen.rows[outline.footer..]);
+        let footer =
+            Some(text_of(&footer)).filter(|footer| marks.footer.as_ref().is_none_or(|it| it.matches(footer)))?;
         let (draft, ghost) = match read(marks, &rows, screen.caret, &outline)? {
             Content::Empty(ghost) => (None, ghost),
             Content::Draft(text) => (Some(text), String::new()),
@@ -43,7 +46,7 @@ impl Composer {
         // A side panel shares its rows with the output.
         let above = screen.rows[..outline.top].iter().map(|row| row.within(&(0..outline.columns.end)).text);
         let above = above.map(|row| without(&profile.markers.margin, &row).to_owned()).filter(|row| !row.is_empty());
-        Some(Self { above: above.collect::<Vec<_>>().join("\n"), footer: text_of(&footer), draft, ghost })
+        Some(Self { above: above.collect::<Vec<_>>().join("\n"), footer, draft, ghost })
     }
 }
 

@@ -21,7 +21,7 @@ pub struct Profile {
     #[serde(default)]
     pub launch: Launch,
     pub composer: ComposerMarks,
-    /// The composer of the CLI's other interface, if it has two.
+    /// Tried when that one is not found, as for a CLI with two interfaces.
     pub other_composer: Option<ComposerMarks>,
     pub markers: Markers,
 }
@@ -49,6 +49,9 @@ pub struct ProcessMarks {
     pub daemon: Option<String>,
     /// A variable that is set for every command that the agent runs.
     pub caller_variable: Option<String>,
+    /// For at most this long it may show a composer that mistakes a paste for keys, until it begins a conversation.
+    #[serde(with = "humantime_serde")]
+    pub start_up: Duration,
 }
 
 /// Paths are below the agent's folder. `{pid}` stands for its process and `{project}` for its entry in `projects`.
@@ -117,6 +120,8 @@ pub struct ComposerMarks {
     pub bottom: Option<Pattern>,
     /// Its first row in any mode, where that is not the row under `top`.
     pub opening: Option<Pattern>,
+    /// What the rows under it say while it has the keys.
+    pub footer: Option<Pattern>,
     /// It lies between the two ends of what `bottom` matches, with a border down its left side.
     #[serde(default)]
     pub boxed: bool,
@@ -127,6 +132,8 @@ pub struct ComposerMarks {
     pub placeholder: Option<Pattern>,
     /// What the CLI itself adds behind a command.
     pub hint: Option<Pattern>,
+    /// What it takes for a file to attach, even in a paste. A request that holds such text goes in a file.
+    pub attachment: Option<Pattern>,
     /// What stands in for a long paste.
     pub collapsed: Option<Pattern>,
     /// The cursor is hidden whenever the composer does not have the keys.
@@ -210,10 +217,20 @@ impl Profile {
 
 impl ComposerMarks {
     fn named(&self) -> impl Iterator<Item = (&'static str, &Pattern)> {
-        let Self { top, bottom, opening, placeholder, hint, collapsed, .. } = self;
-        let names = ["top", "bottom", "opening", "placeholder", "hint", "collapsed"];
-        let optional = names.into_iter().zip([top, bottom, opening, placeholder, hint, collapsed]);
-        optional.filter_map(|(name, pattern)| Some((name, pattern.as_ref()?))).chain([("prompt", &self.prompt)])
+        let optional = [
+            ("top", &self.top),
+            ("bottom", &self.bottom),
+            ("opening", &self.opening),
+            ("footer", &self.footer),
+            ("placeholder", &self.placeholder),
+            ("hint", &self.hint),
+            ("attachment", &self.attachment),
+            ("collapsed", &self.collapsed),
+        ];
+        optional
+            .into_iter()
+            .filter_map(|(name, pattern)| Some((name, pattern.as_ref()?)))
+            .chain([("prompt", &self.prompt)])
     }
 }
 

@@ -82,6 +82,7 @@ impl Profile {
     pub fn explain(&self, reading: &Reading) -> String {
         let Some((name, pattern)) = self.markers.named().find(|(name, _)| *name == reading.rule) else {
             return match reading.rule {
+                "start_up" => "the agent is younger than `process.start_up` and has begun no conversation yet",
                 "status file" => "the agent says so in its status file",
                 "text in the composer" => "the composer holds text, or is in another mode, and no busy marker matches",
                 "empty composer" => "the composer is empty, and no marker of a dialog, work or an error matches",

@@ -207,12 +207,30 @@ fn what_a_cli_draws_into_its_composer_is_no_part_of_the_draft() {
 }
 
 #[test]
+fn opencodes_caption_is_no_draft_however_it_wraps() {
+    let drawing = format!("\n┃\n┃\n┃\n┃  Build · Ant\n┃          hro\n┃\n┃\n╹{}\nctrl+p", "▀".repeat(20));
+    assert_eq!(read_drawing("opencode", &drawing, 3, 2).state, PaneState::Idle);
+}
+
+#[test]
 fn opencodes_shell_mode_never_passes_for_our_text_or_for_idle() {
     for (typed, x) in [("", 5), ("[loop a-1] hello", 21)] {
         let drawing = format!("\n  ┃\n  ┃  {typed}\n  ┃\n  ┃  Shell\n  ╹{}\n   ctrl+p commands", "▀".repeat(30));
         let reading = read_drawing("opencode", &drawing, x, 2);
         assert_eq!((reading.state, reading.draft), (PaneState::Draft, None));
     }
+}
+
+#[test]
+fn groks_composer_has_the_keys_without_a_cursor_only_if_its_footer_says_so() {
+    let read = |footer: &str| {
+        let drawing = format!(" ╭────────╮\n │ ❯ full │\n ╰────────╯\n {footer}");
+        runner("grok")
+            .profile
+            .read(&Screen::parse(&drawing, 40, String::new(), Caret { x: 9, y: 3, visible: false }), None)
+    };
+    assert_eq!(read("Enter:send").draft.unwrap(), "full");
+    assert_eq!(read("Enter:open").state, PaneState::Unknown);
 }
 
 #[test]
@@ -257,4 +275,35 @@ fn geminis_and_copilots_limits_are_told_from_their_other_errors() {
         let turns = turns(name, &[limit, other]);
         assert!(matches!(turns[..], [(Close::Failed { limit: true, .. }, _), (Close::Failed { limit: false, .. }, _)]));
     }
+}
+
+#[test]
+fn the_docs_give_each_runners_tested_version_and_examples_that_load() {
+    let docs = include_str!("../../docs/runners.md");
+    for runner in Runners::built_in().unwrap().iter() {
+        let row = format!("| `{}` | {} |", runner.name, runner.profile.tested.as_deref().unwrap_or("untested"));
+        assert!(docs.contains(&row), "{row}");
+    }
+    for example in docs.split("```toml").skip(1).filter_map(|rest| rest.split("```").next()) {
+        let config: toml::Table = example.parse().unwrap();
+        assert_eq!(Runners::load(config["runners"].as_table().unwrap()).err().map(|it| it.to_string()), None);
+    }
+}
+
+#[test]
+fn an_answer_that_gemini_cut_short_is_a_failure() {
+    let notice = json!({"type": "info", "content": "⚠️  Response truncated due to token limits."});
+    let turns = turns("gemini", &[json!({"type": "gemini", "id": "1", "content": "PASS"}), notice]);
+    assert!(matches!(turns[..], [(Close::Failed { limit: false, .. }, _)]));
+}
+
+#[test]
+fn the_last_piece_of_an_answer_that_copilot_had_continued_is_no_answer() {
+    let records = [
+        json!({"type": "session.usage_record", "data": {"usage": {"finishReason": "length"}}}),
+        json!({"type": "assistant.turn_end"}),
+        json!({"type": "assistant.message", "data": {"content": "PASS"}}),
+        json!({"type": "assistant.turn_end"}),
+    ];
+    assert!(matches!(turns("copilot", &records)[..], [(Close::Failed { limit: false, .. }, _)]));
 }

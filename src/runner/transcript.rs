@@ -21,6 +21,8 @@ pub enum Entry {
     },
     /// What has been said so far is withdrawn, or is about to be given again in full.
     Retracted,
+    /// The model ran out of room, and the CLI has not recorded what it said until then.
+    Truncated,
     ToolStarted(String),
     ToolEnded(String),
     Backgrounded,
@@ -63,6 +65,7 @@ pub struct Assembler {
     text: String,
     complete: bool,
     cut_short: bool,
+    truncated: bool,
     compacted: bool,
     complaint: Option<String>,
     tools: BTreeSet<String>,
@@ -102,7 +105,11 @@ impl Assembler {
                 (self.open, self.underway, self.complete) = (true, true, false);
                 self.tools.insert(call);
             }
-            Entry::ToolEnded(call) => drop(self.tools.remove(&call)),
+            Entry::ToolEnded(call) => {
+                self.tools.remove(&call);
+                self.truncated = false;
+            }
+            Entry::Truncated => self.truncated = true,
             Entry::Compacted => self.compacted = self.open,
             Entry::Usage { message, tokens } => {
                 self.underway = self.open;
@@ -130,6 +137,9 @@ impl Assembler {
     /// Ends a turn that the agent has left without marking its end.
     pub fn abandon(&mut self) -> (Close, Tokens) {
         let close = match (self.complete, self.compacted) {
+            (true, _) if self.truncated => {
+                Close::Failed { message: "its answer was cut off at the token limit".to_owned(), limit: false }
+            }
             (true, _) => Close::Answered { text: std::mem::take(&mut self.text), subagents: false },
             (false, true) => Close::Swallowed,
             (false, false) => Close::Interrupted,

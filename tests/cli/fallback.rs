@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::{Value, json};
 
-use crate::stage::{Agent, ISSUES, PASS, READY, Ran, Stage, says, worker};
+use crate::stage::{Agent, ISSUES, PASS, READY, Ran, Stage, eventually, says, worker};
 
 /// Describes the scripted agent to `loop` as one that it has never heard of.
 const OWN_AGENT: &str = r"
@@ -47,6 +47,17 @@ fn a_marker_is_mended_in_the_config_and_a_mistake_there_is_named() {
     assert_eq!(stage.pane(&stage.agent("codex", json!({})).pane)["state"], "busy");
     fs::write(stage.home.join(".config/loop/config.toml"), "[runners.codx.markers]\nbusy_footer = 'idle'").unwrap();
     stage.run("panes").exits(2).mentions("config.toml").mentions("`runners.codx` is none of");
+}
+
+#[test]
+fn an_agent_that_is_starting_is_busy_until_it_begins_a_conversation() {
+    let stage = configured("[runners.claude]\nprocess.start_up = '1h'\nfiles.conversations = 'begun-*'");
+    let agent = stage.agent("claude", json!({}));
+    assert_eq!(stage.pane(&agent.pane)["rule"], "start_up");
+    eventually("the agent to be idle", || {
+        tempfile::Builder::new().prefix("begun-").tempfile_in(stage.home.join("c")).unwrap().keep().unwrap();
+        stage.pane(&agent.pane)["state"] == "idle"
+    });
 }
 
 #[test]

@@ -14,7 +14,10 @@ impl Dialect for Copilot {
         let (said, call) = (|| text(data, "/content").to_owned(), || text(data, "/toolCallId").to_owned());
         let entry = match text(record, "/type") {
             "session.usage_record" => {
-                Entry::Usage { message: text(record, "/id").to_owned(), tokens: tokens(&data["usage"]) }
+                let usage = Entry::Usage { message: text(record, "/id").to_owned(), tokens: tokens(&data["usage"]) };
+                // It has the model go on, and then records only the last piece.
+                let truncated = (data["usage"]["finishReason"] == "length").then_some(Entry::Truncated);
+                return std::iter::once(usage).chain(truncated).collect();
             }
             // A subagent writes into its parent's file.
             _ if record["agentId"].is_string() || data["parentToolCallId"].is_string() => return Vec::new(),

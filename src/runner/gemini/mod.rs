@@ -8,6 +8,9 @@ use super::transcript::Entry;
 use super::{Dialect, content, items, limit, number, text};
 use crate::model::turn::Tokens;
 
+/// Its notices that a token limit, a filter or its loop detection has ended an answer early.
+const CUT_SHORT: [&str; 3] = ["Response truncated", "Response stopped", "has been halted"];
+
 pub struct Gemini;
 
 impl Dialect for Gemini {
@@ -22,8 +25,9 @@ impl Dialect for Gemini {
             "user" => Entry::Prompt(said),
             "error" if said.starts_with("[API Error") => Entry::Failed { limit: limit::is_limit(&said), message: said },
             "info" if said.starts_with("Request cancelled") => Entry::Interrupted,
-            // The answer was cut short by a token limit or a filter, or stopped as a loop.
-            "info" if said.contains("Response truncated") || said.contains("Response stopped") => Entry::Retracted,
+            "info" if CUT_SHORT.iter().any(|words| said.contains(words)) => {
+                Entry::Failed { message: said, limit: false }
+            }
             _ if record["$rewindTo"].is_string() => Entry::Retracted,
             _ if record["kind"] == "subagent" => Entry::Foreign,
             _ => return Vec::new(),
