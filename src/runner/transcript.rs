@@ -19,6 +19,10 @@ pub enum Entry {
         /// It ran out of room, and the next message goes on from here.
         cut_short: bool,
     },
+    /// What has been said so far is withdrawn, or is about to be given again in full.
+    Retracted,
+    /// The model ran out of room, and the CLI has not recorded what it said until then.
+    Truncated,
     ToolStarted(String),
     ToolEnded(String),
     Backgrounded,
@@ -32,6 +36,10 @@ pub enum Entry {
         answer: Option<String>,
         subagents: bool,
     },
+    /// One request to the model is over, and with it the turn if the model meant to stop.
+    StepEnded,
+    /// What went wrong, for a failure that follows and says only that it did.
+    Complaint(String),
     Failed {
         message: String,
         limit: bool,
@@ -57,7 +65,9 @@ pub struct Assembler {
     text: String,
     complete: bool,
     cut_short: bool,
+    truncated: bool,
     compacted: bool,
+    complaint: Option<String>,
     tools: BTreeSet<String>,
     /// By message, since a CLI repeats a message's usage in each of its records.
     usage: BTreeMap<String, Tokens>,
@@ -66,6 +76,11 @@ pub struct Assembler {
 impl Assembler {
     pub fn is_open(&self) -> bool {
         self.open
+    }
+
+    /// The last thing in the turn is a message with which the model meant to stop.
+    pub fn has_answer(&self) -> bool {
+        self.complete
     }
 
     pub fn runs_a_tool(&self) -> bool {
@@ -84,12 +99,17 @@ impl Assembler {
                 (self.open, self.underway) = (true, true);
                 (self.message, self.complete, self.cut_short) = (message, last, cut_short);
             }
+            Entry::Retracted => (self.text, self.complete) = (String::new(), false),
             Entry::ToolStarted(call) => {
                 self.text.clear();
                 (self.open, self.underway, self.complete) = (true, true, false);
                 self.tools.insert(call);
             }
-            Entry::ToolEnded(call) => drop(self.tools.remove(&call)),
+            Entry::ToolEnded(call) => {
+                self.tools.remove(&call);
+                self.truncated = false;
+            }
+            Entry::Truncated => self.truncated = true,
             Entry::Compacted => self.compacted = self.open,
             Entry::Usage { message, tokens } => {
                 self.underway = self.open;
@@ -102,9 +122,14 @@ impl Assembler {
                 let text = answer.unwrap_or_else(|| std::mem::take(&mut self.text));
                 return Some(self.close(Close::Answered { text, subagents }));
             }
-            Entry::Failed { message, limit } => return Some(self.close(Close::Failed { message, limit })),
+            Entry::StepEnded if self.complete => return Some(self.abandon()),
+            Entry::Complaint(words) => self.complaint = Some(words),
+            Entry::Failed { message, limit } => {
+                let message = self.complaint.take().unwrap_or(message);
+                return Some(self.close(Close::Failed { message, limit }));
+            }
             Entry::Interrupted => return Some(self.close(Close::Interrupted)),
-            Entry::TurnEnded { .. } | Entry::Backgrounded | Entry::Foreign => {}
+            Entry::TurnEnded { .. } | Entry::StepEnded | Entry::Backgrounded | Entry::Foreign => {}
         }
         None
     }
@@ -112,6 +137,9 @@ impl Assembler {
     /// Ends a turn that the agent has left without marking its end.
     pub fn abandon(&mut self) -> (Close, Tokens) {
         let close = match (self.complete, self.compacted) {
+            (true, _) if self.truncated => {
+                Close::Failed { message: "its answer was cut off at the token limit".to_owned(), limit: false }
+            }
             (true, _) => Close::Answered { text: std::mem::take(&mut self.text), subagents: false },
             (false, true) => Close::Swallowed,
             (false, false) => Close::Interrupted,
