@@ -53,6 +53,7 @@ pub struct Planned {
     pane_id: Option<PaneId>,
     /// What a pane that the loop opens will run.
     command: Option<Vec<String>>,
+    fallback: Option<String>,
     #[serde(skip)]
     source: Source,
 }
@@ -66,7 +67,8 @@ enum Source {
 impl Planned {
     pub fn given(id: SeatId, role: Role, agent: &Agent) -> Self {
         let (runner, source) = (agent.runner.name.clone(), Source::Given(agent.pane.clone()));
-        Self { id, role, runner, pane_id: Some(agent.pane.id), command: None, source }
+        let fallback = agent.fallback.as_ref().map(|fallback| fallback.why.clone());
+        Self { id, role, runner, pane_id: Some(agent.pane.id), command: None, fallback, source }
     }
 
     pub fn pane(&self) -> Option<&PaneRef> {
@@ -75,14 +77,15 @@ impl Planned {
 
     pub fn describe(&self) -> String {
         let optional = if self.role == Role::Optional { "optional, " } else { "" };
-        match &self.source {
+        let seat = match &self.source {
             Source::Given(pane) if self.role == Role::Worker => format!("{} in {}, never reset", self.runner, pane.id),
             Source::Given(pane) => format!("{} in {}, {optional}reset before each review", self.runner, pane.id),
             Source::Headless(_) => format!("{}, {optional}headless", self.runner),
             Source::New(reviewer, _) => {
                 format!("{} in a new pane, {optional}as `{}`", self.runner, reviewer.command.join(" "))
             }
-        }
+        };
+        self.fallback.iter().fold(seat, |seat, why| format!("{seat}; weaker evidence: {why}"))
     }
 }
 
@@ -112,6 +115,7 @@ impl Seating<'_> {
                     runner: runner.clone(),
                     pane_id: None,
                     command: None,
+                    fallback: None,
                     source: Source::Headless(model.clone()),
                 })
             }
@@ -129,6 +133,7 @@ impl Seating<'_> {
                     runner: runner.clone(),
                     pane_id: None,
                     command,
+                    fallback: reviewer.fallback.clone(),
                     source: Source::New(reviewer, model.clone()),
                 })
             }
@@ -144,7 +149,7 @@ impl Seating<'_> {
     /// Opens the new panes: all of them, or none.
     pub async fn take(&self, plan: Vec<Planned>) -> Result<Vec<Seat>> {
         let mut seats = Vec::new();
-        for Planned { id, role, runner, source, .. } in plan {
+        for Planned { id, role, runner, fallback, source, .. } in plan {
             let place = match source {
                 Source::Given(pane) => Place::Given { pane },
                 Source::Headless(model) => Place::Headless { model },
@@ -158,7 +163,7 @@ impl Seating<'_> {
                     }
                 }
             };
-            seats.push(Seat { id, role, runner, place, fallback: None });
+            seats.push(Seat { id, role, runner, place, fallback });
         }
         Ok(seats)
     }

@@ -10,7 +10,7 @@ use crate::machine::request::{Ask, Request};
 use crate::machine::{Loop, News};
 use crate::model::id::RequestId;
 use crate::model::seat::{Place, Seat};
-use crate::model::text::{excerpt, fenced};
+use crate::model::text::excerpt;
 use crate::model::turn::{Activity, Failure, Hold, Stage};
 use crate::pane::agent::{Agent, Look};
 use crate::pane::deliver::{Delivery, Progress, began_conversation};
@@ -279,14 +279,10 @@ async fn composer_text(desk: &Desk, seat: &Seat, request: &Request, agent: &Agen
 async fn request_text(state: &Loop, seat: &Seat, request: &Request, agent: &Agent) -> Result<String, String> {
     let text = prompt::render(state, request).map_err(|fault| format!("its template is faulty: {fault}"))?;
     let is_read_only = matches!(seat.place, Place::Opened { .. }) && !state.policy.allow_commands;
-    if request.ask != Ask::Review || !is_read_only || !agent.runner.profile.launch.read_only_lacks_shell {
+    if !state.reviews_the_change(request) || !is_read_only || !agent.runner.profile.launch.read_only_lacks_shell {
         return Ok(text);
     }
-    let diff = change::diff(&state.setup.root, state.setup.base.as_deref()).await;
-    let diff = diff.map_err(|error| format!("it has no shell, and the change cannot be read for it: {error:#}"))?;
-    let diff = fenced(&redact::credentials(&diff));
-    Ok(format!(
-        "{}\n\n## The change\n\nYou have no shell, so here it is. You can still read files.\n\n{diff}\n",
-        text.trim_end()
-    ))
+    let change = change::appendix(&state.setup.root, state.setup.base.as_deref()).await;
+    let change = change.map_err(|error| format!("it has no shell, and the change cannot be read for it: {error:#}"))?;
+    Ok(text + &redact::credentials(&change))
 }

@@ -1,1 +1,115 @@
+use super::*;
+use crate::machine::steering::Order;
+use crate::machine::tests::{PASS, R1, Sim};
+use crate::model::policy::Policy;
+use crate::report::overview::Overview;
+use crate::report::record;
 
+/// A saved loop that is not registered in the user's state folder.
+fn saved(root: &Path, id: &str, change: impl FnOnce(&mut Loop)) -> Store {
+    let mut state = Sim::fixing(Policy::default()).state;
+    (state.id, state.setup.root, state.setup.artifacts) = (id.into(), root.into(), root.join("out"));
+    change(&mut state);
+    catalog::reserve(root).unwrap();
+    let store = Store::at(state.folder());
+    files::private_folder(store.folder()).unwrap();
+    store.save(&state).unwrap();
+    store.publish(&state);
+    store
+}
+
+fn note() -> [Input; 1] {
+    [Input::Order(Order::Note("Hello.".into()))]
+}
+
+#[test]
+fn a_state_of_every_version_opens_whole_and_goes_on() {
+    for version in 1..=VERSION {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/state/v{version}"));
+        let mut sim = Sim::reviewing(Policy::default());
+        sim.state = Store::at(folder).load().unwrap();
+        sim.now = sim.state.now;
+        assert_eq!([sim.fate(1), sim.fate(2)], ["waived", "fixed"]);
+        assert!(Overview::of(&sim.state).summary().unwrap().contains("The list is never empty."));
+        sim.state.policy.fingerprint = false;
+        sim.state.cycles.last_mut().unwrap().rounds.last_mut().unwrap().fingerprint = None;
+        assert!(sim.prompt(R1).contains("Out of scope"));
+        sim.answer(R1, PASS);
+        assert!(sim.is_clean());
+    }
+}
+
+#[test]
+fn a_newer_or_damaged_state_is_named_as_such() {
+    let root = tempfile::tempdir().unwrap();
+    let store = saved(root.path(), "a", |_| {});
+    for (content, cause) in [(r#"{"version":99,"loop":{}}"#, "newer"), (r#"{"version":1,"lo"#, "damaged")] {
+        fs::write(store.folder().join(STATE), content).unwrap();
+        assert!(store.load().unwrap_err().to_string().contains(cause));
+    }
+}
+
+#[test]
+fn a_torn_line_in_the_log_spoils_no_other() {
+    let root = tempfile::tempdir().unwrap();
+    let store = saved(root.path(), "a", |_| {});
+    fs::write(store.folder().join("events.jsonl"), br#"{"at":"2026-01-01T0"#).unwrap();
+    store.apply(note()).unwrap().unwrap();
+    assert_eq!(store.events().read().iter().map(|event| event.message.as_str()).collect::<Vec<_>>(), ["note: Hello."]);
+}
+
+#[test]
+fn a_refused_order_undoes_those_before_it() {
+    let root = tempfile::tempdir().unwrap();
+    let store = saved(root.path(), "a", |_| {});
+    let before = store.load().unwrap();
+    assert!(store.apply([Order::Stop, Order::Pause].map(Input::Order)).unwrap().is_err());
+    assert_eq!(store.load().unwrap(), before);
+}
+
+#[test]
+fn another_loops_record_is_kept() {
+    let root = tempfile::tempdir().unwrap();
+    let first = saved(root.path(), "a", |state| state.setup.task = Some("FIRST".into()));
+    first.apply(note()).unwrap().unwrap();
+    saved(root.path(), "b", |state| state.started_at += std::time::Duration::from_secs(1));
+    let files: Vec<_> = fs::read_dir(root.path().join("out"))
+        .unwrap()
+        .map(|file| fs::read_to_string(file.unwrap().path()).unwrap())
+        .collect();
+    assert_eq!((files.len(), files.iter().filter(|text| text.contains("FIRST")).count()), (5, 2));
+}
+
+#[test]
+fn a_record_that_cannot_be_written_is_logged_and_loses_no_state() {
+    let root = tempfile::tempdir().unwrap();
+    let store = saved(root.path(), "a", |state| state.setup.artifacts = "/dev/null/out".into());
+    store.apply([Input::Order(Order::Pause)]).unwrap().unwrap();
+    assert!(store.load().unwrap().paused && store.events().read().iter().any(|event| event.kind == EventKind::Warning));
+}
+
+#[test]
+fn the_lease_has_one_holder_and_ends_with_it() {
+    let root = tempfile::tempdir().unwrap();
+    let store = saved(root.path(), "a", |_| {});
+    let mut lease = store.take_lease().unwrap().unwrap();
+    lease.sign(42).unwrap();
+    assert!(store.take_lease().unwrap().is_none() && store.router() == Some(42));
+    lease.0.unlock().unwrap();
+    assert_eq!(store.router(), None);
+}
+
+#[test]
+fn the_schema_refuses_an_extra_key_a_missing_one_and_a_verdict_of_ours() {
+    let valid = Sim::fixing(Policy::default()).record();
+    let changes: [fn(&mut serde_json::Value); 3] = [
+        |record| record["worker"] = "%3".into(),
+        |record| drop(record["cycleRecords"][0].as_object_mut().unwrap().remove("completedAt")),
+        |record| record["cycleRecords"][0]["reviewerVerdicts"][0]["verdict"] = "BLOCKED".into(),
+    ];
+    for change in changes {
+        let mut record = valid.clone();
+        change(&mut record);
+        assert!(record::validate(&record).is_err());
+    }
+}

@@ -4,6 +4,7 @@
 mod dashboard;
 mod delivery;
 mod discovery;
+mod fallback;
 mod gate;
 mod headless;
 mod notifications;
