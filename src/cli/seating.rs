@@ -60,7 +60,7 @@ pub struct Planned {
 
 enum Source {
     Given(PaneRef),
-    New(Reviewer, Option<String>),
+    New { reviewer: Reviewer, model: Option<String>, neighbour: PaneRef },
     Headless(Option<String>),
 }
 
@@ -81,7 +81,7 @@ impl Planned {
             Source::Given(pane) if self.role == Role::Worker => format!("{} in {}, never reset", self.runner, pane.id),
             Source::Given(pane) => format!("{} in {}, {optional}reset before each review", self.runner, pane.id),
             Source::Headless(_) => format!("{}, {optional}headless", self.runner),
-            Source::New(reviewer, _) => {
+            Source::New { reviewer, .. } => {
                 format!("{} in a new pane, {optional}as `{}`", self.runner, reviewer.command.join(" "))
             }
         };
@@ -120,12 +120,8 @@ impl Seating<'_> {
                 })
             }
             SeatSpec::New { runner, model } => {
-                let reviewer = Reviewer::plan(
-                    self.runners.get(runner)?,
-                    model.as_deref(),
-                    self.allow_commands,
-                    self.worker.context("NEEDS_WORKER")?,
-                )?;
+                let (launched, neighbour) = (self.runners.get(runner)?, self.neighbour().await?);
+                let reviewer = Reviewer::plan(launched, model.as_deref(), self.allow_commands, self.root, self.worker)?;
                 let command = Some(reviewer.command.clone());
                 Ok(Planned {
                     id,
@@ -134,10 +130,20 @@ impl Seating<'_> {
                     pane_id: None,
                     command,
                     fallback: reviewer.fallback.clone(),
-                    source: Source::New(reviewer, model.clone()),
+                    source: Source::New { reviewer, model: model.clone(), neighbour },
                 })
             }
         }
+    }
+
+    /// The pane beside which new ones open: the worker's, or else the caller's, or else any.
+    async fn neighbour(&self) -> Result<PaneRef> {
+        if let Some(worker) = self.worker {
+            return Ok(worker.pane.clone());
+        }
+        let (own, panes) = (std::env::var("TMUX_PANE").unwrap_or_default(), self.tmux.panes().await?);
+        let info = panes.iter().find(|info| info.pane.id.to_string() == own).or(panes.last());
+        Ok(info.context("the tmux server has no pane; start a session, or use a headless: seat")?.pane.clone())
     }
 
     async fn check_headless(&self, adapter: &Adapter) -> Result<()> {
@@ -153,15 +159,13 @@ impl Seating<'_> {
             let place = match source {
                 Source::Given(pane) => Place::Given { pane },
                 Source::Headless(model) => Place::Headless { model },
-                Source::New(reviewer, model) => {
-                    match reviewer.open(&self.worker.context("NEEDS_WORKER")?.pane, self.root).await {
-                        Ok(pane) => Place::Opened { pane, model, at: Utc::now() },
-                        Err(error) => {
-                            close_opened(&seats).await;
-                            return Err(error);
-                        }
+                Source::New { reviewer, model, neighbour } => match reviewer.open(&neighbour, self.root).await {
+                    Ok(pane) => Place::Opened { pane, model, at: Utc::now() },
+                    Err(error) => {
+                        close_opened(&seats).await;
+                        return Err(error);
                     }
-                }
+                },
             };
             seats.push(Seat { id, role, runner, place, fallback });
         }

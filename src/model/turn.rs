@@ -151,7 +151,9 @@ impl Hold {
             Self::InputOff => "has its input turned off; turn it on with `tmux select-pane -e`",
             Self::Suspended => "has its agent in the background; bring it back with `fg`",
             Self::Compacting => "is compacting its context; that ends by itself",
-            Self::Unrecognised => "shows a screen that loop does not know; `loop explain` says what it sees",
+            Self::Unrecognised => {
+                "shows a screen that loop does not know; enlarge the pane if it is tiny, or see `loop explain`"
+            }
         }
     }
 }

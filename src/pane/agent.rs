@@ -45,13 +45,15 @@ impl Agent {
         let variable = |name: &str| process.environment.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let user_home = || variable("HOME").or_else(std::env::home_dir).unwrap_or_default();
         let home = files.home_variable.as_deref().and_then(variable).unwrap_or_else(|| user_home().join(&files.home));
-        let cwd = process.cwd.clone().unwrap_or_default();
+        let started_in = process.cwd.clone().unwrap_or_default();
+        let named = runner.profile.process.directory(&process.arguments).map(|folder| started_in.join(folder));
+        let cwd = named.and_then(|folder| folder.canonicalize().ok()).unwrap_or_else(|| started_in.clone());
         Some(Self {
             runner: runner.clone(),
             pane: info.pane.clone(),
             process: process.clone(),
             started: Vitals::of(process.pid)?.started,
-            home: cwd.join(home),
+            home: started_in.join(home),
             cwd,
             is_remote: false,
             fallback: None,

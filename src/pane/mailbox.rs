@@ -47,8 +47,11 @@ fn pointer(agent: &Agent, path: &Path) -> Result<String> {
     Ok(format!("Read all of {} and do what it asks.", name(agent, path)?))
 }
 
-/// The path as the agent would write it. Quoted, it would be harmless even in a shell.
+/// The path for a prompt. It is whole where that needs no quotes, since the agent may have changed its directory.
+/// Quoted, it would be harmless even in a shell.
 pub fn name(agent: &Agent, path: &Path) -> Result<String> {
-    let shown = path.strip_prefix(&agent.cwd).unwrap_or(path).to_string_lossy();
-    Ok(shlex::try_quote(&shown).with_context(|| format!("cannot name {shown}"))?.into_owned())
+    let quoted = |path: &Path| shlex::try_quote(&path.to_string_lossy()).ok().map(|word| word.into_owned());
+    let plain = quoted(path).filter(|word| Path::new(word) == path);
+    let name = plain.or_else(|| quoted(path.strip_prefix(&agent.cwd).unwrap_or(path)));
+    name.with_context(|| format!("cannot name {}", path.display()))
 }

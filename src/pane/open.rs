@@ -10,13 +10,11 @@ use super::discover::unread;
 use super::fallback::Fallback;
 use super::mailbox;
 use crate::files;
-use crate::model::seat::PaneRef;
+use crate::model::seat::{PaneRef, REVIEWER_VARIABLE};
 use crate::runner::Runner;
 use crate::runner::profile::Answers;
 use crate::tmux::{Opening, Tmux};
 
-/// Set in a reviewer's environment, so that it cannot start reviews of its own.
-pub const REVIEWER_VARIABLE: &str = "LOOP_REVIEWER";
 const NETWORK: [&str; 8] = [
     "HTTPS_PROXY",
     "HTTP_PROXY",
@@ -39,7 +37,13 @@ pub struct Reviewer {
 }
 
 impl Reviewer {
-    pub fn plan(runner: &Runner, model: Option<&str>, allow_commands: bool, worker: &Agent) -> Result<Self> {
+    pub fn plan(
+        runner: &Runner,
+        model: Option<&str>,
+        allow_commands: bool,
+        root: &Path,
+        worker: Option<&Agent>,
+    ) -> Result<Self> {
         let launch = &runner.profile.launch;
         let mut command = launch.command.clone();
         let mut environment = environment(runner, worker);
@@ -62,7 +66,7 @@ impl Reviewer {
             )
         })?;
         *program = found.to_string_lossy().into_owned();
-        let folder = mailbox::folder(&files::worktree_of(&worker.cwd).unwrap_or_else(|| worker.cwd.clone()));
+        let folder = mailbox::folder(root);
         command.extend(access.iter().map(|word| word.replace("{files}", &folder.to_string_lossy())));
         if let Some(model) = model {
             let usual = ["--model={model}".to_owned()];
@@ -75,11 +79,11 @@ impl Reviewer {
         Ok(Self { command, fallback, environment, files: launch.files.clone() })
     }
 
-    pub async fn open(&self, worker: &PaneRef, root: &Path) -> Result<PaneRef> {
+    pub async fn open(&self, neighbour: &PaneRef, root: &Path) -> Result<PaneRef> {
         for (name, content) in &self.files {
             files::replace(&mailbox::prepare(root)?.join(name), content)?;
         }
-        let (neighbour, _) = Tmux::look(worker).await?;
+        let (neighbour, _) = Tmux::look(neighbour).await?;
         let opening = Opening { directory: root, environment: &self.environment, command: &self.command };
         Tmux::open_beside(&neighbour, &opening).await.context("cannot open a pane for the reviewer")
     }
@@ -87,15 +91,16 @@ impl Reviewer {
 
 /// The reviewer uses the worker's account, unless it is another runner or this shell chooses another.
 /// The two sets are never mixed, so that one's key cannot go to the other's endpoint.
-fn environment(runner: &Runner, worker: &Agent) -> BTreeMap<String, String> {
+fn environment(runner: &Runner, worker: Option<&Agent>) -> BTreeMap<String, String> {
     let own: BTreeMap<_, _> = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .collect();
-    let workers = &worker.process.environment;
+    let workers = worker.map_or(&own, |worker| &worker.process.environment);
     let launch = &runner.profile.launch;
     let is_account = |name: &str| launch.environment.iter().chain(&launch.providers).any(|it| name.starts_with(it));
     let differs = own.iter().any(|(name, value)| is_account(name) && workers.get(name).is_some_and(|it| it != value));
-    let mut chosen = if worker.runner.name == runner.name && !differs { workers.clone() } else { own.clone() };
+    let is_same_runner = worker.is_some_and(|worker| worker.runner.name == runner.name);
+    let mut chosen = if is_same_runner && !differs { workers.clone() } else { own.clone() };
     chosen.retain(|name, _| is_account(name) || NETWORK.contains(&name.as_str()));
     let paths: Vec<_> = [own.get("PATH"), workers.get("PATH")].into_iter().flatten().map(String::as_str).collect();
     chosen.extend([("PATH".to_owned(), paths.join(":")), (REVIEWER_VARIABLE.to_owned(), "1".to_owned())]);

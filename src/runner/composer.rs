@@ -1,8 +1,9 @@
 //! Finds the composer on a screen, and tells what it holds from what the CLI draws around and into it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use super::profile::{ComposerMarks, Profile, found, without};
+use super::profile::{ComposerMarks, Pattern, Profile, found, without};
 use super::screen::{Caret, Glyph, Row, Screen, text_of};
 
 pub struct Composer {
@@ -25,7 +26,10 @@ struct Outline {
 
 impl Composer {
     pub fn find(profile: &Profile, screen: &Screen) -> Option<Self> {
-        let (marks, outline) = profile.composers().find_map(|marks| Some((marks, Outline::of(marks, screen)?)))?;
+        let (marks, outline, screen) = profile.composers().find_map(|marks| {
+            let screen = marks.ornament.as_ref().map_or(Cow::Borrowed(screen), |it| Cow::Owned(plain(screen, it)));
+            Some((marks, Outline::of(marks, &screen)?, screen))
+        })?;
         let cropped = |rows: Range<usize>| -> Vec<Row> {
             screen.rows.get(rows).unwrap_or_default().iter().map(|row| row.within(&outline.columns)).collect()
         };
@@ -64,6 +68,13 @@ impl Outline {
             }
             None => rows[..=anchor].iter().rposition(opens).map(|first| (first, first))?,
         };
+        if marks.unruled {
+            // A draft may hold blank rows too, so the one that counts is the last above the footer.
+            let drawn = rows.iter().rposition(|row| !row.text.is_empty())?.max(anchor);
+            let gap = (anchor + 1..drawn).rfind(|&index| rows[index].text.is_empty());
+            let end = gap.unwrap_or(drawn + 1);
+            return Some(Self { top, text: first..end, footer: end, columns: 0..u16::MAX });
+        }
         let Some(pattern) = &marks.bottom else {
             // Under a line that has been submitted, the cursor is on a blank row.
             let open = first <= anchor && !anchor_row.text.is_empty();
@@ -80,6 +91,11 @@ impl Outline {
         let columns = if marks.boxed { inside(edge, &rows[first..bottom])? } else { 0..u16::MAX };
         Some(Self { top, text: first..bottom, footer: bottom + 1, columns })
     }
+}
+
+fn plain(screen: &Screen, ornament: &Pattern) -> Screen {
+    let is_ornament = |symbol: char| !symbol.is_ascii() && ornament.matches(symbol.encode_utf8(&mut [0; 4]));
+    Screen { rows: screen.rows.iter().map(|row| row.blanking(is_ornament)).collect(), ..screen.clone() }
 }
 
 /// The columns inside a box with this lower edge. Rows without its left border belong to something else.

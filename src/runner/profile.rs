@@ -45,6 +45,8 @@ pub struct ProcessMarks {
     pub path: Option<String>,
     /// Arguments with which the program is no interactive agent.
     pub headless: Vec<String>,
+    /// Flags that name its working directory without changing that of its process.
+    pub directory_flags: Vec<String>,
     /// The argument of a daemon that runs the commands of several panes.
     pub daemon: Option<String>,
     /// A variable that is set for every command that the agent runs.
@@ -128,6 +130,11 @@ pub struct ComposerMarks {
     /// Its text has a blank row above, and a blank row and a caption below.
     #[serde(default)]
     pub padded: bool,
+    /// Nothing is drawn under it but a blank row and the footer.
+    #[serde(default)]
+    pub unruled: bool,
+    /// Characters that the CLI scatters over it for ornament.
+    pub ornament: Option<Pattern>,
     /// What it shows when empty, if that is neither dim nor italic.
     pub placeholder: Option<Pattern>,
     /// What the CLI itself adds behind a command.
@@ -222,6 +229,7 @@ impl ComposerMarks {
             ("bottom", &self.bottom),
             ("opening", &self.opening),
             ("footer", &self.footer),
+            ("ornament", &self.ornament),
             ("placeholder", &self.placeholder),
             ("hint", &self.hint),
             ("attachment", &self.attachment),
@@ -239,6 +247,17 @@ impl ProcessMarks {
         let name = program.file_name().unwrap_or_default();
         self.programs.iter().any(|known| name == known.as_str())
             || self.path.as_ref().is_some_and(|part| program.to_string_lossy().contains(part))
+    }
+
+    /// The working directory that its arguments name, as `--cd DIR`, `--cd=DIR` or `-CDIR`.
+    pub fn directory<'a>(&self, arguments: &'a [String]) -> Option<&'a str> {
+        let arguments = arguments.split(|argument| argument == "--").next()?;
+        arguments.iter().enumerate().rev().find_map(|(index, argument)| {
+            self.directory_flags.iter().find_map(|flag| match argument.strip_prefix(flag)? {
+                "" => arguments.get(index + 1).map(String::as_str),
+                joined => joined.strip_prefix('=').or((!flag.starts_with("--")).then_some(joined)),
+            })
+        })
     }
 }
 

@@ -69,7 +69,9 @@ impl Profile {
             .unwrap_or_else(|| Reading::plain(Idle, "empty composer", &ghost));
         let (output, status_row) = above.split_at(without(&marks.busy_above, &above).len());
         let progress = found(&marks.progress, status_row).or_else(|| found(&marks.progress, &footer));
-        reading.pulse = output.lines().rev().take(4).chain(progress.map(|part| part.as_str())).collect();
+        let latest = output.lines().rev().take(4).chain(progress.map(|part| part.as_str()));
+        // Only words count, since a bullet may blink over a model that hangs.
+        reading.pulse = latest.flat_map(str::chars).filter(|c| c.is_alphanumeric()).collect();
         reading.compacting = found(&marks.compacting, status_row).is_some();
         reading.fresh =
             found(&marks.fresh_title, &screen.title).or_else(|| found(&marks.fresh_above, &above)).is_some();

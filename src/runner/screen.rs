@@ -63,6 +63,12 @@ impl Row {
         Self::of(self.glyphs.iter().filter(|glyph| columns.contains(&glyph.column)).copied().collect())
     }
 
+    pub fn blanking(&self, is_unwanted: impl Fn(char) -> bool) -> Self {
+        let blank =
+            |glyph: &Glyph| Glyph { symbol: if is_unwanted(glyph.symbol) { ' ' } else { glyph.symbol }, ..*glyph };
+        Self::of(self.glyphs.iter().map(blank).collect())
+    }
+
     /// The glyphs that draw these bytes of the text.
     pub fn glyphs_of(&self, bytes: Range<usize>) -> &[Glyph] {
         let index = |byte| self.text.get(..byte).map_or(0, |start: &str| start.chars().count());

@@ -70,6 +70,29 @@ fn every_captured_screen_is_read_correctly() {
 }
 
 #[test]
+fn codex_reads_the_same_without_the_rules_around_its_composer() {
+    for row in records("screens/codex/index.jsonl").into_iter().filter(|row| row["state"] != "shell") {
+        let mut screen = captured("codex", &row);
+        screen.rows.iter_mut().filter(|row| row.text.starts_with("──")).for_each(|row| *row = Default::default());
+        let reading = runner("codex").profile.read(&screen, None);
+        assert_eq!(reading.state.to_string(), row["state"], "{}: {reading:?}", row["file"]);
+    }
+    assert_eq!(read_drawing("codex", "›\n\n  later words\n\n  footer", 2, 0).state, PaneState::Draft);
+}
+
+#[test]
+fn a_flag_may_name_the_working_directory() {
+    let directory = |line: &str| {
+        let arguments: Vec<_> = line.split(' ').map(str::to_owned).collect();
+        runner("codex").profile.process.directory(&arguments).map(str::to_owned)
+    };
+    for line in ["codex -C ../b", "codex --cd=../b -s read-only", "codex -C../b", "codex -C a --cd ../b"] {
+        assert_eq!(directory(line).as_deref(), Some("../b"), "{line}");
+    }
+    assert_eq!(directory("codex --cdrom -- -C b"), None);
+}
+
+#[test]
 fn codex_is_seen_to_be_busy_with_its_title_turned_off() {
     for mut row in records("screens/codex/index.jsonl").into_iter().filter(|row| row["state"] == "busy") {
         row["title"] = "".into();

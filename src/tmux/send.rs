@@ -5,7 +5,8 @@ use tmux_interface::{DeleteBuffer, DisplayMessage, IfShell, ListClients, LoadBuf
 use super::{PaneInfo, Tmux, TmuxError, literal};
 use crate::model::text::{excerpt, printable};
 
-const MESSAGE_MILLISECONDS: usize = 15_000;
+/// tmux draws no pane while it shows a message.
+const MESSAGE_MILLISECONDS: usize = 5_000;
 
 impl Tmux {
     /// Pastes the text as data. Returns false, with nothing sent, if the pane is no longer as it was `seen`.
