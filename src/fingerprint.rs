@@ -7,9 +7,11 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::mpsc;
 
 use anyhow::{Context, Result};
 use globset::{Glob, GlobSet, GlobSetBuilder};
+use ignore::{DirEntry, WalkState};
 use serde::{Deserialize, Serialize};
 
 use crate::files::TEMPORARY_PREFIX;
@@ -24,10 +26,13 @@ const RACY_SECONDS: i64 = 2;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 struct Stamp(u64, u64, i64, i64, i64);
 
+/// A file's hash, and the stamp under which that can be reused.
+type Content = (String, Option<Stamp>);
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Fingerprint {
-    /// By path from the root: the hash, and the stamp under which it can be reused.
-    files: BTreeMap<String, (String, Option<Stamp>)>,
+    /// By path from the root.
+    files: BTreeMap<String, Content>,
 }
 
 /// What loop itself writes, and the user's globs. A glob without a slash matches a name at any depth.
@@ -60,27 +65,37 @@ impl Fingerprint {
         let mut walk = ignore::WalkBuilder::new(root);
         // Only git's own rules count: an `.ignore` file or a leading dot hides nothing from a commit.
         walk.hidden(false).ignore(false).parents(false).current_dir(root);
-        walk.filter_entry(move |entry| !excluded.is_match(entry.path().strip_prefix(&base).unwrap_or(entry.path())));
-        let mut files = BTreeMap::new();
-        for entry in walk.build() {
-            let entry = match entry {
-                Err(error) if error.io_error().is_none_or(is_passable) => continue,
-                entry => entry?,
-            };
-            let Some(metadata) = entry.metadata().ok().filter(|it| it.is_file() || it.is_symlink()) else { continue };
-            let name = name_of(entry.path().strip_prefix(root)?);
-            let stamp =
-                Stamp(metadata.ino(), metadata.len(), metadata.mtime(), metadata.ctime(), metadata.ctime_nsec());
-            let hash = match earlier.files.get(&name) {
-                Some((hash, known)) if *known == Some(stamp) => hash.clone(),
-                _ => match hash(entry.path(), &metadata) {
-                    Err(error) if is_passable(&error) => format!("unreadable {stamp:?}"),
-                    hash => hash.with_context(|| format!("cannot read {name}"))?,
-                },
-            };
-            files.insert(name, (hash, (metadata.ctime() < now - RACY_SECONDS).then_some(stamp)));
-        }
-        Ok(Self { files })
+        walk.filter_entry(move |entry| !excluded.is_match(below(&base, entry.path())));
+        let (sender, receiver) = mpsc::channel();
+        walk.build_parallel().run(|| {
+            let sender = sender.clone();
+            Box::new(move |entry| {
+                let file = match entry {
+                    Ok(entry) => earlier.describe(root, &entry, now).transpose(),
+                    Err(error) if error.io_error().is_none_or(is_passable) => None,
+                    Err(error) => Some(Err(error.into())),
+                };
+                if file.is_none_or(|file| sender.send(file).is_ok()) { WalkState::Continue } else { WalkState::Quit }
+            })
+        });
+        Ok(Self { files: receiver.try_iter().collect::<Result<_>>()? })
+    }
+
+    /// What a later fingerprint holds for this entry, unless it is a folder or has vanished.
+    fn describe(&self, root: &Path, entry: &DirEntry, now: i64) -> Result<Option<(String, Content)>> {
+        let Some(metadata) = entry.metadata().ok().filter(|it| it.is_file() || it.is_symlink()) else {
+            return Ok(None);
+        };
+        let name = name_of(below(root, entry.path()));
+        let stamp = Stamp(metadata.ino(), metadata.len(), metadata.mtime(), metadata.ctime(), metadata.ctime_nsec());
+        let hash = match self.files.get(&name) {
+            Some((hash, known)) if *known == Some(stamp) => hash.clone(),
+            _ => match hash(entry.path(), &metadata) {
+                Err(error) if is_passable(&error) => format!("unreadable {stamp:?}"),
+                hash => hash.with_context(|| format!("cannot read {name}"))?,
+            },
+        };
+        Ok(Some((name, (hash, (metadata.ctime() < now - RACY_SECONDS).then_some(stamp)))))
     }
 
     pub fn digest(&self) -> String {
@@ -93,9 +108,13 @@ impl Fingerprint {
 
     /// The paths that were added, removed or changed.
     pub fn differences(&self, other: &Self) -> Vec<String> {
-        let hash = |of: &Self, name: &str| of.files.get(name).map(|(hash, _)| hash.clone());
-        let names: BTreeSet<_> = self.files.keys().chain(other.files.keys()).collect();
-        names.into_iter().filter(|name| hash(self, name) != hash(other, name)).cloned().collect()
+        let names: BTreeSet<_> = self.unmatched_in(other).chain(other.unmatched_in(self)).collect();
+        names.into_iter().cloned().collect()
+    }
+
+    fn unmatched_in<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a String> {
+        let differs = |name: &str, hash: &str| other.files.get(name).is_none_or(|(theirs, _)| theirs != hash);
+        self.files.iter().filter(move |(name, (hash, _))| differs(name, hash)).map(|(name, _)| name)
     }
 
     pub fn save(&self, store: &Store) -> Result<()> {
@@ -114,6 +133,10 @@ fn file_name(digest: &str) -> String {
 /// What has just vanished, or is not ours to read, could not be reviewed or committed either.
 fn is_passable(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied)
+}
+
+fn below<'a>(root: &Path, path: &'a Path) -> &'a Path {
+    path.strip_prefix(root).unwrap_or(path)
 }
 
 fn name_of(path: &Path) -> String {

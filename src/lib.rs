@@ -11,11 +11,14 @@ mod redact;
 mod runner;
 mod verdict;
 
+#[cfg(any(test, fuzzing))]
+pub mod invariants;
 mod prompt;
 mod report;
 mod template;
 
 // The edge.
+mod alarm;
 mod change;
 mod config;
 mod files;

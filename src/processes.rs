@@ -33,16 +33,28 @@ impl Process {
     }
 }
 
-/// One scan of the process table. Details are read only for the processes that are asked about.
+/// The process table. Only what is asked about is read, since a scan takes longer than a whole paste.
 pub struct Table {
     system: System,
+    is_scanned: bool,
 }
 
 impl Table {
-    pub fn scan() -> Result<Self> {
-        let mut system = System::new().context("cannot list processes")?;
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing().without_tasks());
-        Ok(Self { system })
+    pub fn open() -> Result<Self> {
+        Ok(Self { system: System::new().context("cannot list processes")?, is_scanned: false })
+    }
+
+    fn scanned(&mut self) -> &System {
+        if !std::mem::replace(&mut self.is_scanned, true) {
+            let nothing = ProcessRefreshKind::nothing().without_tasks();
+            self.system.refresh_processes_specifics(ProcessesToUpdate::All, true, nothing);
+        }
+        &self.system
+    }
+
+    fn children_by_scan(&mut self, parent: Pid) -> Vec<Pid> {
+        let children = self.scanned().processes().values().filter(|process| process.parent() == Some(parent));
+        children.map(sysinfo::Process::pid).collect()
     }
 
     /// The process and all below it, nearest first.
@@ -50,9 +62,8 @@ impl Table {
         let mut pids = vec![Pid::from_u32(root)];
         let mut next = 0;
         while let Some(&parent) = pids.get(next) {
-            let children =
-                self.system.processes().values().filter(|it| it.parent() == Some(parent) && it.pid() != parent);
-            let mut children: Vec<_> = children.map(sysinfo::Process::pid).filter(|pid| !pids.contains(pid)).collect();
+            let mut children = children_by_proc(parent).unwrap_or_else(|| self.children_by_scan(parent));
+            children.retain(|pid| !pids.contains(pid));
             children.sort();
             pids.extend(children);
             next += 1;
@@ -62,7 +73,8 @@ impl Table {
 
     /// The parents of this very process, nearest first.
     pub fn ancestors(&mut self) -> Vec<Process> {
-        let parent = |pid: &Pid| self.system.process(*pid)?.parent();
+        let system = self.scanned();
+        let parent = |pid: &Pid| system.process(*pid)?.parent();
         let pids: Vec<_> =
             std::iter::successors(parent(&Pid::from_u32(std::process::id())), parent).take(100).collect();
         self.describe(&pids)
@@ -89,6 +101,16 @@ impl Table {
         };
         pids.iter().filter_map(|pid| self.system.process(*pid)).map(describe).collect()
     }
+}
+
+/// `None` on a system that keeps no such lists, and if a thread ends meanwhile.
+fn children_by_proc(parent: Pid) -> Option<Vec<Pid>> {
+    let mut children = Vec::new();
+    for thread in std::fs::read_dir(format!("/proc/{parent}/task")).ok()? {
+        let listed = std::fs::read_to_string(thread.ok()?.path().join("children")).ok()?;
+        children.extend(listed.split_whitespace().filter_map(|pid| pid.parse::<Pid>().ok()));
+    }
+    Some(children)
 }
 
 /// What can be learned of one process cheaply enough to ask before every key.
@@ -142,6 +164,20 @@ mod tests {
             (Vitals::from_ps(std::process::id()).unwrap(), Vitals::of(std::process::id()).unwrap());
         assert_eq!((portable.foreground, portable.has_terminal), (native.foreground, native.has_terminal));
         assert_eq!(Vitals::from_ps(4_194_303), None);
+    }
+
+    #[test]
+    fn a_scan_finds_the_same_family_as_the_native_way() {
+        use std::io::Read;
+        use std::process::{Command, Stdio};
+        let mut shell = Command::new("sh");
+        shell.args(["-c", "exec 3<&0; cat <&3 & echo; wait"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut shell = shell.spawn().unwrap();
+        shell.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let mut table = Table::open().unwrap();
+        let family: Vec<_> = table.family(shell.id()).iter().map(|process| Pid::from_u32(process.pid)).collect();
+        assert_eq!((family.len(), &table.children_by_scan(family[0])[..]), (2, &family[1..]));
+        shell.wait().unwrap();
     }
 
     #[test]

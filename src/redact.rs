@@ -75,32 +75,6 @@ mod tests {
     }
 
     #[test]
-    fn no_mix_of_text_hides_a_key_and_redacting_twice_changes_nothing() {
-        let pieces = [
-            " ",
-            "\n",
-            "`",
-            "\"",
-            "=",
-            ":",
-            "空",
-            "(",
-            "task-",
-            "http://localhost/",
-            "GEMINI_API_KEY=",
-            "Authorization: Bearer ",
-            "x",
-        ];
-        let mut rng = fastrand::Rng::with_seed(7);
-        for _ in 0..500 {
-            let mut noise = || (0..rng.usize(..6)).map(|_| pieces[rng.usize(..pieces.len())]).collect::<String>();
-            let text = format!("{} sk-ant-SECRETSECRET{}", noise(), noise());
-            assert!(!credentials(&text).contains("SECRET") && !stored(&text).contains("SECRET"), "{text}");
-            assert_eq!(credentials(&credentials(&text)), credentials(&text));
-        }
-    }
-
-    #[test]
     fn code_and_addresses_are_relayed_as_they_are() {
         let text = "task-runner.rs calls http://localhost:8080/x with OPENAI_API_KEY=$KEY; OPENAI_API_KEY: is unset";
         assert_eq!(credentials(text), text);

@@ -73,7 +73,7 @@ pub async fn list(out: Output) -> Result<Exit> {
 
 pub async fn explain(args: &ExplainArgs, out: Output) -> Result<Exit> {
     let info = Tmux::ambient().resolve(&args.pane).await?;
-    let survey = Survey::take(&runners()?, &mut Table::scan()?, info).await?;
+    let survey = Survey::take(&runners()?, &mut Table::open()?, info).await?;
     let (reading, info) = (survey.reading(), &survey.info);
     let agent = survey.agent.as_ref().ok();
     let shown = |paths: Vec<PathBuf>| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>();

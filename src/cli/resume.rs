@@ -174,7 +174,7 @@ async fn is_lost(runners: &Runners, seat: &Seat) -> bool {
     match (Tmux::look(pane).await, &seat.place) {
         (Err(error), _) => error.is_final(),
         (Ok((info, _)), Place::Opened { .. }) => info.dead,
-        (Ok((info, _)), _) => Table::scan().is_ok_and(|mut table| find_agent(runners, &mut table, &info).is_err()),
+        (Ok((info, _)), _) => Table::open().is_ok_and(|mut table| find_agent(runners, &mut table, &info).is_err()),
     }
 }
 

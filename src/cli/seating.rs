@@ -23,7 +23,7 @@ use crate::tmux::{PaneInfo, Tmux};
 
 /// The agent in a pane, and the worktree that it works in.
 pub async fn agent_in(runners: &Runners, info: &PaneInfo) -> Result<(Agent, PathBuf)> {
-    let (agent, id) = (find_agent(runners, &mut Table::scan()?, info)?, info.pane.id);
+    let (agent, id) = (find_agent(runners, &mut Table::open()?, info)?, info.pane.id);
     let suspended = agent.look().await?.reading.state == PaneState::Shell;
     ensure!(!suspended, "pane {id} shows a shell, with its agent in the background; bring that back with `fg`");
     let root = files::worktree_of(&agent.cwd).with_context(|| {

@@ -20,7 +20,7 @@ use crate::pane::follow::Follower;
 use crate::pane::reset::Reset;
 use crate::pane::{Pace, fallback, mailbox};
 use crate::processes::Table;
-use crate::tmux::{PaneInfo, Tmux};
+use crate::tmux::Tmux;
 use crate::{files, redact};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(2);
@@ -101,14 +101,14 @@ impl Errand for Reset {
 pub async fn send(args: &Args, out: Output) -> Result<Exit> {
     let text = if args.text == "-" { files::read_text(Path::new("-"), LARGEST_PROMPT)? } else { args.text.clone() };
     ensure!(!printable(&text).trim().is_empty(), "the prompt is empty; give some text");
-    let (began, info) = (Instant::now(), Tmux::ambient().resolve(&args.pane).await?);
+    let began = Instant::now();
     let tag = format!("{:08x}", fastrand::u32(..));
     let errand = |agent: &Agent| {
         let words = mailbox::wording(agent, &tag, &text, None)?;
         let words = if args.wait { fallback::instruct(agent, &tag, words)? } else { words };
         Ok(Delivery::new(&tag, &words, Stage::Waiting, None))
     };
-    let (agent, cursor) = match run(&info, began, args.timeout.unwrap_or(DEFAULT_TIMEOUT), errand).await? {
+    let (agent, cursor) = match run(&args.pane, began, args.timeout.unwrap_or(DEFAULT_TIMEOUT), errand).await? {
         Ok(delivered) => delivered,
         Err(failure) => return undelivered(failure, out),
     };
@@ -148,8 +148,7 @@ pub async fn send(args: &Args, out: Output) -> Result<Exit> {
 }
 
 pub async fn reset(args: &ResetArgs, out: Output) -> Result<Exit> {
-    let info = Tmux::ambient().resolve(&args.pane).await?;
-    match run(&info, Instant::now(), args.timeout, |agent| Ok(Reset::new(agent, Stage::Waiting))).await? {
+    match run(&args.pane, Instant::now(), args.timeout, |agent| Ok(Reset::new(agent, Stage::Waiting))).await? {
         Ok((agent, conversation)) => {
             let mut result = confirmed(&agent);
             result["conversation"] = conversation.into();
@@ -176,14 +175,17 @@ fn undelivered(Undelivered(delivery, reason): Undelivered, out: Output) -> Resul
 
 /// Waits for an agent that may still be starting, and sees the errand through.
 async fn run<E: Errand>(
-    info: &PaneInfo,
+    target: &str,
     began: Instant,
     timeout: Duration,
     errand: impl FnOnce(&Agent) -> Result<E>,
 ) -> Result<Result<(Agent, E::Proof), Undelivered>> {
-    let (runners, mut pace, mut info) = (runners()?, Pace::new(Duration::from_millis(250)), info.clone());
+    let (tmux, mut pace) = (Tmux::ambient(), Pace::new(Duration::from_millis(250)));
+    // The profiles are read while tmux answers.
+    let (shown, runners) = tokio::join!(biased; tmux.resolve_and_look(target), async { runners() });
+    let ((mut info, mut capture), runners) = (shown?, runners?);
     let mut agent = loop {
-        match find_agent(&runners, &mut Table::scan()?, &info) {
+        match find_agent(&runners, &mut Table::open()?, &info) {
             Ok(agent) => break agent,
             Err(why @ (NoAgent::Invisible(_) | NoAgent::Misnamed(..) | NoAgent::Misdeclared(..))) => {
                 return Err(why.into());
@@ -193,12 +195,15 @@ async fn run<E: Errand>(
             }
             Err(_) => tokio::time::sleep(Duration::from_millis(200)).await,
         }
-        info = Tmux::look(&info.pane).await?.0;
+        (info, capture) = Tmux::look(&info.pane).await?;
     };
-    let (mut errand, mut checked_caller) = (errand(&agent)?, false);
+    let (mut errand, mut checked_caller, mut shown) = (errand(&agent)?, false, Some((info, capture)));
     let reason = loop {
         let step = async {
-            let look = agent.look().await?;
+            let look = match shown.take() {
+                Some((info, capture)) => agent.look_at(info, &capture).await?,
+                None => agent.look().await?,
+            };
             anyhow::Ok((errand.advance(&agent, &look).await?, look))
         };
         let look = match step.await {
@@ -226,10 +231,10 @@ async fn run<E: Errand>(
             }
             if unsent && look.reading.state == PaneState::Unknown {
                 // What was found may be only the script that is still starting the agent.
-                agent = find_agent(&runners, &mut Table::scan()?, &look.info).unwrap_or(agent);
+                agent = find_agent(&runners, &mut Table::open()?, &look.info).unwrap_or(agent);
             }
             if unsent && !std::mem::replace(&mut checked_caller, true) {
-                let own = Caller::identify(&runners, &Tmux::ambient()).await?.panes == [agent.pane.clone()];
+                let own = Caller::identify(&runners, &tmux).await?.panes == [agent.pane.clone()];
                 ensure!(
                     !own,
                     "pane {} is the caller's own, and stays busy for as long as this command waits; name another",

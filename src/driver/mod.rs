@@ -5,6 +5,7 @@ mod headless_seat;
 pub mod launch;
 mod pane_seat;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,6 +13,7 @@ use chrono::Utc;
 use tokio::task::JoinHandle;
 
 use self::pane_seat::PaneSeat;
+use crate::alarm::Alarm;
 use crate::fingerprint::Fingerprint;
 use crate::machine::request::Request;
 use crate::machine::state::Phase;
@@ -26,8 +28,11 @@ use crate::store::lease::Lease;
 use crate::store::{Revision, Store};
 use crate::tmux::Tmux;
 
-/// The longest that an order or a finished answer goes unnoticed.
-const SLOWEST_POLL: Duration = Duration::from_millis(250);
+/// Deadlines and screens send no file event, so they are noticed only this often.
+const SLOWEST_POLL: Duration = Duration::from_secs(1);
+/// The same while an order or an answer would send none either.
+const UNAIDED_POLL: Duration = Duration::from_millis(200);
+const ALARM_GAP: Duration = Duration::from_millis(50);
 
 /// The saved state, and the only way to change it.
 struct Desk {
@@ -111,7 +116,7 @@ pub async fn route(store: Store, lease: Lease) -> Result<()> {
     let runners = Runners::load(&state.setup.runners)?;
     let desk = Desk { store, state, revision: Revision::default() };
     let mut router = Router { desk, runners, seats: Vec::new(), sending: None };
-    let mut pace = Pace::new(SLOWEST_POLL);
+    let (mut pace, mut alarm) = (Pace::new(SLOWEST_POLL), Alarm::new(ALARM_GAP));
     loop {
         if router.desk.refresh()? {
             pace.stir();
@@ -125,11 +130,19 @@ pub async fn route(store: Store, lease: Lease) -> Result<()> {
                 return Ok(lease.0.unlock()?);
             }
         }
-        pace.pause().await;
+        let hears = router.awaited_files().is_some_and(|files| alarm.watch(files));
+        alarm.wait(pace.interval().min(if hears { SLOWEST_POLL } else { UNAIDED_POLL })).await;
     }
 }
 
 impl Router {
+    /// The loop's folder and the transcripts that it follows. `None` if it also waits for something else.
+    fn awaited_files(&self) -> Option<Vec<PathBuf>> {
+        let waits_on_panes = self.sending.is_none() && self.seats.len() == self.desk.state.requests.len();
+        let files = self.seats.iter().map(PaneSeat::awaited_file).chain([Some(self.desk.store.folder().to_owned())]);
+        files.collect::<Option<_>>().filter(|_| waits_on_panes)
+    }
+
     async fn work(&mut self) -> Result<()> {
         if self.desk.state.wants_fingerprint() {
             self.desk.fingerprint()?;

@@ -1,5 +1,6 @@
 //! Serves one request in a pane: reset, deliver, follow. It takes one short step at a time, so seats run side by side.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -60,6 +61,10 @@ impl PaneSeat {
             pace: Pace::new(SLOWEST_LOOK),
             failing_since,
         }
+    }
+
+    pub fn awaited_file(&self) -> Option<PathBuf> {
+        self.follower.as_ref()?.awaited_file()
     }
 
     /// Trouble with the pane becomes news for the machine. Any other error ends the router.
@@ -228,7 +233,7 @@ fn report(desk: &mut Desk, request: &Request, activity: Activity) -> Result<Opti
 /// `None` while a pane that the loop opened is still starting.
 async fn bind(runners: &Runners, seat: &Seat, state: &Loop) -> Result<Result<Option<Agent>, String>> {
     let (info, capture) = Tmux::look(seat.pane().context("the seat has no pane")?).await?;
-    Ok(match find_agent(runners, &mut Table::scan()?, &info) {
+    Ok(match find_agent(runners, &mut Table::open()?, &info) {
         Ok(agent) if agent.runner.name != seat.runner => Err(format!("its pane now runs {}", agent.runner.name)),
         Ok(agent) if files::worktree_of(&agent.cwd).as_ref() != Some(&state.setup.root) => {
             Err(format!("its agent now works in {}", agent.cwd.display()))

@@ -62,7 +62,12 @@ impl Agent {
 
     pub async fn look(&self) -> Result<Look, TmuxError> {
         let (info, capture) = Tmux::look(&self.pane).await?;
-        let screen = Screen::parse(&capture, info.width, info.title.clone(), info.caret);
+        self.look_at(info, &capture).await
+    }
+
+    /// Reads what tmux has just shown of its pane.
+    pub async fn look_at(&self, info: PaneInfo, capture: &str) -> Result<Look, TmuxError> {
+        let screen = Screen::parse(capture, info.width, info.title.clone(), info.caret);
         let vitals = Vitals::of(self.process.pid).filter(|vitals| vitals.started == self.started);
         let status = self.status();
         // A killed agent leaves its composer on the screen, so the process is believed first.

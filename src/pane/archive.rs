@@ -1,6 +1,6 @@
 //! An agent's own record of its conversations, whether it keeps that in files or in a database.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -37,6 +37,15 @@ impl Archive {
         })
     }
 
+    pub fn is_database(&self) -> bool {
+        self.queries.is_some()
+    }
+
+    /// The file that changes when the conversation grows.
+    pub fn growing_file(&self, transcript: &Path) -> PathBuf {
+        if self.is_database() { database::write_ahead_log(transcript) } else { transcript.to_owned() }
+    }
+
     /// Whether no prompt came before the record at the cursor.
     pub fn begins_at(&self, cursor: &Cursor) -> bool {
         self.read(&cursor.transcript, 0).is_some_and(|records| {
@@ -51,12 +60,32 @@ pub struct Search {
     pub mark: String,
     /// How far each file has been searched.
     searched: BTreeMap<PathBuf, u64>,
+    /// When the agent's folders may be listed again. They can hold thousands of files.
+    next_listing: Instant,
     widened: Option<Instant>,
 }
 
 impl Search {
     pub fn new(mark: String) -> Self {
-        Self { mark, searched: BTreeMap::new(), widened: None }
+        Self { mark, searched: BTreeMap::new(), next_listing: Instant::now(), widened: None }
+    }
+
+    /// Call it before the paste: what the transcripts hold by then need not be read.
+    pub fn skip_what_is_there(&mut self, agent: &Agent) {
+        let files = if agent.runner.profile.files.queries.is_none() { self.list(agent) } else { Vec::new() };
+        self.searched =
+            files.into_iter().filter_map(|path| Some((path.clone(), path.metadata().ok()?.len()))).collect();
+    }
+
+    /// The agent's present transcripts, or none if listing them would take over a twentieth of the time.
+    fn list(&mut self, agent: &Agent) -> Vec<PathBuf> {
+        let began = Instant::now();
+        if began < self.next_listing {
+            return Vec::new();
+        }
+        let transcripts = agent.transcripts();
+        self.next_listing = began + began.elapsed() * 20;
+        transcripts
     }
 
     /// Where the agent recorded the prompt, which was first pasted at `since`.
@@ -75,9 +104,12 @@ impl Search {
         if wide {
             self.widened = Some(Instant::now());
         }
-        let candidates = if wide { agent.all_transcripts() } else { agent.transcripts() };
+        let mut candidates = BTreeSet::from_iter(if wide { agent.all_transcripts() } else { self.list(agent) });
+        candidates.extend(self.searched.keys().cloned());
         candidates.into_iter().filter(|path| records::changed_since(path, since)).find_map(|transcript| {
-            let searched = self.searched.get(&transcript).copied();
+            // A file that has shrunk was written anew.
+            let length = transcript.metadata().ok()?.len();
+            let searched = self.searched.get(&transcript).copied().filter(|&reached| reached <= length);
             let from = searched.or_else(|| records::offset_before(&transcript, since, dialect).ok())?;
             match records::find_prompt(&transcript, from, &self.mark, dialect).ok()? {
                 Ok(offset) => Some((transcript, offset)),

@@ -19,7 +19,7 @@ pub struct Caller {
 
 impl Caller {
     pub async fn identify(runners: &Runners, tmux: &Tmux) -> Result<Self> {
-        let ancestors = Table::scan()?.ancestors();
+        let ancestors = Table::open()?.ancestors();
         let runs = |runner: &Runner, process: &Process| {
             process.programs().chain(process.script()).any(|it| runner.profile.process.names(it))
         };

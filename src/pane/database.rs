@@ -21,6 +21,12 @@ fn open(database: &Path) -> Option<Connection> {
     Some(connection)
 }
 
+pub fn write_ahead_log(conversation: &Path) -> PathBuf {
+    let mut name = conversation.parent().unwrap_or(conversation).as_os_str().to_owned();
+    name.push("-wal");
+    name.into()
+}
+
 pub fn offset_before(since: Time) -> u64 {
     (since - CLOCK_SLACK).timestamp_millis().try_into().unwrap_or(0)
 }

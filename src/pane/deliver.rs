@@ -2,9 +2,12 @@
 //!
 //! A prompt counts as sent only when the agent's own transcript shows it. Under a fallback its screen must do.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 use chrono::Utc;
 
+use super::Pace;
 use super::agent::{Agent, Look};
 use super::archive::{Archive, Search};
 use super::fallback;
@@ -19,6 +22,7 @@ use crate::runner::screen::text_of;
 
 /// Starts every prompt of ours.
 pub(super) const MARK_OPENING: &str = "[loop ";
+const RECORDED_WITHIN: Duration = Duration::from_millis(250);
 
 /// A prompt on its way.
 pub struct Delivery {
@@ -48,12 +52,34 @@ impl Delivery {
         if let Some(cursor) = self.find(agent).or_else(|| self.witness(agent, look)) {
             return Ok(Progress::Done(cursor));
         }
-        let began = Utc::now();
+        let (began, before) = (Utc::now(), self.stage());
+        if before.is_unsent() && look.takes_input() {
+            self.search.skip_what_is_there(agent);
+        }
         let progress = self.keys.advance(agent, look, journal).await?;
-        if !self.keys.stage.is_unsent() {
+        if !self.stage().is_unsent() {
             self.since.get_or_insert(began);
         }
+        let has_just_entered = self.stage() != before && matches!(self.stage(), Stage::Entered { .. });
+        if has_just_entered
+            && agent.fallback.is_none()
+            && let Some(cursor) = self.await_record(agent).await
+        {
+            return Ok(Progress::Done(cursor));
+        }
         Ok(progress)
+    }
+
+    /// A look would take time from the agent just as it sets to work, and as a rule none is needed.
+    async fn await_record(&mut self, agent: &Agent) -> Option<Cursor> {
+        let (pace, began) = (Pace::new(RECORDED_WITHIN), Instant::now());
+        while began.elapsed() < RECORDED_WITHIN {
+            pace.pause().await;
+            if let Some(cursor) = self.find(agent) {
+                return Some(cursor);
+            }
+        }
+        None
     }
 
     /// Where the agent recorded our prompt, if it has.

@@ -164,7 +164,7 @@ impl Survey {
 
     /// Every pane of the server, less those that close meanwhile.
     pub async fn all(runners: &Runners, tmux: &Tmux) -> anyhow::Result<Vec<Self>> {
-        let (panes, mut table) = (tmux.panes().await?, Table::scan()?);
+        let (panes, mut table) = (tmux.panes().await?, Table::open()?);
         let mut surveys = Vec::new();
         for info in panes {
             match Self::take(runners, &mut table, info).await {

@@ -38,7 +38,7 @@ pub async fn bundle(survey: &Survey, reading: &Value) -> Result<Value> {
         Some((_, look)) => look.screen.clone(),
         None => Screen::parse(&Tmux::look(&info.pane).await?.1, info.width, String::new(), info.caret),
     };
-    let family = Table::scan()?.family(info.pane.pid);
+    let family = Table::open()?.family(info.pane.pid);
     // Other arguments may be a prompt or a password.
     let processes = family.iter().map(|process| process.programs().chain(process.script()).collect::<Vec<_>>());
     let processes: Vec<Vec<_>> = processes.map(|names| names.iter().map(|it| it.to_string_lossy()).collect()).collect();

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use chrono::{Local, Utc};
+use tokio::time::sleep;
 
-use super::Pace;
 use super::agent::{Agent, Look, below};
 use super::archive::Archive;
 use super::fallback::Watch;
 use super::records;
+use crate::alarm::Alarm;
 use crate::model::seat::PaneState;
 use crate::model::turn::{Activity, Background, Cursor, Ending, Tokens, Turn};
 use crate::model::{Time, between};
@@ -22,6 +23,9 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(4);
 const ANSWERED_AFTER: Duration = Duration::from_millis(400);
 /// A look takes time from the agent and from tmux, so a quick answer is waited for without one.
 const LOOK_INTERVAL: Duration = Duration::from_secs(1);
+/// Linux takes some 15 ms to end a file watch, so for this long a transcript's length is polled instead.
+const QUICK_ANSWER: Duration = Duration::from_secs(1);
+const QUICK_POLL: Duration = Duration::from_millis(1);
 
 pub struct Follower {
     archive: Archive,
@@ -58,6 +62,11 @@ impl Follower {
     /// It has what may be the answer, and only the screen can say whether the turn is over.
     pub fn awaits_rest(&self) -> bool {
         self.assembler.has_answer() && !self.archive.dialect.marks_end_of_turn()
+    }
+
+    /// The file whose change may bring the end of the turn. `None` if only the screen can show that.
+    pub fn awaited_file(&self) -> Option<PathBuf> {
+        (self.watch.is_none() && !self.awaits_rest()).then(|| self.archive.growing_file(&self.cursor.transcript))
     }
 
     /// Reads on to the end of the next turn, if the transcript has got that far. It outlives its agent.
@@ -106,11 +115,11 @@ impl Follower {
 
     /// Waits for the last turn, after which nothing that the agent started has more to add. `None` if time runs out.
     pub async fn final_turn(&mut self, agent: &Agent, patience: Duration) -> anyhow::Result<Option<Turn>> {
-        let (pace, began) = (Pace::new(Duration::from_millis(20)), Instant::now());
+        let (mut alarm, began) = (None, Instant::now());
         let (mut provisional, mut activity, mut activity_since, mut looked) = (None, None, began, began);
         while began.elapsed() < patience {
             let mut turn = self.next_turn(Some(agent));
-            let needs_screen = self.awaits_rest() || self.watch.is_some();
+            let needs_screen = self.awaited_file().is_none();
             if turn.is_none() && looked.elapsed() >= if needs_screen { LOOK_INTERVAL / 10 } else { LOOK_INTERVAL } {
                 let look = agent.look().await?;
                 (turn, looked) =
@@ -129,7 +138,12 @@ impl Follower {
                 }
                 Some(_) => return Ok(turn),
                 None if stands && provisional.is_some() => return Ok(provisional),
-                None => pace.pause().await,
+                None if began.elapsed() < QUICK_ANSWER && !self.archive.is_database() => sleep(QUICK_POLL).await,
+                None => {
+                    let alarm = alarm.get_or_insert_with(|| Alarm::new(LOOK_INTERVAL / 50));
+                    let hears = self.awaited_file().is_some_and(|file| alarm.watch([file]));
+                    alarm.wait(if hears { LOOK_INTERVAL / 4 } else { LOOK_INTERVAL / 50 }).await;
+                }
             }
         }
         Ok(None)

@@ -21,6 +21,8 @@ const MAX_PASTES: u32 = 3;
 const MAX_ENTERS: u32 = 5;
 /// How long keys that were just sent may still be changing the screen.
 pub const IN_FLIGHT: Duration = Duration::from_secs(1);
+/// Less than a new look would take.
+const LOOK_HOLDS: Duration = Duration::from_millis(1);
 /// How long a paste may take to show before it is taken to be lost.
 const PASTE_GRACE: Duration = Duration::from_secs(5);
 /// How long an Enter may take to empty the composer. It doubles with each one.
@@ -111,7 +113,7 @@ impl Keys {
             Move::Watch => Ok(Progress::Typing),
             Move::GiveUp(failure) => Ok(Progress::Failed(failure)),
             Move::Paste => self.paste(agent, look, journal).await,
-            Move::Enter => self.enter(agent, journal).await,
+            Move::Enter => self.enter(agent, None, journal).await,
         }
     }
 
@@ -136,15 +138,22 @@ impl Keys {
         let (pace, pasted) = (Pace::new(Duration::from_millis(50)), Instant::now());
         while pasted.elapsed() < Duration::from_secs(2) {
             pace.pause().await;
-            if self.is_shown(agent, &agent.look().await?) {
-                return self.enter(agent, journal).await;
+            let look = agent.look().await?;
+            if self.is_shown(agent, &look) {
+                return self.enter(agent, Some(look), journal).await;
             }
         }
         Ok(Progress::Typing)
     }
 
-    async fn enter<Proof>(&mut self, agent: &Agent, journal: Journal<'_>) -> Result<Progress<Proof>> {
-        let settle = agent.runner.profile.composer.settle;
+    /// `latest` is a look that was taken this very moment.
+    async fn enter<Proof>(
+        &mut self,
+        agent: &Agent,
+        latest: Option<Look>,
+        journal: Journal<'_>,
+    ) -> Result<Progress<Proof>> {
+        let (settle, began) = (agent.runner.profile.composer.settle, Instant::now());
         if !settle.is_zero() {
             tokio::time::sleep(settle).await;
         }
@@ -154,7 +163,10 @@ impl Keys {
         }
         self.stage = stage;
         // Saving can be slow, and Enter in a dialog approves it. So the last look comes last.
-        let look = agent.look().await?;
+        let look = match latest.filter(|_| began.elapsed() < LOOK_HOLDS) {
+            Some(look) => look,
+            None => agent.look().await?,
+        };
         if self.is_shown(agent, &look) && Tmux::press_enter(&look.info).await? {
             self.enters += 1;
         }

@@ -38,7 +38,7 @@ impl Pace {
         self.stirred = Instant::now();
     }
 
-    fn interval(&self) -> Duration {
+    pub fn interval(&self) -> Duration {
         (self.stirred.elapsed() / 20).clamp(Self::FASTEST, self.slowest)
     }
 

@@ -1,3 +1,5 @@
+use serde_json::Value;
+
 use super::*;
 use crate::machine::steering::Order;
 use crate::machine::tests::{PASS, R1, Sim};
@@ -18,6 +20,10 @@ fn saved(root: &Path, id: &str, change: impl FnOnce(&mut Loop)) -> Store {
     store
 }
 
+fn fixture(version: u32, name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/state/v{version}/{name}"))
+}
+
 fn note() -> [Input; 1] {
     [Input::Order(Order::Note("Hello.".into()))]
 }
@@ -25,10 +31,9 @@ fn note() -> [Input; 1] {
 #[test]
 fn a_state_of_every_version_opens_whole_and_goes_on() {
     for version in 1..=VERSION {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/state/v{version}"));
         let mut sim = Sim::reviewing(Policy::default());
-        sim.state = Store::at(folder).load().unwrap();
-        sim.now = sim.state.now;
+        sim.state = Store::at(fixture(version, "review")).load().unwrap();
+        (sim.now, sim.offset) = (sim.state.now, 1000);
         assert_eq!([sim.fate(1), sim.fate(2)], ["waived", "fixed"]);
         assert!(Overview::of(&sim.state).summary().unwrap().contains("The list is never empty."));
         sim.state.policy.fingerprint = false;
@@ -36,6 +41,26 @@ fn a_state_of_every_version_opens_whole_and_goes_on() {
         assert!(sim.prompt(R1).contains("Out of scope"));
         sim.answer(R1, PASS);
         assert!(sim.is_clean());
+    }
+}
+
+/// A later version may add keys, but loses and changes nothing that a fixture holds.
+#[test]
+fn a_state_of_every_protocol_opens_whole() {
+    fn keeps(old: &Value, new: &Value) -> bool {
+        match (old, new) {
+            (Value::Object(old), _) => old.iter().all(|(key, old)| new.get(key).is_some_and(|new| keeps(old, new))),
+            (Value::Array(old), Value::Array(new)) => {
+                old.len() == new.len() && old.iter().zip(new).all(|(a, b)| keeps(a, b))
+            }
+            _ => old == new,
+        }
+    }
+    for protocol in ["review", "escalated", "plan", "peer", "verification"] {
+        let folder = fixture(1, protocol);
+        let saved: Value = serde_json::from_slice(&fs::read(folder.join(STATE)).unwrap()).unwrap();
+        let opened = serde_json::to_value(Store::at(folder).load().unwrap()).unwrap();
+        assert!(keeps(&saved["loop"], &opened), "{protocol}");
     }
 }
 
@@ -102,7 +127,7 @@ fn the_lease_has_one_holder_and_ends_with_it() {
 #[test]
 fn the_schema_refuses_an_extra_key_a_missing_one_and_a_verdict_of_ours() {
     let valid = Sim::fixing(Policy::default()).record();
-    let changes: [fn(&mut serde_json::Value); 3] = [
+    let changes: [fn(&mut Value); 3] = [
         |record| record["worker"] = "%3".into(),
         |record| drop(record["cycleRecords"][0].as_object_mut().unwrap().remove("completedAt")),
         |record| record["cycleRecords"][0]["reviewerVerdicts"][0]["verdict"] = "BLOCKED".into(),

@@ -43,7 +43,7 @@ pub struct Sim {
     pub now: Time,
     /// Stands for the content of the worktree.
     pub content: u32,
-    offset: u64,
+    pub offset: u64,
 }
 
 impl Sim {

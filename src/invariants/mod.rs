@@ -1,0 +1,88 @@
+//! What must hold of the readers whatever they are given. Seeded tests and `scripts/fuzz` both feed these.
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+use crate::model::seat::PaneState;
+use crate::runner::frame::Frame;
+use crate::runner::headless::{CLIS, Output};
+use crate::runner::screen::{Caret, Screen};
+use crate::runner::transcript::{Assembler, Close, Entry};
+use crate::runner::{Runners, limit};
+use crate::{redact, verdict};
+
+static RUNNERS: LazyLock<Runners> = LazyLock::new(|| Runners::load(&toml::Table::new()).expect("built-in profiles"));
+
+/// Whatever is taken from an answer is its author's own text.
+pub fn answer(text: &str) {
+    let reasons = verdict::read_reply(text).responses.into_iter().map(|response| response.reason);
+    let findings = verdict::read_review(text).into_iter().flat_map(|review| review.findings).map(|it| it.text);
+    // The strings of an answer in JSON are decoded.
+    for taken in reasons.chain(findings).filter(|_| !text.contains("\":")) {
+        assert!(text.contains(&taken), "{taken:?} is not in {text:?}");
+    }
+    verdict::records::read_records(text, &["id", "severity", "location", "claim"]);
+    Frame::of("tag").find(text, &None);
+}
+
+/// No answer comes out of a transcript unless a record gave one.
+pub fn transcript(text: &str) {
+    let records: Vec<serde_json::Value> = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    for runner in RUNNERS.iter() {
+        let (mut assembler, mut has_spoken) = (Assembler::default(), false);
+        for record in &records {
+            runner.dialect.status(record, 1);
+            for entry in runner.dialect.entries(record) {
+                has_spoken |= matches!(entry, Entry::Said { .. } | Entry::TurnEnded { answer: Some(_), .. });
+                match assembler.push(entry) {
+                    Some((Close::Answered { text, .. }, _)) => {
+                        assert!(std::mem::take(&mut has_spoken) || text.is_empty())
+                    }
+                    Some((Close::Failed { message, .. }, _)) => {
+                        limit::lifts_at(&message, &chrono::DateTime::UNIX_EPOCH);
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+    for cli in CLIS {
+        (cli.read)(&Output { exit: Some(0), stdout: text, stderr: text, result_file: text });
+    }
+}
+
+/// Keys are invited only into an empty composer, and never while a CLI that shows its cursor hides it.
+pub fn screen(capture: &str, width: u8, [x, y]: [u8; 2], visible: bool) {
+    let screen = Screen::parse(capture, width.into(), String::new(), Caret { x: x.into(), y: y.into(), visible });
+    for runner in RUNNERS.iter() {
+        let (profile, reading) = (&runner.profile, runner.profile.read(&screen, None));
+        let needs_cursor = profile.composer.shows_cursor && profile.other_composer.iter().all(|it| it.shows_cursor);
+        assert!(!reading.state.takes_input() || (reading.draft.is_none() && (visible || !needs_cursor)), "{reading:?}");
+        assert!(reading.state != PaneState::Shell && !profile.explain(&reading).is_empty());
+    }
+}
+
+/// No surroundings hide a key.
+pub fn redaction(before: &str, after: &str) {
+    const KEY: &str = "sk-ant-0Secret0Secret0";
+    let text = format!("{before} {KEY}{after}");
+    let is_ours_alone = !before.contains(KEY) && !after.contains(KEY);
+    for redacted in [redact::credentials(&text), redact::stored(&text)].into_iter().filter(|_| is_ours_alone) {
+        assert!(!redacted.contains(KEY), "{text:?}");
+    }
+}
+
+/// Feeds the reader that `LOOP_FUZZ` names.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    static READER: LazyLock<String> = LazyLock::new(|| std::env::var("LOOP_FUZZ").unwrap_or_default());
+    let text = String::from_utf8_lossy(bytes);
+    match (READER.as_str(), bytes) {
+        ("transcript", _) => transcript(&text),
+        ("screen", [.., width, x, y, flags]) => screen(&text, *width, [*x % 8, *y % 48], flags & 1 == 0),
+        ("redaction", _) => redaction(&text, &text),
+        _ => answer(&text),
+    }
+}
