@@ -78,6 +78,8 @@ pub struct Files {
     pub reads_above_cwd: bool,
     /// Where it can read a request, if it refuses every file that git ignores.
     pub inbox: Option<String>,
+    /// The folder in which it looks for its user's skills. With `~/` in front it is below `HOME`.
+    pub skills: Option<String>,
 }
 
 /// How to read transcripts out of a database. Times are milliseconds since 1970.
