@@ -1,85 +1,33 @@
 //! Settings: flags over the worktree's `.loop.toml` over the user's config.
 
+mod file;
+mod keys;
+mod seat;
+#[cfg(test)]
+mod tests;
+mod worktree;
+
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 
+pub use self::file::read;
+pub use self::seat::{SeatSpec, model_name};
+pub use self::worktree::WORKTREE_KEYS;
+use self::worktree::{is_inside, vet};
 use crate::model::headless::OwnCommand;
 use crate::model::policy::{Adjustment, Policy};
 use crate::model::review::Severity;
 use crate::runner::Runners;
 use crate::{files, prompt};
 
-const WORKTREE_FILE: &str = ".loop.toml";
+pub const WORKTREE_FILE: &str = ".loop.toml";
 const LARGEST_FILE: u64 = 1 << 20;
-/// The worktree's file may come from a stranger's branch, so it sets no command, path outside it, or access.
-const WORKTREE_KEYS: [&str; 15] = [
-    "reviewers",
-    "optional_reviewers",
-    "base",
-    "max_cycles",
-    "evidence",
-    "block_on",
-    "nit_cycles",
-    "reply_timeout",
-    "max_wait",
-    "max_time",
-    "max_tokens",
-    "fingerprint",
-    "fingerprint_exclude",
-    "templates",
-    "artifacts",
-];
-
-/// Where a reviewer sits, as a person writes it.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
-pub enum SeatSpec {
-    /// A tmux target.
-    Pane(String),
-    New {
-        runner: String,
-        model: Option<String>,
-    },
-    Headless {
-        runner: String,
-        model: Option<String>,
-    },
-}
-
-impl FromStr for SeatSpec {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let Some((kind @ ("new" | "headless"), rest)) = text.split_once(':') else {
-            return Ok(Self::Pane(text.to_owned()));
-        };
-        let (runner, model) = rest.split_once(':').map_or((rest, None), |(runner, model)| (runner, Some(model)));
-        let (runner, model) = (runner.to_owned(), model.map(model_name).transpose()?);
-        Ok(if kind == "new" { Self::New { runner, model } } else { Self::Headless { runner, model } })
-    }
-}
-
-impl TryFrom<String> for SeatSpec {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-/// Any name will do that cannot be taken for a flag or break a log.
-pub fn model_name(name: &str) -> Result<String, String> {
-    let fits = (1..=128).contains(&name.chars().count()) && !name.starts_with('-') && !name.contains(char::is_control);
-    let rule = "a model's name has 1 to 128 characters, no control character, and no `-` in front";
-    if fits { Ok(name.to_owned()) } else { Err(rule.to_owned()) }
-}
 
 /// Nothing milder than a nit can block.
 pub fn blocking_severity(word: &str) -> Result<Severity, String> {
@@ -135,13 +83,6 @@ pub fn user_file() -> Option<PathBuf> {
     Some(etcetera::choose_base_strategy().ok()?.config_dir().join("loop/config.toml"))
 }
 
-/// The file's keys as written, and as understood.
-fn read(path: &Path) -> Result<(toml::Table, Settings)> {
-    let text = if path.exists() { files::read_text(path, LARGEST_FILE)? } else { String::new() };
-    let context = || format!("cannot use {}", path.display());
-    Ok((toml::from_str(&text).with_context(context)?, toml::from_str(&text).with_context(context)?))
-}
-
 /// The user's own settings, for commands that have no worktree.
 pub fn user_settings() -> Result<Settings> {
     Ok(read(&user_file().unwrap_or_default())?.1)
@@ -149,22 +90,35 @@ pub fn user_settings() -> Result<Settings> {
 
 pub fn runners(overrides: &toml::Table) -> Result<Runners> {
     Runners::load(overrides)
+        .map_err(|error| {
+            anyhow!(file::without_value(&error.to_string()) + &keys::misspelt_runner(overrides).unwrap_or_default())
+        })
         .with_context(|| format!("cannot use `runners` in {}", user_file().unwrap_or_default().display()))
+}
+
+fn read_vetted(root: &Path) -> Result<(toml::Table, Settings)> {
+    let path = root.join(WORKTREE_FILE);
+    let (table, settings) = read(&path)?;
+    vet(root, &table, &settings).with_context(|| format!("cannot use {}", path.display()))?;
+    Ok((table, settings))
 }
 
 impl Config {
     pub fn load(root: &Path) -> Result<Self> {
+        Self::of(Some(root))
+    }
+
+    /// Outside a worktree there is only the user's file.
+    pub fn of(root: Option<&Path>) -> Result<Self> {
         let user_file = user_file().unwrap_or_default();
         let (mut table, user) = read(&user_file)?;
-        let (worktree_table, worktree) = read(&root.join(WORKTREE_FILE))?;
-        vet(root, &worktree_table, &worktree)
-            .with_context(|| format!("cannot use {}", root.join(WORKTREE_FILE).display()))?;
+        let (worktree_table, worktree) = root.map(read_vetted).transpose()?.unwrap_or_default();
         let mut config = Self { templates: prompt::built_in(), ..Self::default() };
         config.worktree_overrides = worktree_table.keys().filter(|&key| key != "templates").cloned().collect();
         if let Some(folder) = user.templates.zip(user_file.parent()).map(|(folder, home)| home.join(folder)) {
             config.override_templates(&folder, None)?;
         }
-        if let Some(folder) = worktree.templates {
+        if let Some((root, folder)) = root.zip(worktree.templates) {
             config.override_templates(&root.join(folder), Some(root))?;
         }
         prompt::check(&config.templates).context("a template is faulty; mend it or remove it")?;
@@ -195,29 +149,27 @@ impl Config {
     }
 }
 
-fn vet(root: &Path, table: &toml::Table, settings: &Settings) -> Result<()> {
-    let elsewhere = "give it as a flag or in your own config";
-    for key in table.keys() {
-        ensure!(WORKTREE_KEYS.contains(&key.as_str()), "a worktree may not set `{key}`; {elsewhere}");
-    }
-    let names_a_pane =
-        settings.reviewers.iter().chain(&settings.optional_reviewers).any(|seat| matches!(seat, SeatSpec::Pane(_)));
-    ensure!(!names_a_pane, "a worktree may not name a pane to be reset; {elsewhere}");
-    for path in settings.templates.iter().chain(&settings.artifacts) {
-        ensure!(is_inside(root, &root.join(path)), "{} is outside the worktree; {elsewhere}", path.display());
-    }
-    Ok(())
-}
-
-/// Whether the path, which need not exist, stays in the worktree and out of `.git` once links are followed.
-fn is_inside(root: &Path, path: &Path) -> bool {
-    let climbs = path.components().any(|part| part == std::path::Component::ParentDir || part.as_os_str() == ".git");
-    let existing =
-        path.ancestors().find(|part| part.symlink_metadata().is_ok()).and_then(|part| part.canonicalize().ok());
-    !climbs && existing.is_some_and(|real| real.starts_with(root) && !real.starts_with(root.join(".git")))
-}
-
 impl Settings {
+    /// Refuses the values that the matching flags refuse.
+    fn check(&self) -> Result<()> {
+        self.policy()?;
+        let times = [("reply_timeout", self.reply_timeout), ("max_wait", self.max_wait), ("max_time", self.max_time)];
+        for (key, time) in times {
+            ensure!(time != Some(Duration::ZERO), "`{key}` is zero; give a time such as \"10m\", or leave it out");
+        }
+        ensure!(self.max_tokens != Some(0), "`max_tokens` is zero; leave it out for no limit");
+        ensure!(
+            self.max_budget_usd.is_none_or(|usd| usd.is_finite() && usd > 0.0),
+            "`max_budget_usd` must be a positive number"
+        );
+        let mut variables = self.env.iter().chain(self.headless.values().flat_map(|own| &own.env));
+        ensure!(
+            variables.all(|name| !name.is_empty() && !name.contains('=')),
+            "`env` takes only names; set their values in your environment"
+        );
+        Ok(())
+    }
+
     pub fn policy(&self) -> Result<Policy> {
         let default = Policy::default();
         let mut policy = Policy {

@@ -1,0 +1,77 @@
+//! Reads one file of settings. No error quotes a line of it, since that may hold a webhook's token.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use toml::Table;
+
+use super::{LARGEST_FILE, Settings, keys};
+use crate::files;
+
+/// The file's keys as written, and as understood. A missing file sets nothing.
+pub fn read(path: &Path) -> Result<(Table, Settings)> {
+    if !path.exists() {
+        return Ok(Default::default());
+    }
+    // Reading a pipe or a terminal would never end.
+    ensure!(path.is_file(), "{} is no plain file; remove it", path.display());
+    parse(&files::read_text(path, LARGEST_FILE)?).with_context(|| format!("cannot use {}", path.display()))
+}
+
+pub(super) fn parse(text: &str) -> Result<(Table, Settings)> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let table = toml::from_str(&text).map_err(|error| locate(&text, &error))?;
+    keys::check(&table)?;
+    let settings: Settings = toml::from_str(&text).map_err(|error| locate(&text, &error))?;
+    settings.check()?;
+    Ok((table, settings))
+}
+
+fn locate(text: &str, error: &toml::de::Error) -> anyhow::Error {
+    let Some(before) = error.span().and_then(|span| text.get(..span.start)) else {
+        return anyhow!("{}", error.message());
+    };
+    let index = before.matches('\n').count();
+    let line = text.lines().nth(index).unwrap_or_default();
+    let hint = line.chars().find_map(lookalike).map(|hint| format!("; the line has {hint}")).unwrap_or_default();
+    anyhow!("line {}: {}{hint}", index + 1, in_plain_words(&without_value(error.message())))
+}
+
+/// serde names Rust's types, and a person needs to know what to write.
+fn in_plain_words(message: &str) -> String {
+    let Some((found, expected)) = message.rsplit_once("expected ") else { return message.to_owned() };
+    let expected = match expected {
+        "a nonzero u32" => "a whole number from 1 up, without quotes",
+        "u32" | "u64" => "a whole number, without quotes",
+        "f64" => "a number, without quotes",
+        "a boolean" => "true or false, without quotes",
+        "a sequence" => "a list, such as [\"one\", \"two\"]",
+        "a duration" => "a time in quotes, such as \"90s\" or \"10m\"",
+        other => other,
+    };
+    format!("{found}expected {expected}")
+}
+
+/// serde quotes a string that stands where something else belongs.
+pub(super) fn without_value(message: &str) -> String {
+    let parts = message.split_once("invalid type: string \"").zip(message.rsplit_once("\", expected"));
+    parts.map_or(message.to_owned(), |((before, _), (_, after))| format!("{before}found text, but expected{after}"))
+}
+
+/// What word processors and web pages put in, and an editor shows just like what TOML wants.
+fn lookalike(character: char) -> Option<String> {
+    let code = format!("U+{:04X}", u32::from(character));
+    match character {
+        '“' | '”' | '„' | '‘' | '’' | '«' | '»' => {
+            Some(format!("a curly quote ({character}), so type a straight one"))
+        }
+        '\u{a0}' | '\u{202f}' => Some(format!("a no-break space ({code}), so type a plain one")),
+        '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => {
+            Some(format!("an invisible character ({code}), so retype it"))
+        }
+        _ if character.is_whitespace() && !character.is_ascii() => {
+            Some(format!("an unusual space ({code}), so type a plain one"))
+        }
+        _ => None,
+    }
+}

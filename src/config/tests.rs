@@ -1,0 +1,125 @@
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::file::parse;
+use super::*;
+
+fn fault(text: &str) -> String {
+    format!("{:#}", parse(text).and_then(|(_, settings)| runners(&settings.runners)).err().unwrap())
+}
+
+#[test]
+fn an_unknown_key_gets_a_suggestion_at_any_depth() {
+    for (text, meant) in [
+        ("max_cycle = 2", "max_cycles"),
+        ("max-cycles = 2", "max_cycles"),
+        ("MAX_CYCLES = 2", "max_cycles"),
+        ("maxTime = '1h'", "max_time"),
+        ("webhook = 'x'", "notify_webhook"),
+        ("reviewer = []", "reviewers"),
+        ("[Runners.claude]", "runners"),
+        ("[headless.mine]\ncomand = ['x']", "headless.mine.command"),
+        ("[runners.claude.markers]\nBusy-Footer = ''", "runners.claude.markers.busy_footer"),
+        ("[runners.mine]\nProcess.programs = ['x']", "runners.mine.process"),
+        ("[runners.opencode.files.queries]\nrecord = 'x'", "runners.opencode.files.queries.records"),
+        ("[runners.Claude.markers]\nbusy = 'x'", "runners.claude"),
+    ] {
+        assert!(fault(text).ends_with(&format!("did you mean `{meant}`?")), "{}", fault(text));
+    }
+}
+
+#[test]
+fn a_key_like_no_other_gets_the_list_and_one_under_a_table_is_sent_up() {
+    assert!(fault("colour = 1").contains("use one of reviewers, optional_reviewers"));
+    assert!(fault("[headless.mine]\ncommand = ['x']\nmax_cycles = 2").contains("above the first [table]"));
+}
+
+#[test]
+fn line_ends_change_nothing() {
+    let clean = "# Ours\nmax_cycles = 2\non_clean = '''\nCommit.\nPush.'''\n";
+    for end in ["\r\n", "\r"] {
+        assert_eq!(parse(&clean.replace('\n', end)).unwrap().0, parse(clean).unwrap().0);
+    }
+}
+
+#[test]
+fn a_character_that_only_looks_right_is_named_with_its_line() {
+    for (line, cause) in [
+        ("block_on = “P1”", "curly quote"),
+        ("reviewers = [‘new:codex’]", "curly quote"),
+        ("block_on = \"P1”", "curly quote"),
+        ("max_cycles\u{a0}= 2", "no-break space"),
+        ("max_cycles = 2\u{3000}", "unusual space (U+3000)"),
+        ("\u{feff}max_cycles = 2", "invisible character"),
+    ] {
+        let fault = fault(&format!("evidence = true\n{line}\n"));
+        assert!(fault.starts_with("line 2: ") && fault.contains(cause), "{fault}");
+    }
+    assert_eq!(parse("on_clean = 'Say “done”' # it’s fine").unwrap().1.on_clean.unwrap(), "Say “done”");
+}
+
+#[test]
+fn no_fault_repeats_a_secret() {
+    for text in [
+        "notify_webhook = https://example.com/SECRET",
+        "notify_webhook = 'https://example.com/SECRET",
+        "notify_webhok = 'https://example.com/SECRET'",
+        "notify_webhook = ['https://example.com/SECRET']",
+        "headless.mine.command = 'review --key SECRET'",
+        "runners.claude.launch.command = 'claude --key SECRET'",
+        "env = ['KEY=SECRET']",
+        "env = 'KEY=SECRET'",
+    ] {
+        assert!(!fault(text).contains("SECRET"), "{}", fault(text));
+    }
+}
+
+#[test]
+fn a_value_that_its_flag_refuses_is_refused() {
+    for text in ["reply_timeout = '0s'", "max_tokens = 0", "block_on = 'style-only'", "max_budget_usd = nan"] {
+        assert!(fault(text).contains(text.split(' ').next().unwrap()), "{}", fault(text));
+    }
+}
+
+#[test]
+fn a_value_of_the_wrong_kind_is_told_what_to_write() {
+    for (text, advice) in [
+        ("max_cycles = '3'", "from 1 up, without quotes"),
+        ("max_tokens = '3'", "a whole number"),
+        ("max_budget_usd = '$3'", "a number"),
+        ("evidence = 'no'", "true or false"),
+        ("reviewers = 'new:codex'", "a list"),
+        ("reply_timeout = 90", "such as \"90s\""),
+    ] {
+        assert!(fault(text).contains(advice), "{}", fault(text));
+    }
+}
+
+/// The keys that the types take in the table at that path. serde lists them when it meets another.
+fn keys_taken(path: &str) -> BTreeSet<String> {
+    let fault = match toml::from_str::<Settings>(&format!("{path}unheard_of = 1")) {
+        Ok(settings) => Runners::load(&settings.runners).err().unwrap().to_string(),
+        Err(error) => error.message().to_owned(),
+    };
+    let listed = fault.split_once("expected").unwrap().1.split(" in `").next().unwrap();
+    listed.split('`').skip(1).step_by(2).map(str::to_owned).collect()
+}
+
+fn compare(path: &str, shape: &Value, schema: &Value) {
+    let shape = keys::resolve(shape, schema);
+    if let Some(properties) = shape["properties"].as_object() {
+        // `like` picks the profile, and is no part of one.
+        let described: BTreeSet<_> = properties.keys().filter(|&key| key != "like").cloned().collect();
+        assert_eq!(described, keys_taken(path), "schemas/config.schema.json is out of date at `{path}`");
+        properties.iter().for_each(|(key, inner)| compare(&format!("{path}{key}."), inner, schema));
+    } else if let Some(inner) = shape.get("additionalProperties") {
+        compare(&format!("{path}opencode."), inner, schema);
+    }
+}
+
+#[test]
+fn the_schema_has_the_keys_of_the_settings_at_every_depth() {
+    let schema = serde_json::from_str(keys::SCHEMA).unwrap();
+    compare("", &schema, &schema);
+}
