@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-const MASK: &str = "[REDACTED]";
+pub const MASK: &str = "[REDACTED]";
 
 /// Each starts at a word boundary, so `task-runner.rs` holds no key. `keep` is the part that names the secret.
 const CREDENTIALS: [&str; 10] = [

@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 /// An approved plan, or a panel that found nothing, says nothing about the worktree.
-fn reviewed_code(state: &Loop) -> bool {
+pub fn reviewed_code(state: &Loop) -> bool {
     state.plan().is_none() && !state.cycles.is_empty()
 }
 

@@ -42,8 +42,10 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Verb {
     /// Say which vendors are ready
+    #[command(after_help = "Example:\n  loop consult detect")]
     Detect,
     /// Send the prompt on stdin to one vendor, and print its output or one `skip:` line
+    #[command(after_help = "Example:\n  loop consult run codex . < prompt.md")]
     Run {
         cli: String,
         repo: PathBuf,
@@ -53,6 +55,9 @@ enum Verb {
         grant: GrantFlags,
     },
     /// Send the change to every vendor that is ready
+    #[command(
+        after_help = "Examples:\n  loop consult code --base main\n  loop consult code --verifier headless:claude"
+    )]
     Code {
         /// What the change is compared with [default: the merge base with the default branch]
         #[arg(long, value_name = "REF")]
@@ -61,6 +66,7 @@ enum Verb {
         pass: Pass,
     },
     /// Send a design to every vendor that is ready
+    #[command(after_help = "Example:\n  loop consult design docs/plans/login/design.md")]
     Design {
         file: PathBuf,
         /// Its goals and acceptance signals go along [default: task.md beside the design]

@@ -2,20 +2,26 @@
 
 mod begin;
 mod check;
+mod completions;
 mod consult;
 mod doctor;
 mod gate;
+mod init;
 mod output;
 mod panes;
 mod peer;
 mod plan;
+mod prune;
 mod report;
 mod resume;
 mod seating;
 mod send;
+mod settings;
 mod start;
 mod status;
 mod steer;
+#[cfg(test)]
+mod tests;
 mod verdict;
 mod wait;
 mod watch;
@@ -63,15 +69,18 @@ enum Command {
     Report(report::Args),
     Check(check::Args),
     /// Send nothing new until `loop resume`. Answers on their way are still taken
+    #[command(after_help = "Example:\n  loop pause")]
     Pause(steer::Which),
     Resume(resume::Args),
     /// End a loop, and close the panes that it opened. No agent is interrupted
+    #[command(after_help = "Examples:\n  loop stop\n  loop stop abcd")]
     Stop(steer::Which),
     Extend(resume::ExtendArgs),
     Note(steer::NoteArgs),
     Waive(steer::WaiveArgs),
     Ready(steer::ReadyArgs),
     /// List every tmux pane with its agent and state
+    #[command(after_help = "Examples:\n  loop panes\n  loop panes --json")]
     Panes,
     Explain(panes::ExplainArgs),
     Send(send::Args),
@@ -82,9 +91,17 @@ enum Command {
     Consult(Box<consult::Args>),
     Gate(Box<gate::Args>),
     /// Show what is installed and what it can do here. It calls no model
+    #[command(after_help = "Example:\n  loop doctor")]
     Doctor,
     /// Run a whole loop with stand-in agents, on a private tmux server and a scratch repository
+    #[command(after_help = "Example:\n  loop demo")]
     Demo,
+    Init(init::Args),
+    /// Show each setting, its value and where that came from. It hides what may be a secret
+    #[command(after_help = "Examples:\n  loop config\n  loop config --json")]
+    Config,
+    Completions(completions::Args),
+    Prune(prune::Args),
     #[command(hide = true)]
     Router {
         folder: PathBuf,
@@ -101,6 +118,7 @@ enum Command {
 }
 
 pub fn run() -> ExitCode {
+    completions::answer_shell();
     let cli = Cli::parse();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(cli)));
@@ -135,6 +153,10 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Consult(args) => consult::run(*args, out).await,
         Command::Gate(args) => gate::run(*args).await,
         Command::Doctor => doctor::run(out).await,
+        Command::Init(args) => init::run(&args, out),
+        Command::Config => settings::show(out),
+        Command::Completions(args) => completions::print_script(&args),
+        Command::Prune(args) => prune::run(&args, out),
         Command::Attend { request, folder } => {
             let _lock = launch::detach()?;
             driver::attendant::attend(Store::at(folder), request).await.map(|()| Exit::Done)

@@ -26,7 +26,7 @@ Examples:
   loop peer --agent headless:claude --agent %5 --fix %3")]
 pub struct Args {
     /// Files, a commit range or a branch [default: the working tree]
-    #[arg(value_name = "TARGET", conflicts_with_all = ["range", "branch", "files"])]
+    #[arg(value_name = "TARGET", value_hint = clap::ValueHint::AnyPath, conflicts_with_all = ["range", "branch", "files"])]
     target: Vec<String>,
     #[arg(long, value_name = "A..B", conflicts_with_all = ["branch", "files"], hide = true)]
     range: Option<String>,

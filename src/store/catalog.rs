@@ -1,6 +1,7 @@
 //! Finding loops: those of a worktree, and through links in the user's state folder, those of every other.
 
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -33,7 +34,7 @@ pub fn new_id(root: &Path, now: Time) -> String {
     format!("{stamp}-{}", std::iter::repeat_with(fastrand::lowercase).take(4).collect::<String>())
 }
 
-fn id_of(store: &Store) -> &str {
+pub fn id_of(store: &Store) -> &str {
     store.folder.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
@@ -46,6 +47,24 @@ pub(super) fn register(state: &Loop) {
     if let Some(links) = links().filter(|links| fs::create_dir_all(links).is_ok()) {
         let _ = std::os::unix::fs::symlink(state.folder(), links.join(&state.id));
     }
+}
+
+/// The links whose loop is gone. One that merely cannot be looked at is not among them.
+pub fn stale_links() -> Vec<PathBuf> {
+    let is_stale = |link: &PathBuf| link.is_symlink() && link.join(STATE).try_exists().is_ok_and(|exists| !exists);
+    links().into_iter().flat_map(|links| entries(&links)).filter(is_stale).collect()
+}
+
+pub fn remove_stale_links() -> Result<()> {
+    for link in stale_links() {
+        match fs::remove_file(&link) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                return Err(error).with_context(|| format!("cannot remove {}", link.display()));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn latest_first(folders: impl Iterator<Item = PathBuf>) -> Vec<Store> {

@@ -72,6 +72,7 @@ fn a_webhook_gets_one_body_that_chat_services_accept() {
     let (stage, webhook) = (Stage::new(), Webhook::replying(&[Reply::Status(204)]));
     let logs = run_loop(&stage, ISSUES, &format!("--notify-webhook {}", webhook.url));
     let [body] = &webhook.bodies()[..] else { panic!("{:?}", webhook.bodies()) };
+    crate::schemas::assert_fits("notification", body);
     assert_eq!(json!([body["event"], body["cycle"], body["blockingFindingsOpen"]]), json!(["escalated", 1, 1]));
     for key in ["text", "content"] {
         let words = body[key].as_str().unwrap();

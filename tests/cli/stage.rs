@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::schemas;
+
 const PATIENCE: Duration = Duration::from_secs(90);
 pub const PASS: &str = "## Verdict\n\nPASS\n\n## Findings\n\nNone.";
 pub const ISSUES: &str = "## Verdict\n\nISSUES\n\n## Findings\n\n- [P1] [pkg/__init__.py:2] a*b*c divides by zero.";
@@ -73,7 +75,10 @@ pub fn run(command: &mut Command, input: &str) -> Ran {
     let output = child.wait_with_output().unwrap();
     drop(finished);
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+    let ran =
+        Ran { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) };
+    schemas::check_output(command, &ran.stdout);
+    ran
 }
 
 pub struct Agent {
@@ -283,8 +288,12 @@ pub fn kill(pid: i64) {
 
 impl Drop for Stage {
     fn drop(&mut self) {
-        let loops: Value = serde_json::from_str(&self.run("list --all --json").stdout).unwrap_or_default();
+        let listed = self.command("loop").args(["list", "--all", "--json"]).output().map(|output| output.stdout);
+        let loops: Value = serde_json::from_slice(&listed.unwrap_or_default()).unwrap_or_default();
         loops.as_array().into_iter().flatten().filter_map(|status| status["pid"].as_i64()).for_each(kill);
         let _ = self.command("tmux").arg("kill-server").output();
+        if !std::thread::panicking() {
+            schemas::check_logs(self);
+        }
     }
 }

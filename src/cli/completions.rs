@@ -1,0 +1,142 @@
+//! `loop completions`, and the answers that its script asks `loop` for at each Tab.
+
+use anyhow::Result;
+use clap::{Arg, Command, CommandFactory};
+use clap_complete::env::{Bash, EnvCompleter, Fish, Zsh};
+use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate as Candidate};
+
+use super::output::{Exit, Output};
+use super::{Cli, runners};
+use crate::config;
+use crate::model::review::Severity;
+use crate::model::text::excerpt;
+use crate::pane::discover::Survey;
+use crate::runner::headless::CLIS;
+use crate::store::catalog;
+use crate::tmux::Tmux;
+
+/// Set by the script, to the name of its shell.
+const VARIABLE: &str = "LOOP_COMPLETE";
+const PROGRAM: &str = "loop";
+const LONGEST_HELP: usize = 60;
+
+/// Print the script that completes commands, flags, live panes, runners and loop ids
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples, for your shell's start-up file:
+  eval \"$(loop completions bash)\"
+  source <(loop completions zsh)
+  loop completions fish | source")]
+pub struct Args {
+    shell: Shell,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}
+
+pub fn print_script(args: &Args) -> Result<Exit> {
+    let (shell, addition): (&dyn EnvCompleter, _) = match args.shell {
+        Shell::Bash => (&Bash, include_str!("completions.bash")),
+        Shell::Zsh => (&Zsh, ""),
+        Shell::Fish => (&Fish, ""),
+    };
+    let mut script = Vec::new();
+    shell.write_registration(VARIABLE, PROGRAM, PROGRAM, PROGRAM, &mut script)?;
+    Output { json: false }.print(&(), String::from_utf8(script)? + addition).map(|()| Exit::Done)
+}
+
+/// Ends the process if a shell is asking. Otherwise it costs one look at the environment.
+pub fn answer_shell() {
+    CompleteEnv::with_factory(|| with_candidates(Cli::command())).var(VARIABLE).complete();
+}
+
+fn with_candidates(command: Command) -> Command {
+    let name = command.get_name().to_owned();
+    let complete = |arg: Arg| match candidates_for(&name, &arg) {
+        Some(candidates) => arg.add(ArgValueCandidates::new(candidates)),
+        None => arg,
+    };
+    command.mut_args(complete).mut_subcommands(with_candidates)
+}
+
+/// It goes by the name that the help gives a value, so a new flag that takes a PANE completes by itself.
+fn candidates_for(command: &str, arg: &Arg) -> Option<fn() -> Vec<Candidate>> {
+    Some(match (command, arg.get_value_names()?.first()?.as_str()) {
+        ("explain", "PANE") => || panes(|_| true),
+        (_, "PANE") => agent_panes,
+        (_, "SEAT" | "[rN=]SEAT") => seats,
+        ("gate", "RUNNER") | (_, "CLI") => || headless_runners().into_iter().map(Candidate::new).collect(),
+        (_, "RUNNER") => || pane_runners().into_iter().map(Candidate::new).collect(),
+        ("gate", "ID") => return None,
+        (_, "ID" | "ID|FILE") => loops,
+        (_, "FINDING") => findings,
+        ("waive", "SEVERITY") => || Severity::ALL.map(|it| Candidate::new(it.name())).into(),
+        (_, "SEVERITY") => blocking_severities,
+        _ => return None,
+    })
+}
+
+fn described(value: String, help: &str) -> Candidate {
+    Candidate::new(value).help(Some(excerpt(help, LONGEST_HELP).into()))
+}
+
+/// A fault gives no candidates, since a message would land in the middle of the person's line.
+fn panes(wanted: fn(&Survey) -> bool) -> Vec<Candidate> {
+    let survey = || -> Result<_> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(Survey::all(&runners()?, &Tmux::ambient()))
+    };
+    let describe = |survey: Survey| {
+        let info = &survey.info;
+        let program = survey.agent.as_ref().map_or(&info.command, |(agent, _)| &agent.runner.name);
+        let help = format!("{program} in {}, {}", info.position, survey.reading().state);
+        // A hidden candidate is offered once nothing else fits what was typed.
+        [described(info.pane.id.to_string(), &help), described(info.position.clone(), &help).hide(true)]
+    };
+    let is_plain = |candidate: &Candidate| {
+        // Bash inserts a candidate unquoted, and a session can have any name.
+        candidate.get_value().to_string_lossy().chars().all(|c| c.is_alphanumeric() || "%:._-".contains(c))
+    };
+    survey().unwrap_or_default().into_iter().filter(wanted).flat_map(describe).filter(is_plain).collect()
+}
+
+fn agent_panes() -> Vec<Candidate> {
+    panes(|survey| survey.agent.is_ok())
+}
+
+fn seats() -> Vec<Candidate> {
+    let new = pane_runners().into_iter().map(|name| format!("new:{name}"));
+    let headless = headless_runners().into_iter().map(|name| format!("headless:{name}"));
+    agent_panes().into_iter().chain(new.chain(headless).map(Candidate::new)).collect()
+}
+
+fn pane_runners() -> Vec<String> {
+    runners().iter().flat_map(|runners| runners.iter()).map(|runner| runner.name.clone()).collect()
+}
+
+fn headless_runners() -> Vec<String> {
+    let own = config::user_settings().unwrap_or_default().headless.into_keys();
+    CLIS.into_iter().map(|cli| cli.name.to_owned()).chain(own).collect()
+}
+
+fn loops() -> Vec<Candidate> {
+    let stores = catalog::current_worktree().map_or_else(catalog::everywhere, |root| catalog::in_worktree(&root));
+    // A stranger's branch can carry a `.loop` folder, with any names in it.
+    let is_plain = |id: &str| id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    let states = stores.iter().filter_map(|store| store.load().ok()).filter(|state| is_plain(&state.id));
+    states.map(|state| described(state.id.clone(), &format!("{} {}", state.protocol.name(), state.status()))).collect()
+}
+
+fn findings() -> Vec<Candidate> {
+    let Ok(state) = catalog::find(None).and_then(|store| store.load()) else { return Vec::new() };
+    state.blocking().map(|finding| described(finding.id.to_string(), &finding.latest().remark.text)).collect()
+}
+
+fn blocking_severities() -> Vec<Candidate> {
+    let names = Severity::ALL.into_iter().map(Severity::name);
+    names.filter(|name| config::blocking_severity(name).is_ok()).map(Candidate::new).collect()
+}
