@@ -36,6 +36,11 @@ fn mask(patterns: &[Regex], text: &str) -> String {
     patterns.iter().fold(text.to_owned(), |text, pattern| pattern.replace_all(&text, &replacement).into_owned())
 }
 
+/// Compiles the patterns, for a caller that has time now and will be in a hurry later.
+pub fn prepare() {
+    credentials("");
+}
+
 /// Takes out credentials and nothing else, as befits text that is relayed to an agent.
 pub fn credentials(text: &str) -> String {
     static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| compile(&CREDENTIALS));

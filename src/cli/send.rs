@@ -117,6 +117,7 @@ pub async fn send(args: &Args, out: Output) -> Result<Exit> {
     if !args.wait {
         return out.print(&result, "confirmed").map(|()| Exit::Done);
     }
+    redact::prepare();
     let patience = args.timeout.map_or(Duration::MAX, |limit| limit.saturating_sub(began.elapsed()));
     let (outcome, words) = match Follower::new(&agent.runner, cursor).final_turn(&agent, patience).await {
         Err(error) => ("lost", format!("{error:#}")),

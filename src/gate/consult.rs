@@ -1,5 +1,7 @@
 //! The optional second-vendor pass. It is never a dependency: whatever goes wrong is a skip, with its reason.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -70,7 +72,7 @@ pub async fn ask(
     deadline: Duration,
     cancel: impl Future,
 ) -> Opinion {
-    let Ok(adapter) = Adapter::find(cli, None, grant) else {
+    let Ok(mut adapter) = Adapter::find(cli, None, grant) else {
         return Opinion::skipped(cli, format!("{cli} not found on PATH"));
     };
     let (session, mark) = (uuid::Uuid::new_v4().to_string(), job::new_mark());
@@ -83,7 +85,12 @@ pub async fn ask(
         deadline: Some(deadline),
         silence: None,
     };
-    let reply = match adapter.call(&request, cancel).await {
+    let call = async {
+        let home = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+        adapter.isolate_proxy(None, home.path())?;
+        adapter.call(&request, cancel).await
+    };
+    let reply = match call.await {
         Ok(reply) => reply,
         Err(error) => return Opinion::skipped(cli, format!("{cli} failed to start ({})", error.root_cause())),
     };

@@ -137,11 +137,11 @@ impl Keys {
         (self.pastes, self.vanished) = (self.pastes + 1, None);
         let (pace, pasted) = (Pace::new(Duration::from_millis(50)), Instant::now());
         while pasted.elapsed() < Duration::from_secs(2) {
-            pace.pause().await;
             let look = agent.look().await?;
             if self.is_shown(agent, &look) {
                 return self.enter(agent, Some(look), journal).await;
             }
+            pace.pause().await;
         }
         Ok(Progress::Typing)
     }

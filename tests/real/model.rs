@@ -97,7 +97,7 @@ impl Model {
 /// Serves one request. `respond` gives a content type and a body, or `None` for a path that no model has.
 fn exchange(
     mut connection: &TcpStream,
-    respond: &dyn Fn(&str, &Value) -> Option<(&'static str, String)>,
+    respond: &impl Fn(&str, &Value) -> Option<(&'static str, String)>,
 ) -> Option<()> {
     let mut reader = BufReader::new(connection);
     let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();

@@ -320,7 +320,7 @@ impl Peer {
     pub fn conclusion(&self) -> Conclusion {
         let with = |wanted: &[Standing]| {
             let mut found: Vec<_> = self.proposals.iter().filter(|it| wanted.contains(&it.standing)).cloned().collect();
-            found.sort_by(|a, b| (a.claim.severity, a.proposer()).cmp(&(b.claim.severity, b.proposer())));
+            found.sort_by_key(|it| (it.claim.severity, it.proposer()));
             found
         };
         let lines =
