@@ -124,11 +124,20 @@ fn group_of(pid: Pid) -> Option<u32> {
     Some(group.as_raw_nonzero().get() as u32)
 }
 
-/// The living processes that bear the mark or are already `known`, and all below them.
-fn members(mark: &str, known: &BTreeSet<(Pid, u64)>) -> BTreeSet<(Pid, u64)> {
-    let Ok(mut system) = System::new() else { return BTreeSet::new() };
-    let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).without_tasks();
+fn scan() -> Option<System> {
+    let (mut system, always) = (System::new().ok()?, UpdateKind::Always);
+    let details = ProcessRefreshKind::nothing().with_environ(always).with_exe(always).without_tasks();
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    Some(system)
+}
+
+/// A process shows no environment while it is in `exec`, so it may yet turn out to bear a mark.
+fn may_be_starting(process: &sysinfo::Process) -> bool {
+    process.environ().is_empty() && process.exe().is_some() && process.run_time() <= 1
+}
+
+/// The living processes that bear the mark or are already `known`, and all below them.
+fn members(system: &System, mark: &str, known: &BTreeSet<(Pid, u64)>) -> BTreeSet<(Pid, u64)> {
     let mark = OsString::from(format!("{MARK_VARIABLE}={mark}"));
     let is_root = |process: &sysinfo::Process| {
         process.environ().contains(&mark) || known.contains(&(process.pid(), process.start_time()))
@@ -145,7 +154,8 @@ fn members(mark: &str, known: &BTreeSet<(Pid, u64)>) -> BTreeSet<(Pid, u64)> {
 
 /// The CLIs run each tool in a process group of its own.
 fn runs_a_tool(mark: &str, leader: Option<u32>) -> bool {
-    members(mark, &BTreeSet::new()).into_iter().any(|(pid, _)| group_of(pid) != leader)
+    scan()
+        .is_some_and(|system| members(&system, mark, &BTreeSet::new()).iter().any(|(pid, _)| group_of(*pid) != leader))
 }
 
 /// Ends what is left of a job whose supervisor has died.
@@ -155,17 +165,20 @@ pub async fn end_orphans(mark: &str) {
 
 /// SIGTERM first, so that a CLI can save its conversation.
 async fn end_tree(mark: &str, leader: Option<u32>) {
-    let (began, mut left) = (Instant::now(), BTreeSet::new());
-    while began.elapsed() < 2 * GRACE {
-        let found = members(mark, &left);
+    let (began, mut left, mut was_clear) = (Instant::now(), BTreeSet::new(), false);
+    while let Some(system) = scan().filter(|_| began.elapsed() < 2 * GRACE) {
+        let found = members(&system, mark, &left);
         let signal = if began.elapsed() < GRACE { Signal::TERM } else { Signal::KILL };
         for (pid, _) in found.iter().filter(|member| signal == Signal::KILL || !left.contains(member)) {
             rustix::process::Pid::from_raw(pid.as_u32() as i32).map(|pid| rustix::process::kill_process(pid, signal));
         }
-        if found.is_empty() {
+        // One scan can miss a child whose parent ends as it forks.
+        let is_clear =
+            found.is_empty() && (began.elapsed() > TICK || !system.processes().values().any(may_be_starting));
+        if is_clear && was_clear {
             break;
         }
-        left = found;
+        (left, was_clear) = (found, is_clear);
         tokio::time::sleep(Duration::from_millis(25)).await;
     }
     // An orphan that has cleared its environment is still in the group.
