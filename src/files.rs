@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::model::text::{LARGEST_ANSWER, with_line_feeds};
+
 /// Starts the name of a file that is about to replace another.
 pub const TEMPORARY_PREFIX: &str = ".loop-tmp-";
-pub const LARGEST_TEXT: u64 = 32 << 20;
+pub const LARGEST_TEXT: u64 = LARGEST_ANSWER as u64;
 
-/// Reads text as editors save it: UTF-8, or UTF-16 with a byte-order mark. `-` is standard input.
+/// Reads text as editors save it: UTF-8, or UTF-16 with a byte-order mark, with any line ends. `-` is standard input.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let piped = path == Path::new("-");
     let name = if piped { "standard input".to_owned() } else { path.display().to_string() };
@@ -22,10 +24,10 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
         Ok(bytes)
     };
     let bytes = read().with_context(|| format!("cannot read {name}"))?;
-    ensure!(bytes.len() as u64 <= limit, "{name} is over the limit of {} KiB; give a shorter text", limit >> 10);
+    ensure!(bytes.len() as u64 <= limit, "{name} is over the limit of {} MiB; give a shorter text", limit >> 20);
     let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!damaged && !text.contains('\0'), "{name} is not UTF-8 text; save it as UTF-8");
-    Ok(text.into_owned())
+    Ok(with_line_feeds(&text))
 }
 
 /// Replaces the file in one step, so that a reader, a crash or a full disk sees the old content or the new.
@@ -116,6 +118,8 @@ mod tests {
             fs::write(&file, bytes).unwrap();
             assert_eq!(read_text(file.path(), 100).unwrap(), "PASS");
         }
+        fs::write(&file, "a\r\nb\rc").unwrap();
+        assert_eq!(read_text(file.path(), 100).unwrap(), "a\nb\nc");
         assert!(read_text(file.path(), 4).unwrap_err().to_string().contains("limit"));
         fs::write(&file, b"caf\xe9").unwrap();
         assert!(read_text(file.path(), 100).unwrap_err().to_string().contains("UTF-8"));

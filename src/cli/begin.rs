@@ -286,7 +286,7 @@ impl Common {
 
     fn task(&self) -> Result<Option<String>> {
         let from_file = self.task_file.as_ref().map(|file| files::read_text(file, LARGEST_TASK)).transpose()?;
-        let task = self.task.clone().or(from_file).map(|task| redact::credentials(task.replace("\r\n", "\n").trim()));
+        let task = self.task.clone().or(from_file).map(|task| redact::credentials(task.trim()));
         ensure!(task.as_deref() != Some(""), "the task is empty; describe it, or leave it out and the worker will");
         Ok(task)
     }

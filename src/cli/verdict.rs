@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::output::{Exit, Output};
 use crate::model::review::{Assessment, Verdict};
+use crate::model::text::uncoloured;
 use crate::verdict::read_review;
 use crate::{files, redact};
 
@@ -20,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: Output) -> Result<Exit> {
-    let answer = redact::credentials(&files::read_text(&args.file, files::LARGEST_TEXT)?);
+    let answer = redact::credentials(&uncoloured(&files::read_text(&args.file, files::LARGEST_TEXT)?));
     let (verdict, review) = match read_review(&answer).and_then(|review| Ok((review.verdict()?, review))) {
         Ok(read) => read,
         Err(why) => {

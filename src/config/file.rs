@@ -19,10 +19,9 @@ pub fn read(path: &Path) -> Result<(Table, Settings)> {
 }
 
 pub(super) fn parse(text: &str) -> Result<(Table, Settings)> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let table = toml::from_str(&text).map_err(|error| locate(&text, &error))?;
+    let table = toml::from_str(text).map_err(|error| locate(text, &error))?;
     keys::check(&table)?;
-    let settings: Settings = toml::from_str(&text).map_err(|error| locate(&text, &error))?;
+    let settings: Settings = toml::from_str(text).map_err(|error| locate(text, &error))?;
     settings.check()?;
     Ok((table, settings))
 }

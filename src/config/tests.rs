@@ -39,7 +39,9 @@ fn a_key_like_no_other_gets_the_list_and_one_under_a_table_is_sent_up() {
 fn line_ends_change_nothing() {
     let clean = "# Ours\nmax_cycles = 2\non_clean = '''\nCommit.\nPush.'''\n";
     for end in ["\r\n", "\r"] {
-        assert_eq!(parse(&clean.replace('\n', end)).unwrap().0, parse(clean).unwrap().0);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, clean.replace('\n', end)).unwrap();
+        assert_eq!(super::file::read(file.path()).unwrap().0, parse(clean).unwrap().0);
     }
 }
 

@@ -19,6 +19,7 @@ use crate::machine::request::Request;
 use crate::machine::state::Phase;
 use crate::machine::{Input, Loop, News};
 use crate::model::seat::Place;
+use crate::model::text::oversize;
 use crate::model::turn::{Ending, Turn};
 use crate::notify::Notifier;
 use crate::pane::Pace;
@@ -66,6 +67,11 @@ impl Desk {
 
     /// The answer is on disk before the state that refers to it.
     fn tell_turn(&mut self, request: &Request, mut turn: Turn) -> Result<bool> {
+        if let Ending::Answered(text) = &turn.ending
+            && let Some(why) = oversize(text)
+        {
+            turn.ending = Ending::Failed(why);
+        }
         if let Ending::Answered(text) | Ending::Failed(text) | Ending::Limited { message: text, .. } = &mut turn.ending
         {
             *text = redact::credentials(text);

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use self::environment::{Environment, find_program};
 use crate::job::{self, End, Job};
 use crate::model::headless::{Access, DEFAULT_BUDGET_USD, Grant};
-use crate::model::text::span;
+use crate::model::text::{oversize, span};
 use crate::runner::headless::{
     self, CLIS, Call, Cli, Envelope, Fault, FaultKind, Invocation, Output, PROXY_VARIABLES, Sessions,
 };
@@ -251,7 +251,7 @@ impl Adapter {
                     "it answered in another conversation than the one it was to go on with".to_owned(),
                 )
             }
-            End::Exited(_) => return None,
+            End::Exited(_) => (FaultKind::Other, oversize(envelope.answer.as_ref().ok()?)?),
         };
         Some(Fault { kind, message })
     }

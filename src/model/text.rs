@@ -1,12 +1,32 @@
 //! Small helpers for text that people and agents read.
 
 use std::fmt::Display;
+use std::sync::LazyLock;
 use std::time::Duration;
+
+use regex::Regex;
+
+/// Far more than a model writes. Reading one can take fifty times its size in memory.
+pub const LARGEST_ANSWER: usize = 16 << 20;
 
 /// Drops control characters but line feeds and tabs, so that the text can neither end a paste nor steer a terminal.
 pub fn printable(text: &str) -> String {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    text.chars().filter(|&c| !c.is_control() || c == '\n' || c == '\t').collect()
+    with_line_feeds(text).chars().filter(|&c| !c.is_control() || c == '\n' || c == '\t').collect()
+}
+
+pub fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Drops the codes with which a program colours what it prints.
+pub fn uncoloured(text: &str) -> String {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;:]*m").expect("constant pattern"));
+    COLOUR.replace_all(text, "").into_owned()
+}
+
+/// Why the answer is not read, if it is too large for that.
+pub fn oversize(answer: &str) -> Option<String> {
+    (answer.len() > LARGEST_ANSWER).then(|| format!("its answer is over the limit of {} MiB", LARGEST_ANSWER >> 20))
 }
 
 /// The text on one line of at most `limit` characters.

@@ -18,7 +18,9 @@ type Object = Map<String, Value>;
 
 /// Enters the text in the ledger if it is a review in JSON, and says whether it was.
 pub fn read(text: &str, force: Force, ledger: &mut Ledger) -> bool {
-    let Ok(value @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) else { return false };
+    // A page that the answer was copied from may have turned its spaces into no-break ones.
+    let parsed = serde_json::from_str(text).or_else(|_| serde_json::from_str(&text.replace('\u{a0}', " ")));
+    let Ok(value @ (Value::Object(_) | Value::Array(_))) = parsed else { return false };
     let is_review = force == Force::Firm || FINDINGS_KEY.is_match(text) || text.contains("\"severity\"");
     if is_review {
         // Of two equal keys the parser keeps the last, and the first may have held the bad news.

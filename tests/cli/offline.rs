@@ -14,6 +14,22 @@ fn verdict_exits_by_what_it_reads() {
 }
 
 #[test]
+fn an_answer_reads_the_same_however_it_was_saved_or_copied() {
+    let stage = Stage::without_server();
+    let read = |answer: &str| stage.pipe("verdict - --json", answer).exits(1).json();
+    let coloured = ISSUES.replace("ISSUES", "\x1b[1;31mISSUES\x1b[0m");
+    for answer in [ISSUES.replace('\n', "\r"), format!("\u{feff}# Review\r\n\r\n{ISSUES}"), coloured] {
+        assert_eq!(read(&answer), read(ISSUES), "{answer:?}");
+    }
+    assert_eq!(read("{\"verdict\":\u{a0}\"BLOCKED\"}")["verdict"], "BLOCKED");
+}
+
+#[test]
+fn an_endless_answer_is_refused_by_its_limit() {
+    Stage::without_server().run("verdict /dev/zero").exits(2).mentions("limit of 16 MiB");
+}
+
+#[test]
 fn an_agents_escape_codes_do_not_reach_the_terminal() {
     let ran = Stage::without_server().pipe("verdict -", &format!("{ISSUES} \x1b]0;owned\x07")).exits(1);
     assert!(!ran.stdout.contains(['\x1b', '\x07']));

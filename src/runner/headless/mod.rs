@@ -21,6 +21,7 @@ use serde_json::Value;
 
 pub use self::claude::{GATEWAY_HEADER_VARIABLE, PROXY_VARIABLES};
 use crate::model::headless::Access;
+use crate::model::text::uncoloured;
 use crate::model::turn::Tokens;
 
 pub static CLIS: [&Cli; 8] =
@@ -204,7 +205,7 @@ impl Envelope {
 
     /// What a command of the user's own printed.
     pub fn plain(output: &Output<'_>) -> Self {
-        Self::bare(output.judge(Some(Ok(output.stdout.to_owned()))))
+        Self::bare(output.judge(Some(Ok(uncoloured(output.stdout)))))
     }
 
     /// Fails an answer that comes without its conversation or, if `with_tokens`, without both token counts.
