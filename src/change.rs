@@ -1,11 +1,11 @@
-//! The change under review as a diff, for reviewers that have no shell. This is the only code that runs git.
+//! The change under review as a diff, for reviewers that have no shell.
 
-use std::io::Read;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use tokio::io::AsyncReadExt;
 
 use crate::model::text::{fenced, list};
 
@@ -13,6 +13,9 @@ const DEADLINE: Duration = Duration::from_mins(1);
 /// What goes into a request. A reviewer can still read the files that are left out.
 const REQUEST_CAP: usize = 384 << 10;
 const LARGEST_NEW_FILE: u64 = 1 << 20;
+/// Untracked files are read smallest first, until far more is at hand than any request takes.
+const NEW_FILES_READ: u64 = 16 << 20;
+const LARGEST_DIFF: u64 = 256 << 20;
 const DEFAULT_BRANCHES: [&str; 6] = ["origin/HEAD", "main", "master", "origin/main", "origin/master", "trunk"];
 
 /// One file's part of a diff.
@@ -23,7 +26,10 @@ struct Patch {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Change(Vec<Patch>);
+pub struct Change {
+    patches: Vec<Patch>,
+    unread: Vec<String>,
+}
 
 /// The change since `base`, as text that fits a request. It is empty if nothing has changed.
 pub async fn diff(root: &Path, base: Option<&str>) -> Result<String> {
@@ -44,11 +50,18 @@ async fn git(root: &Path, arguments: &[&str]) -> Result<String> {
     // A repository's own settings could otherwise name programs for git to run.
     command.args(["-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "--literal-pathspecs"]).args(arguments);
     command.current_dir(root).env("GIT_OPTIONAL_LOCKS", "0").stdin(Stdio::null()).kill_on_drop(true);
-    let output =
-        tokio::time::timeout(DEADLINE, command.output()).await.context("git did not answer within a minute")?;
-    let output = output.context("cannot run git; install it")?;
+    let mut child =
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().context("cannot run git; install it")?;
+    let (mut stdout, mut printed) = (child.stdout.take().context("git has no output")?.take(LARGEST_DIFF), Vec::new());
+    let reading = async {
+        let length = stdout.read_to_end(&mut printed).await? as u64;
+        ensure!(length < LARGEST_DIFF, "the diff is over the limit of {} MiB; name a later --base", LARGEST_DIFF >> 20);
+        Ok(())
+    };
+    let both = async { tokio::try_join!(reading, async { Ok(child.wait_with_output().await?) }) };
+    let ((), output) = tokio::time::timeout(DEADLINE, both).await.context("git did not answer within a minute")??;
     ensure!(output.status.success(), "git says: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(String::from_utf8_lossy(&printed).into_owned())
 }
 
 /// The commit that a name stands for.
@@ -82,7 +95,18 @@ impl Change {
     pub async fn since(root: &Path, base: Option<&str>) -> Result<Self> {
         let mut change = Self::between(root, &[&fork_point(root, base, "HEAD").await?]).await?;
         let untracked = git(root, &["ls-files", "--others", "--exclude-standard", "-z"]).await?;
-        change.0.extend(untracked.split_terminator('\0').map(|path| whole_file(root, path)));
+        let size = |path| root.join(path).symlink_metadata().map_or(0, |file| file.len().min(LARGEST_NEW_FILE));
+        let mut by_size: Vec<_> = untracked.split_terminator('\0').map(|path| (size(path), path)).collect();
+        by_size.sort();
+        let mut total = 0;
+        for (size, path) in by_size {
+            total += size;
+            if total <= NEW_FILES_READ {
+                change.patches.push(whole_file(root, path));
+            } else {
+                change.unread.push(path.to_owned());
+            }
+        }
         Ok(change)
     }
 
@@ -114,11 +138,11 @@ impl Change {
             }
             patches.last_mut().into_iter().for_each(|patch| patch.text.push_str(line));
         }
-        Ok(Self(patches))
+        Ok(Self { patches, unread: Vec::new() })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.patches.is_empty()
     }
 
     pub fn for_request(&self) -> String {
@@ -137,7 +161,7 @@ impl Change {
                 .iter()
                 .any(|end| path.ends_with(end))
         };
-        let mut by_worth: Vec<_> = self.0.iter().enumerate().collect();
+        let mut by_worth: Vec<_> = self.patches.iter().enumerate().collect();
         by_worth.sort_by_key(|(_, patch)| (is_generated(&patch.path), patch.text.len()));
         let mut room = cap;
         let (mut kept, dropped): (Vec<_>, Vec<_>) = by_worth
@@ -146,7 +170,7 @@ impl Change {
         kept.sort_by_key(|(index, _)| *index);
         (
             kept.iter().map(|(_, patch)| patch.text.as_str()).collect(),
-            dropped.iter().map(|(_, patch)| patch.path.as_str()).collect(),
+            dropped.iter().map(|(_, patch)| &patch.path).chain(&self.unread).map(String::as_str).collect(),
         )
     }
 }
@@ -156,9 +180,7 @@ fn whole_file(root: &Path, path: &str) -> Patch {
     let read = || {
         let plain =
             root.join(path).symlink_metadata().ok().filter(|file| file.is_file() && file.len() <= LARGEST_NEW_FILE);
-        let mut text = String::new();
-        plain.and_then(|_| std::fs::File::open(root.join(path)).ok())?.read_to_string(&mut text).ok()?;
-        Some(text).filter(|text| !text.contains('\0'))
+        plain.and_then(|_| std::fs::read_to_string(root.join(path)).ok()).filter(|text| !text.contains('\0'))
     };
     let body = read().map_or("(a link, a folder, or a binary or very large file)\n".to_owned(), |text| {
         let lines: String = text.lines().map(|line| format!("+{line}\n")).collect();
@@ -174,7 +196,8 @@ mod tests {
     #[test]
     fn what_does_not_fit_is_named_and_no_file_is_cut() {
         let patch = |path: &str, size| Patch { path: path.into(), text: path[..1].repeat(size) };
-        let change = Change(vec![patch("big.rs", 9), patch("Cargo.lock", 3), patch("mid.rs", 4), patch("small.rs", 2)]);
-        assert_eq!(change.fit(8), ("mmmmss".to_owned(), vec!["big.rs", "Cargo.lock"]));
+        let patches = vec![patch("big.rs", 9), patch("Cargo.lock", 3), patch("mid.rs", 4), patch("small.rs", 2)];
+        let change = Change { patches, unread: vec!["data.csv".into()] };
+        assert_eq!(change.fit(8), ("mmmmss".to_owned(), vec!["big.rs", "Cargo.lock", "data.csv"]));
     }
 }

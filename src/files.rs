@@ -24,7 +24,8 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
         Ok(bytes)
     };
     let bytes = read().with_context(|| format!("cannot read {name}"))?;
-    ensure!(bytes.len() as u64 <= limit, "{name} is over the limit of {} MiB; give a shorter text", limit >> 20);
+    let size = if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
+    ensure!(bytes.len() as u64 <= limit, "{name} is over the limit of {size}; give a shorter text");
     let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!damaged && !text.contains('\0'), "{name} is not UTF-8 text; save it as UTF-8");
     Ok(with_line_feeds(&text))
@@ -66,6 +67,16 @@ pub fn open_own(path: &Path) -> Result<File> {
     let no_follow = rustix::fs::OFlags::NOFOLLOW.bits() as i32;
     let opened = OpenOptions::new().read(true).append(true).create(true).mode(0o600).custom_flags(no_follow).open(path);
     opened.with_context(|| format!("cannot open {}", path.display()))
+}
+
+/// Opens a file of ours to read. A checkout may have put a link to something endless in its place.
+pub fn open_plain(path: &Path) -> io::Result<File> {
+    if path.symlink_metadata()?.is_file() { File::open(path) } else { Err(io::Error::other("it is no plain file")) }
+}
+
+pub fn read_plain(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open_plain(path)?.read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// Appends whole lines. A last line that a crash left torn is closed first, so that it spoils no other.

@@ -14,7 +14,7 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 use ignore::{DirEntry, WalkState};
 use serde::{Deserialize, Serialize};
 
-use crate::files::TEMPORARY_PREFIX;
+use crate::files::{self, TEMPORARY_PREFIX};
 use crate::machine::Loop;
 use crate::machine::state::FOLDER;
 use crate::store::{Store, artifacts};
@@ -98,6 +98,12 @@ impl Fingerprint {
         Ok(Some((name, (hash, (metadata.ctime() < now - RACY_SECONDS).then_some(stamp)))))
     }
 
+    /// The paths that have changed since. For a review that is already paid for, a failure is one more line of them.
+    pub fn changes(&self, root: &Path, exclude: &[String]) -> Vec<String> {
+        Self::take(root, exclude, self)
+            .map_or_else(|error| vec![format!("(unknown: {error:#})")], |it| it.differences(self))
+    }
+
     pub fn digest(&self) -> String {
         let mut hasher = blake3::Hasher::new();
         for (name, (hash, _)) in &self.files {
@@ -122,7 +128,7 @@ impl Fingerprint {
     }
 
     pub fn load(store: &Store, digest: &str) -> Option<Self> {
-        serde_json::from_slice(&fs::read(store.folder().join(file_name(digest))).ok()?).ok()
+        serde_json::from_slice(&files::read_plain(&store.folder().join(file_name(digest))).ok()?).ok()
     }
 }
 

@@ -9,6 +9,9 @@ use serde::Serialize;
 
 use crate::model::text;
 
+/// Enough for a hundred thousand findings. A stranger's template could otherwise run for ever.
+const MOST_STEPS: u64 = 20_000_000;
+
 /// Renders the template `name`, which may include the others.
 pub fn render(
     templates: &BTreeMap<String, String>,
@@ -16,6 +19,7 @@ pub fn render(
     values: &impl Serialize,
 ) -> Result<String, minijinja::Error> {
     let mut environment = Environment::new();
+    environment.set_fuel(Some(MOST_STEPS));
     // Otherwise a misspelt name would render as nothing.
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_auto_escape_callback(|_| AutoEscape::None);

@@ -1,24 +1,22 @@
 //! What every protocol's command does to begin a loop: check the seats, save the state, start the router.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use chrono::Utc;
 use serde_json::json;
 
-use super::gate::GrantFlags;
+use super::flags::{GrantFlags, Limits};
 use super::output::{Exit, Output, progress};
 use super::seating::{Planned, Seating, agent_in, close_opened, ensure_free};
 use super::{refuse_reviewers, wait};
-use crate::config::{self, Config, SeatSpec, Settings, blocking_severity};
+use crate::config::{self, Config, SeatSpec, Settings};
 use crate::driver::launch;
 use crate::machine::state::{FOLDER, Protocol, Setup};
 use crate::machine::steering::Order;
 use crate::machine::{Input, Loop};
 use crate::model::id::SeatId;
 use crate::model::policy::{Adjustment, Policy};
-use crate::model::review::Severity;
 use crate::model::seat::Role;
 use crate::model::text::list;
 use crate::pane::agent::Agent;
@@ -39,7 +37,7 @@ pub struct Common {
     #[arg(long, value_name = "FILE")]
     task_file: Option<PathBuf>,
     /// What the change is compared with [default: the merge base with the default branch]
-    #[arg(long, value_name = "REF")]
+    #[arg(long, value_name = "REF", value_parser = config::git_ref)]
     base: Option<String>,
     /// Where the record goes [default: .loop/ID]
     #[arg(long, value_name = "DIR")]
@@ -57,48 +55,6 @@ pub struct Common {
     limits: Limits,
     #[command(flatten)]
     grant: GrantFlags,
-}
-
-// The settings that `resume` and `extend` can change too.
-#[derive(clap::Args, Default)]
-#[command(next_help_heading = "Limits")]
-pub struct Limits {
-    /// The mildest severity that blocks: P0, P1, P2, P3 or nit [default: nit]
-    #[arg(long, value_name = "SEVERITY", value_parser = blocking_severity)]
-    block_on: Option<Severity>,
-    /// Nits first raised after this many cycles do not block
-    #[arg(long, value_name = "N")]
-    nit_cycles: Option<u32>,
-    /// How long an agent may show no sign of life [default: 20m]
-    #[arg(long, value_name = "D", value_parser = positive_duration)]
-    reply_timeout: Option<Duration>,
-    /// How long to wait for you, or for a rate limit, before escalating [default: 12h]
-    #[arg(long, value_name = "D", value_parser = positive_duration)]
-    max_wait: Option<Duration>,
-    /// Escalate after this much time in all, not counting pauses
-    #[arg(long, value_name = "D", value_parser = positive_duration)]
-    max_time: Option<Duration>,
-    /// Escalate after this many tokens in all
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    max_tokens: Option<u64>,
-    /// One closing prompt for the worker once the work is clean
-    #[arg(long, value_name = "TEXT")]
-    on_clean: Option<String>,
-}
-
-impl From<Limits> for Adjustment {
-    fn from(limits: Limits) -> Self {
-        let Limits { block_on, nit_cycles, reply_timeout, max_wait, max_time, max_tokens, on_clean } = limits;
-        let on_clean = on_clean.filter(|text| !text.trim().is_empty()).map(|text| redact::credentials(&text));
-        Self { block_on, nit_cycles, reply_timeout, max_wait, max_time, max_tokens, on_clean }
-    }
-}
-
-fn positive_duration(text: &str) -> Result<Duration, String> {
-    humantime::parse_duration(text)
-        .ok()
-        .filter(|it| !it.is_zero())
-        .ok_or_else(|| "give a time such as 90s or 10m".to_owned())
 }
 
 /// A loop that is about to begin. A command fills in what is its own.
@@ -131,20 +87,20 @@ pub struct Begun {
 impl Draft {
     /// The loop's worktree is the worker's, or without a worker the current one.
     pub async fn new(worker: Option<&str>, common: Common) -> Result<Self> {
-        refuse_reviewers()?;
+        refuse_reviewers().await?;
         let runners = config::runners(&config::user_settings()?.runners)?;
         let (worker, root) = match worker {
             Some(target) => agent_in(&runners, &Tmux::ambient().resolve(target).await?)
                 .await
                 .map(|(agent, root)| (Some(agent), root))?,
-            None => (None, catalog::current_worktree().context("this is not a git worktree; run this in the project")?),
+            None => (None, catalog::required_worktree()?),
         };
         let Config { settings, templates, worktree_overrides } = Config::load(&root)?;
         fingerprint::exclusions(&settings.fingerprint_exclude)?;
         let (artifacts, mut policy) = (common.artifacts(&settings, &root)?, settings.policy()?);
         let setup = Setup {
             task: common.task()?,
-            base: common.base(&settings)?,
+            base: common.base.or(settings.base.clone()),
             root,
             artifacts: PathBuf::new(),
             notify_command: common.notify_command.or(settings.notify_command.clone()),
@@ -289,19 +245,6 @@ impl Common {
         let task = self.task.clone().or(from_file).map(|task| redact::credentials(task.trim()));
         ensure!(task.as_deref() != Some(""), "the task is empty; describe it, or leave it out and the worker will");
         Ok(task)
-    }
-
-    /// Reviewers will put it in a command, and a worktree's file can set it.
-    fn base(&self, settings: &Settings) -> Result<Option<String>> {
-        let is_ref = |base: &str| {
-            !base.starts_with('-') && base.chars().all(|c| c.is_alphanumeric() || "/._-~^@{}+#".contains(c))
-        };
-        match self.base.clone().or(settings.base.clone()) {
-            Some(base) if base.is_empty() || !is_ref(&base) => {
-                bail!("`{base}` is not a git ref; give a branch, tag or commit as the base")
-            }
-            base => Ok(base),
-        }
     }
 
     fn artifacts(&self, settings: &Settings, root: &Path) -> Result<Option<PathBuf>> {

@@ -1,72 +1,19 @@
-//! `loop gate`, and the flags of every command that runs a headless agent.
+//! `loop gate`.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::output::{Exit, Output, progress};
+use super::flags::GrantFlags;
+use super::output::{Exit, Output, erase_clock, progress, with_clock};
 use super::refuse_reviewers;
-use crate::config::{self, Settings, model_name};
+use crate::config::{Config, model_name};
+use crate::files;
 use crate::gate::review::Gate;
-use crate::gate::{Adapter, CUSTOM, CUSTOM_VARIABLE, Unavailable, papers};
-use crate::model::headless::{Access, Grant, OwnCommand};
-use crate::model::text::span;
+use crate::gate::{Adapter, Unavailable, papers};
 use crate::runner::headless;
-
-#[derive(clap::Args, Default, Clone)]
-#[command(next_help_heading = "Headless agents")]
-pub struct GrantFlags {
-    /// What a headless agent may do
-    #[arg(long, value_enum, default_value_t)]
-    access: Access,
-    /// Pass this variable on too, such as a provider's key for OpenCode; repeat for more
-    #[arg(long, value_name = "NAME", value_parser = variable_name)]
-    env: Vec<String>,
-    /// Claude Code's ceiling in dollars for each request [default: 5, but `gate claude` requires it]
-    #[arg(long, value_name = "USD", allow_negative_numbers = true)]
-    max_budget_usd: Option<f64>,
-}
-
-fn variable_name(name: &str) -> Result<String, String> {
-    let valid = !name.is_empty() && !name.contains('=');
-    if valid {
-        Ok(name.to_owned())
-    } else {
-        Err("give only the name, and set its value in your environment".to_owned())
-    }
-}
-
-impl GrantFlags {
-    /// The grant, with a budget that has not been checked.
-    fn unchecked(&self, settings: &Settings) -> Grant {
-        let mut own_commands = settings.headless.clone();
-        if let Some(line) = std::env::var(CUSTOM_VARIABLE).ok().filter(|line| !line.trim().is_empty()) {
-            let needs_shell = line.contains(['|', '&', ';', '<', '>', '$', '`', '~', '\n'])
-                || line.split(' ').next().is_some_and(|it| it.contains('='));
-            let command =
-                shlex::split(&line).filter(|_| !needs_shell).unwrap_or_else(|| vec!["sh".into(), "-c".into(), line]);
-            own_commands.insert(CUSTOM.to_owned(), OwnCommand { command, env: Vec::new() });
-        }
-        let env = self.env.iter().chain(&settings.env).cloned().collect();
-        Grant {
-            access: self.access,
-            env,
-            max_budget_usd: self.max_budget_usd.or(settings.max_budget_usd),
-            own_commands,
-        }
-    }
-
-    pub fn grant(&self, settings: &Settings) -> Result<Grant> {
-        let grant = self.unchecked(settings);
-        ensure!(
-            grant.max_budget_usd.is_none_or(|usd| usd.is_finite() && usd > 0.0),
-            "--max-budget-usd must be a positive number"
-        );
-        Ok(grant)
-    }
-}
 
 /// Run one bounded headless review. It prints one line of JSON, and exits 0 for any verdict and 1 for none
 #[derive(clap::Args)]
@@ -134,22 +81,24 @@ fn seconds(text: &str) -> Result<Duration, String> {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    refuse_reviewers()?;
-    let grant = args.grant.unchecked(&config::user_settings()?);
+    refuse_reviewers().await?;
+    let settings = Config::of(files::worktree_of(&args.cd).as_deref())?.settings;
+    let grant = args.grant.unchecked(&settings);
     if let Err(unknown @ Unavailable::Unknown { .. }) = Adapter::find(&args.runner, None, &grant) {
         return Err(unknown.into());
     }
-    let is_claude = headless::find(&args.runner).is_some_and(|cli| cli.takes_budget)
-        && !grant.own_commands.contains_key(&args.runner);
-    let claude_flags =
-        args.grant.max_budget_usd.is_some() || !args.add_dir.is_empty() || args.gateway_compat_cli_identity;
+    let cli = headless::find(&args.runner).filter(|_| !grant.own_commands.contains_key(&args.runner));
+    let (takes_budget, has_gateway) = cli.map_or((false, false), |cli| (cli.takes_budget, cli.gateway.is_some()));
+    let has_budget = args.grant.max_budget_usd.is_some();
     ensure!(
-        is_claude || !claude_flags,
+        (takes_budget || (!has_budget && args.add_dir.is_empty()))
+            && (has_gateway || !args.gateway_compat_cli_identity),
         "--max-budget-usd, --add-dir and --gateway-compat-cli-identity are for claude alone; leave them out"
     );
     ensure!(
-        !is_claude || args.grant.max_budget_usd.is_some(),
-        "`gate claude` needs --max-budget-usd, the most that this review may cost"
+        !takes_budget || has_budget,
+        "`gate {}` needs --max-budget-usd, the most that this review may cost",
+        args.runner
     );
     let gate = Gate {
         runner: args.runner,
@@ -165,7 +114,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         model: args.model,
         resume: args.resume,
         artifact_paths: args.artifact_path,
-        base: args.base,
+        base: args.base.or(settings.base),
+        fingerprint_exclude: settings.fingerprint_exclude,
         settings: args.settings,
         more_directories: args.add_dir,
         gateway_identity: args.gateway_compat_cli_identity,
@@ -184,23 +134,4 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     Output { json: false }.print(&(), papers::line(serde_json::to_value(&outcome)?))?;
     Ok(if outcome.status == "success" { Exit::Done } else { Exit::NotClean })
-}
-
-fn erase_clock() {
-    if std::io::stderr().is_terminal() {
-        let _ = write!(std::io::stderr(), "\r\x1b[K");
-    }
-}
-
-/// Shows how long the work has taken so far, if a person is watching.
-pub async fn with_clock<T>(label: &str, work: impl Future<Output = T>) -> T {
-    let (began, mut work) = (Instant::now(), std::pin::pin!(work));
-    loop {
-        if let Ok(result) = tokio::time::timeout(Duration::from_secs(1), &mut work).await {
-            erase_clock();
-            return result;
-        } else if std::io::stderr().is_terminal() {
-            let _ = write!(std::io::stderr(), "\r\x1b[K{label} ({})", span(began.elapsed()));
-        }
-    }
 }

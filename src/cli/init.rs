@@ -33,7 +33,7 @@ pub struct Args {
 
 pub fn run(args: &Args, out: Output) -> Result<Exit> {
     let (paths, content, next_step) = if args.skill.is_empty() {
-        let root = catalog::current_worktree().context("this is not a git worktree; run this in the project")?;
+        let root = catalog::required_worktree()?;
         (
             BTreeSet::from([root.join(WORKTREE_FILE)]),
             SETTINGS,

@@ -5,6 +5,7 @@ mod check;
 mod completions;
 mod consult;
 mod doctor;
+mod flags;
 mod gate;
 mod init;
 mod output;
@@ -34,10 +35,10 @@ use clap::{Parser, Subcommand};
 
 use self::output::{Exit, Output};
 use crate::driver::{self, launch};
-use crate::model::id::RequestId;
+use crate::model::id::{RequestId, SeatId};
 use crate::model::seat::REVIEWER_VARIABLE;
 use crate::runner::Runners;
-use crate::store::Store;
+use crate::store::{Store, catalog};
 use crate::{config, demo};
 
 /// Has other AI agents review the work of the one in your tmux pane, until it is clean or you must decide.
@@ -167,11 +168,15 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
     }
 }
 
-fn refuse_reviewers() -> Result<()> {
-    ensure!(
-        std::env::var_os(REVIEWER_VARIABLE).is_none(),
-        "a reviewer may not start reviews of its own; give your answer instead"
-    );
+/// A reviewer that the loop started bears a variable. One in a pane of the person's is known by its process.
+async fn refuse_reviewers() -> Result<()> {
+    let refusal = "a reviewer may not start reviews of its own; give your answer instead";
+    ensure!(std::env::var_os(REVIEWER_VARIABLE).is_none(), refusal);
+    let stores = catalog::current_worktree().map(|root| catalog::in_worktree(&root)).unwrap_or_default();
+    for state in stores.iter().filter(|store| store.router().is_some()).filter_map(|store| store.load().ok()) {
+        let is_reviewing = |seat| seat != SeatId::WORKER && state.requests.iter().any(|request| request.seat == seat);
+        ensure!(!steer::seat_of_caller(&state).await.is_some_and(is_reviewing), refusal);
+    }
     Ok(())
 }
 

@@ -1,13 +1,14 @@
 //! Data goes to stdout and progress to stderr. Neither carries an agent's escape codes, and a closed pipe is no error.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::model::text::printable;
+use crate::model::text::{printable, span};
 use crate::redact;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,6 +55,25 @@ impl Output {
 
 pub fn progress(line: impl Display) {
     let _ = writeln!(io::stderr(), "{}", printable(&line.to_string()));
+}
+
+pub fn erase_clock() {
+    if io::stderr().is_terminal() {
+        let _ = write!(io::stderr(), "\r\x1b[K");
+    }
+}
+
+/// Shows how long the work has taken so far, if a person is watching.
+pub async fn with_clock<T>(label: &str, work: impl Future<Output = T>) -> T {
+    let (began, mut work) = (Instant::now(), std::pin::pin!(work));
+    loop {
+        if let Ok(result) = tokio::time::timeout(Duration::from_secs(1), &mut work).await {
+            erase_clock();
+            return result;
+        } else if io::stderr().is_terminal() {
+            let _ = write!(io::stderr(), "\r\x1b[K{label} ({})", span(began.elapsed()));
+        }
+    }
 }
 
 pub fn fail(error: &anyhow::Error) -> Exit {

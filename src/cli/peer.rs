@@ -1,6 +1,5 @@
 //! `loop peer`.
 
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -26,15 +25,11 @@ Examples:
   loop peer --agent headless:claude --agent %5 --fix %3")]
 pub struct Args {
     /// Files, a commit range or a branch [default: the working tree]
-    #[arg(value_name = "TARGET", value_hint = clap::ValueHint::AnyPath, conflicts_with_all = ["range", "branch", "files"])]
+    #[arg(value_name = "TARGET", value_hint = clap::ValueHint::AnyPath, conflicts_with = "branch")]
     target: Vec<String>,
-    #[arg(long, value_name = "A..B", conflicts_with_all = ["branch", "files"], hide = true)]
-    range: Option<String>,
     /// The target is this branch, even if a file has its name
-    #[arg(long, value_name = "NAME", conflicts_with = "files")]
+    #[arg(long, value_name = "NAME")]
     branch: Option<String>,
-    #[arg(long, num_args = 1.., hide = true)]
-    files: Vec<String>,
     /// Give it twice: first side A, then side B [default for B: the command in PEER_REVIEW_AGENT_CMD]
     #[arg(long, value_name = "SEAT")]
     agent: Vec<SeatSpec>,
@@ -44,9 +39,9 @@ pub struct Args {
     /// Hand the accepted findings to this worker, and go on as a review loop with both agents as reviewers
     #[arg(long, value_name = "PANE")]
     fix: Option<String>,
-    /// With --fix, escalate after this many reviews [default: 3]
-    #[arg(long, value_name = "N", requires = "fix")]
-    max_cycles: Option<NonZeroU32>,
+    /// With --fix, escalate after this many reviews, the peer review being the first [default: 3]
+    #[arg(long, value_name = "N", requires = "fix", value_parser = clap::value_parser!(u32).range(2..))]
+    max_cycles: Option<u32>,
     /// With --fix, follow that loop to its end
     #[arg(long, requires = "fix")]
     wait: bool,
@@ -70,7 +65,7 @@ pub async fn run(mut args: Args, out: Output) -> Result<Exit> {
         [B, A].into_iter().zip(agents.into_iter().rev()).map(|(id, spec)| (id, Role::Required, spec)).collect();
     draft.reviewers.reverse();
     // The peer review is the first cycle, and its fixes need a second.
-    draft.policy.max_cycles = args.max_cycles.map_or(draft.policy.max_cycles, NonZeroU32::get).max(2);
+    draft.policy.max_cycles = args.max_cycles.unwrap_or(draft.policy.max_cycles.max(2));
 
     let (target, diff) = args.target(&root, draft.setup.base.as_deref()).await?;
     let own = args.findings.as_ref().map(|file| files::read_text(file, files::LARGEST_TEXT)).transpose()?;
@@ -89,8 +84,7 @@ pub async fn run(mut args: Args, out: Output) -> Result<Exit> {
     let (exit, state) = begun.see_panel_through().await?;
     let is_fixing = !state.cycles.is_empty();
     // Once the worker has the findings, a change is its work and no reviewer's.
-    let changed =
-        if is_fixing { Vec::new() } else { Fingerprint::take(&root, &exclude, &before)?.differences(&before) };
+    let changed = if is_fixing { Vec::new() } else { before.changes(&root, &exclude) };
     let (value, text) = report::panel::peer(&state, &changed)?.context("the loop is no peer review")?;
     out.print(&value, text)?;
     if !is_fixing {
@@ -110,21 +104,20 @@ impl Args {
             [one] if !Path::new(one).exists() => Some(one),
             _ => None,
         };
-        let paths: Vec<_> = self.target.iter().filter(|_| named.is_none()).chain(&self.files).collect();
+        let paths: Vec<_> = self.target.iter().filter(|_| named.is_none()).collect();
         if !paths.is_empty() {
             let inside =
                 paths.iter().map(|path| files::relative_to(root, Path::new(path))).collect::<Result<Vec<_>>>()?;
             return Ok((format!("the whole of `{}`", inside.join("`, `")), String::new()));
         }
-        let (target, change) =
-            match (self.range.as_ref().or(named.filter(|name| name.contains(".."))), self.branch.as_ref().or(named)) {
-                (Some(range), _) => (format!("the commits `{range}`"), Change::of_range(root, range).await?),
-                (None, Some(branch)) => (
-                    format!("the branch `{branch}`"),
-                    Change::of_branch(root, branch, base).await.context("the target is no file, range or branch")?,
-                ),
-                (None, None) => ("the working tree's change".to_owned(), Change::since(root, base).await?),
-            };
+        let (target, change) = match (named.filter(|name| name.contains("..")), self.branch.as_ref().or(named)) {
+            (Some(range), _) => (format!("the commits `{range}`"), Change::of_range(root, range).await?),
+            (None, Some(branch)) => (
+                format!("the branch `{branch}`"),
+                Change::of_branch(root, branch, base).await.context("the target is no file, range or branch")?,
+            ),
+            (None, None) => ("the working tree's change".to_owned(), Change::since(root, base).await?),
+        };
         ensure!(
             !change.is_empty(),
             "the diff of {target} is empty, so there is nothing to review; name another target or --base"

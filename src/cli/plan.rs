@@ -1,7 +1,6 @@
 //! `loop plan`.
 
 use std::collections::BTreeSet;
-use std::io::IsTerminal;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::begin::{Common, Draft, Stays};
 use super::output::{Exit, Output, progress};
+use super::seating::Planned;
+use super::watch;
 use crate::config::SeatSpec;
 use crate::files;
 use crate::gate::doctor::{number_in, version_of};
@@ -54,25 +55,25 @@ pub async fn run(args: Args, out: Output) -> Result<Exit> {
     let mut draft = Draft::new(Some(&args.worker), args.common).await?;
     let plan = describe(&draft.setup.root, &args.file, &text)?;
     let host = draft.worker.as_ref().map(|worker| worker.runner.name.clone()).unwrap_or_default();
-    let reviewers = if args.reviewer.is_empty() { choose(&host).await? } else { args.reviewer };
-    let vendor = |seat: &SeatSpec| match seat {
-        SeatSpec::Pane(target) => target.clone(),
-        SeatSpec::New { runner, .. } | SeatSpec::Headless { runner, .. } => {
-            headless::find(runner).and_then(|cli| cli.provider).unwrap_or(runner).to_owned()
-        }
-    };
-    if reviewers.iter().map(vendor).collect::<BTreeSet<_>>().len() < 2 {
+    let reviewers = if args.reviewer.is_empty() { choose(&host, out).await? } else { args.reviewer };
+    let stays = if args.wait { Stays::ForAll } else { Stays::No };
+    draft.seat(Role::Required, &reviewers);
+    if providers(&draft.check(stays).await?.0).len() < 2 {
         progress("loop: the reviewers are of one provider, so this is no cross-model review");
     }
-    draft.seat(Role::Required, &reviewers);
     let policy = &mut draft.policy;
     (policy.max_cycles, policy.evidence, policy.allow_commands) = (args.max_rounds.get(), false, false);
     // A reviewer that says REVISE is never overruled by a setting made for code.
     (policy.block_on, policy.nit_cycles) = (Severity::Nit, None);
-    match draft.begin(Protocol::Plan(plan), if args.wait { Stays::ForAll } else { Stays::No }, out).await? {
+    match draft.begin(Protocol::Plan(plan), stays, out).await? {
         Some(begun) => begun.hand_over(args.wait, out).await,
         None => Ok(Exit::Done),
     }
+}
+
+fn providers(seats: &[Planned]) -> BTreeSet<&str> {
+    let runners = seats.iter().filter(|seat| seat.role != Role::Worker).map(|seat| seat.runner.as_str());
+    runners.map(|runner| headless::find(runner).and_then(|cli| cli.provider).unwrap_or(runner)).collect()
 }
 
 fn describe(root: &Path, path: &Path, text: &str) -> Result<Plan> {
@@ -92,7 +93,7 @@ fn describe(root: &Path, path: &Path, text: &str) -> Result<Plan> {
 }
 
 /// Recommends two providers, other than the worker's if it can, and takes them only on a person's yes.
-async fn choose(host: &str) -> Result<Vec<SeatSpec>> {
+async fn choose(host: &str, out: Output) -> Result<Vec<SeatSpec>> {
     let mut found: Vec<(&headless::Cli, String)> = Vec::new();
     for cli in CLIS.into_iter().filter(|cli| cli.provider.is_some() && cli.tested_version.is_some()) {
         if let Some(program) = cli.programs.iter().find_map(|program| find_program(program)) {
@@ -116,7 +117,7 @@ async fn choose(host: &str) -> Result<Vec<SeatSpec>> {
         );
     };
     let flags = format!("--reviewer headless:{} --reviewer headless:{}", first.name, second.name);
-    if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
+    if watch::can_ask(out).await? {
         progress(format!("Found {listed}.\nGo on with {flags}? [y/N]"));
         if std::io::stdin()
             .lines()

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::begin::Limits;
+use super::flags::Limits;
 use super::output::{Exit, Output};
 use super::seating::{Planned, Seating, agent_in, close_opened, ensure_free};
 use super::steer::{IdFlag, Which, confirm, ensure_person, give};

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::gate::GrantFlags;
+use super::flags::GrantFlags;
 use super::output::{Exit, Output, table};
 use crate::config::{self, Config, SeatSpec, WORKTREE_FILE, WORKTREE_KEYS};
 use crate::gate::consult::DEFAULT_VENDORS;

@@ -20,7 +20,7 @@ pub use self::file::read;
 pub use self::seat::{SeatSpec, model_name};
 pub use self::worktree::WORKTREE_KEYS;
 use self::worktree::{is_inside, vet};
-use crate::model::headless::OwnCommand;
+use crate::model::headless::{OwnCommand, is_budget};
 use crate::model::policy::{Adjustment, Policy};
 use crate::model::review::Severity;
 use crate::runner::Runners;
@@ -77,6 +77,16 @@ pub struct Config {
     pub templates: BTreeMap<String, String>,
     /// The keys and templates that the worktree set.
     pub worktree_overrides: Vec<String>,
+}
+
+/// Reviewers will put it in a command, and a worktree's file can set it.
+pub fn git_ref(name: &str) -> Result<String, String> {
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "/._-~^@{}+#".contains(c));
+    if is_plain && !name.is_empty() && !name.starts_with('-') {
+        Ok(name.to_owned())
+    } else {
+        Err(format!("`{name}` is not a git ref; give a branch, tag or commit as the base"))
+    }
 }
 
 pub fn user_file() -> Option<PathBuf> {
@@ -153,15 +163,13 @@ impl Settings {
     /// Refuses the values that the matching flags refuse.
     fn check(&self) -> Result<()> {
         self.policy()?;
+        self.base.as_deref().map(git_ref).transpose().map_err(anyhow::Error::msg)?;
         let times = [("reply_timeout", self.reply_timeout), ("max_wait", self.max_wait), ("max_time", self.max_time)];
         for (key, time) in times {
             ensure!(time != Some(Duration::ZERO), "`{key}` is zero; give a time such as \"10m\", or leave it out");
         }
         ensure!(self.max_tokens != Some(0), "`max_tokens` is zero; leave it out for no limit");
-        ensure!(
-            self.max_budget_usd.is_none_or(|usd| usd.is_finite() && usd > 0.0),
-            "`max_budget_usd` must be a positive number"
-        );
+        ensure!(is_budget(self.max_budget_usd), "`max_budget_usd` must be a positive number");
         let mut variables = self.env.iter().chain(self.headless.values().flat_map(|own| &own.env));
         ensure!(
             variables.all(|name| !name.is_empty() && !name.contains('=')),

@@ -61,5 +61,5 @@ pub fn detach() -> Result<Lease> {
 
 /// The last thing that a router wrote before it ended, if it had anything to say.
 pub fn last_words(store: &Store) -> Option<String> {
-    std::fs::read_to_string(store.folder().join(LOG)).ok()?.lines().next_back().map(str::to_owned)
+    String::from_utf8_lossy(&files::read_plain(&store.folder().join(LOG)).ok()?).lines().next_back().map(str::to_owned)
 }

@@ -8,22 +8,10 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::files;
-use crate::model::seat::REVIEWER_VARIABLE;
-use crate::runner::headless::{Cli, History, Invocation, PROXY_VARIABLES};
+use crate::model::seat::{REVIEWER_VARIABLE, is_network_variable};
+use crate::runner::headless::{Cli, Gateway, History, Invocation};
 
 const PLAIN: [&str; 5] = ["HOME", "TMPDIR", "TERM", "LANG", "LC_ALL"];
-/// In either letter case.
-const NETWORK: [&str; 9] = [
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "ALL_PROXY",
-    "NO_PROXY",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "NODE_EXTRA_CA_CERTS",
-    "REQUESTS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-];
 /// A shorter value, such as `true`, is no secret and would be found all over a text.
 const SHORTEST_SECRET: usize = 8;
 
@@ -51,7 +39,7 @@ impl Environment {
         let has = |prefixes: &[&str], name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix));
         let is_allowed = |name: &str| {
             let wanted = PLAIN.contains(&name)
-                || NETWORK.contains(&name.to_uppercase().as_str())
+                || is_network_variable(name)
                 || named.iter().any(|own| *own == name)
                 || vendor.is_some_and(|cli| has(cli.variables, name));
             wanted && !vendor.is_some_and(|cli| has(cli.withheld, name))
@@ -96,21 +84,22 @@ impl Environment {
         self.values(&["BASE_URL"])
     }
 
-    /// Takes a proxy for Claude Code from its settings, or else from the environment, and says from which.
+    /// Takes a proxy from the CLI's settings, or else from the environment, and says from which.
     /// Such a child gets `private_home` in place of the user's own, so that their login cannot reach the proxy.
     pub fn isolate_proxy(
         &mut self,
+        gateway: &Gateway,
         history: &History,
         settings: Option<&Path>,
         private_home: &Path,
     ) -> Result<Option<&'static str>> {
-        let path = settings.map_or_else(|| self.home(history).join("settings.json"), Path::to_owned);
+        let path = settings.map_or_else(|| self.home(history).join(gateway.settings), Path::to_owned);
         let text =
             if settings.is_some() || path.exists() { files::read_text(&path, 1 << 20)? } else { "{}".to_owned() };
         let file: Value =
             serde_json::from_str(&text).with_context(|| format!("{} is not JSON; mend it", path.display()))?;
-        let from_file = PROXY_VARIABLES.map(|name| file["env"][name].as_str().map(OsString::from));
-        let inherited = PROXY_VARIABLES.map(|name| self.0.get(name).cloned());
+        let from_file = gateway.variables.map(|name| file["env"][name].as_str().map(OsString::from));
+        let inherited = gateway.variables.map(|name| self.0.get(name).cloned());
         let is_whole =
             |pair: &[Option<OsString>]| pair.iter().all(|value| value.as_ref().is_some_and(|value| !value.is_empty()));
         let Some((source, pair)) =
@@ -119,7 +108,7 @@ impl Environment {
             return Ok(None);
         };
         self.0.retain(|name, _| !name.ends_with("_API_KEY") && !name.ends_with("_OAUTH_TOKEN"));
-        self.0.extend(PROXY_VARIABLES.map(str::to_owned).into_iter().zip(pair.into_iter().flatten()));
+        self.0.extend(gateway.variables.map(str::to_owned).into_iter().zip(pair.into_iter().flatten()));
         self.set(history.home_variable, private_home);
         Ok(Some(source))
     }

@@ -18,9 +18,7 @@ pub use self::environment::{Environment, find_program};
 use crate::job::{self, End, Job};
 use crate::model::headless::{Access, DEFAULT_BUDGET_USD, Grant};
 use crate::model::text::{oversize, span};
-use crate::runner::headless::{
-    self, CLIS, Call, Cli, Envelope, Fault, FaultKind, Invocation, Output, PROXY_VARIABLES, Sessions,
-};
+use crate::runner::headless::{self, CLIS, Call, Cli, Envelope, Fault, FaultKind, Invocation, Output, Sessions};
 use crate::{files, redact};
 
 /// The runner whose command is in this variable.
@@ -147,14 +145,12 @@ impl Adapter {
         Ok(())
     }
 
-    /// Where Claude Code is to go through a proxy, gives it a home of its own, and says where the proxy was found.
+    /// Where it is to go through a proxy, gives it a home of its own, and says where the proxy was found.
     pub fn isolate_proxy(&mut self, settings: Option<&Path>, home: &Path) -> Result<Option<&'static str>> {
-        let history = self
-            .cli
-            .filter(|cli| cli.variables.iter().any(|it| PROXY_VARIABLES[0].starts_with(it)))
-            .and_then(|cli| cli.history.as_ref());
-        let source =
-            history.map(|history| self.environment.isolate_proxy(history, settings, home)).transpose()?.flatten();
+        let Some((gateway, history)) = self.cli.and_then(|cli| cli.gateway.zip(cli.history.as_ref())) else {
+            return Ok(None);
+        };
+        let source = self.environment.isolate_proxy(gateway, history, settings, home)?;
         self.private_home = source.map(|_| home.to_owned());
         Ok(source)
     }

@@ -12,8 +12,8 @@ use super::marker::{CAP, Counts, Marker};
 use super::papers::{self, Handoff, Segment};
 use super::{Adapter, Reply, Request, Unavailable, doctor};
 use crate::fingerprint::Fingerprint;
-use crate::model::headless::Grant;
-use crate::runner::headless::{FaultKind, GATEWAY_HEADER_VARIABLE, Sessions};
+use crate::model::headless::{Grant, is_budget};
+use crate::runner::headless::{FaultKind, Sessions};
 use crate::verdict::read_review;
 use crate::{change, files, job, redact, template};
 
@@ -34,6 +34,7 @@ pub struct Gate {
     pub resume: bool,
     pub artifact_paths: Vec<PathBuf>,
     pub base: Option<String>,
+    pub fingerprint_exclude: Vec<String>,
     pub settings: Option<PathBuf>,
     pub more_directories: Vec<PathBuf>,
     pub gateway_identity: bool,
@@ -124,11 +125,7 @@ impl Gate {
             "setup_failure",
             "the request file is empty; write the request first",
         )?;
-        require(
-            self.grant.max_budget_usd.is_none_or(|usd| usd.is_finite() && usd > 0.0),
-            "budget_required",
-            "give a positive --max-budget-usd",
-        )?;
+        require(is_budget(self.grant.max_budget_usd), "budget_required", "give a positive --max-budget-usd")?;
         let directory = self
             .directory
             .canonicalize()
@@ -160,7 +157,7 @@ impl Gate {
         let worktree = files::worktree_of(&directory);
         let before = worktree
             .as_ref()
-            .map(|root| Fingerprint::take(root, &[], &Fingerprint::default()))
+            .map(|root| Fingerprint::take(root, &self.fingerprint_exclude, &Fingerprint::default()))
             .transpose()
             .or_stop("setup_failure")?;
         let interruption = job::interruption().context("cannot watch for signals").or_stop("setup_failure")?;
@@ -208,13 +205,11 @@ impl Gate {
         let home = std::path::absolute(continuation::private_home(record_path))?;
         let source = adapter.isolate_proxy(self.settings.as_deref(), &home)?;
         let mut header = String::new();
-        if self.gateway_identity {
+        if let Some(gateway) = adapter.cli.and_then(|cli| cli.gateway).filter(|_| self.gateway_identity) {
             let version = doctor::version_of(&adapter.program).await.ok().and_then(|line| doctor::number_in(&line));
-            header = format!(
-                "User-Agent: claude-cli/{}",
-                version.context("`claude --version` gives no version for the gateway identity")?
-            );
-            adapter.environment.set(GATEWAY_HEADER_VARIABLE, &header);
+            let lacking = || format!("`{} --version` gives no version for the gateway identity", adapter.name);
+            header = gateway.identity.replace("{version}", &version.with_context(lacking)?);
+            adapter.environment.set(gateway.header_variable, &header);
         }
         Ok(format!("{} {header}", source.unwrap_or("inherited")))
     }
@@ -376,8 +371,7 @@ impl Gate {
             .iter()
             .filter_map(|path| real(&std::path::absolute(path).ok()?))
             .collect();
-        let mut changed = Fingerprint::take(root, &[], before)
-            .map_or_else(|error| vec![format!("(unknown: {error:#})")], |after| after.differences(before));
+        let mut changed = before.changes(root, &self.fingerprint_exclude);
         changed.retain(|path| !own.iter().any(|own| root.join(path).to_string_lossy().starts_with(own)));
         changed
     }

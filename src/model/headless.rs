@@ -35,3 +35,8 @@ pub struct Grant {
     pub max_budget_usd: Option<f64>,
     pub own_commands: BTreeMap<String, OwnCommand>,
 }
+
+/// Having none is fine, since a default stands in.
+pub fn is_budget(usd: Option<f64>) -> bool {
+    usd.is_none_or(|usd| usd.is_finite() && usd > 0.0)
+}

@@ -98,3 +98,19 @@ impl fmt::Display for Seat {
         write!(f, "{} ({})", self.id, self.label())
     }
 }
+
+/// A proxy or certificate setting, which every reviewer needs to reach its vendor.
+pub fn is_network_variable(name: &str) -> bool {
+    const NETWORK: [&str; 9] = [
+        "HTTP_PROXY",
+        "HTTPS_PROXY",
+        "ALL_PROXY",
+        "NO_PROXY",
+        "SSL_CERT_FILE",
+        "SSL_CERT_DIR",
+        "NODE_EXTRA_CA_CERTS",
+        "REQUESTS_CA_BUNDLE",
+        "CURL_CA_BUNDLE",
+    ];
+    NETWORK.iter().any(|known| known.eq_ignore_ascii_case(name))
+}

@@ -14,11 +14,10 @@ use super::agent::Agent;
 use super::discover::Survey;
 use super::records::parse_json;
 use crate::processes::Table;
-use crate::redact;
+use crate::redact::{self, MASK};
 use crate::runner::screen::{Row, Screen};
 use crate::tmux::Tmux;
 
-const MASK: &str = "[REDACTED]";
 const TRANSCRIPTS_SHOWN: usize = 3;
 const SAMPLED_BYTES: u64 = 4 << 20;
 const SAMPLED_SHAPES: usize = 40;

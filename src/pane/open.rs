@@ -10,21 +10,10 @@ use super::discover::unread;
 use super::fallback::Fallback;
 use super::mailbox;
 use crate::files;
-use crate::model::seat::{PaneRef, REVIEWER_VARIABLE};
+use crate::model::seat::{PaneRef, REVIEWER_VARIABLE, is_network_variable};
 use crate::runner::Runner;
 use crate::runner::profile::Answers;
 use crate::tmux::{Opening, Tmux};
-
-const NETWORK: [&str; 8] = [
-    "HTTPS_PROXY",
-    "HTTP_PROXY",
-    "NO_PROXY",
-    "https_proxy",
-    "http_proxy",
-    "no_proxy",
-    "SSL_CERT_FILE",
-    "NODE_EXTRA_CA_CERTS",
-];
 
 /// A reviewer that is ready to be opened: all that can be wrong with it has been checked.
 pub struct Reviewer {
@@ -101,7 +90,7 @@ fn environment(runner: &Runner, worker: Option<&Agent>) -> BTreeMap<String, Stri
     let differs = own.iter().any(|(name, value)| is_account(name) && workers.get(name).is_some_and(|it| it != value));
     let is_same_runner = worker.is_some_and(|worker| worker.runner.name == runner.name);
     let mut chosen = if is_same_runner && !differs { workers.clone() } else { own.clone() };
-    chosen.retain(|name, _| is_account(name) || NETWORK.contains(&name.as_str()));
+    chosen.retain(|name, _| is_account(name) || is_network_variable(name));
     let paths: Vec<_> = [own.get("PATH"), workers.get("PATH")].into_iter().flatten().map(String::as_str).collect();
     chosen.extend([("PATH".to_owned(), paths.join(":")), (REVIEWER_VARIABLE.to_owned(), "1".to_owned())]);
     chosen

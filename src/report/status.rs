@@ -15,6 +15,8 @@ use crate::model::seat::{Role, Seat};
 use crate::model::text::{count, list};
 use crate::model::turn::{Activity, Stage};
 
+const NEEDS_YOU: &str = "needs you";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Router {
@@ -94,8 +96,8 @@ impl<'a> Status<'a> {
         match self.router {
             Router::Dead => "dead",
             _ if self.status != "running" => self.status,
-            _ if self.seats.iter().all(|seat| seat.doing != "needs you") && self.needs_you.is_some() => "rate-limited",
-            _ if self.needs_you.is_some() => "needs you",
+            _ if self.seats.iter().all(|seat| seat.doing != NEEDS_YOU) && self.needs_you.is_some() => "rate-limited",
+            _ if self.needs_you.is_some() => NEEDS_YOU,
             _ if self.paused => "paused",
             _ => self.phase.name(),
         }
@@ -130,7 +132,7 @@ impl<'a> SeatStatus<'a> {
 fn doing(request: &Request) -> &'static str {
     match (request.stage, request.activity) {
         _ if request.not_before.is_some() => "rate-limited",
-        _ if request.told.is_some() => "needs you",
+        _ if request.told.is_some() => NEEDS_YOU,
         (Stage::Confirmed, Activity::Silent { .. }) => "silent",
         (Stage::Confirmed, _) => "working",
         (Stage::Waiting, Activity::Working | Activity::Silent { .. }) => "finishing its own turn",

@@ -9,10 +9,12 @@ use crate::model::Time;
 
 /// Whether an error speaks of a limit, for a CLI that records only the words.
 pub fn is_limit(message: &str) -> bool {
-    let message = message.to_lowercase();
-    ["rate limit", "rate_limit", "usage limit", "quota", "resource_exhausted", "too many requests", "overloaded"]
-        .iter()
-        .any(|words| message.contains(words))
+    static LIMIT: LazyLock<Regex> = LazyLock::new(|| {
+        let phrases =
+            r"\b429\b|(rate|usage)[ _-]limit|hit your limit|quota|resource_exhausted|too many requests|overloaded";
+        Regex::new(&format!("(?i-u){phrases}")).expect("constant pattern")
+    });
+    LIMIT.is_match(message)
 }
 
 /// `said_at` is in the zone in which the agent shows times.

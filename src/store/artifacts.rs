@@ -45,7 +45,8 @@ pub(super) fn publish(state: &Loop) -> Result<()> {
 
 /// Moves aside the files of any other loop, under the time of their last change.
 fn keep_anothers(folder: &Path, started_at: &str) -> Result<()> {
-    let present = fs::read(folder.join(RECORD)).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+    let present =
+        files::read_plain(&folder.join(RECORD)).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
     if present.is_some_and(|record| record["startedAt"] == started_at) {
         return Ok(());
     }

@@ -20,7 +20,7 @@ pub fn reserve(root: &Path) -> Result<File> {
     files::private_folder(&folder)?;
     let lock = files::open_own(&folder.join("start.lock"))?;
     lock.lock().context("cannot lock the worktree's loops")?;
-    if fs::read(folder.join(".gitignore")).ok().as_deref() != Some(b"*\n") {
+    if files::read_plain(&folder.join(".gitignore")).ok().as_deref() != Some(b"*\n") {
         files::replace(&folder.join(".gitignore"), "*\n")?;
     }
     Ok(lock)
@@ -81,6 +81,10 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 /// Latest first.
 pub fn in_worktree(root: &Path) -> Vec<Store> {
     latest_first(entries(&root.join(FOLDER)))
+}
+
+pub fn required_worktree() -> Result<PathBuf> {
+    current_worktree().context("this is not a git worktree; run this in the project")
 }
 
 pub fn current_worktree() -> Option<PathBuf> {

@@ -1,6 +1,5 @@
 //! The event log: one JSON object a line, only ever appended to.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::PathBuf;
 
@@ -31,7 +30,7 @@ pub struct EventTail {
 impl EventTail {
     /// The events since the last call. A torn line is passed over.
     pub fn read(&mut self) -> Vec<Event> {
-        let Ok(mut file) = File::open(&self.path) else { return Vec::new() };
+        let Ok(mut file) = files::open_plain(&self.path) else { return Vec::new() };
         if file.seek(SeekFrom::Start(self.offset)).is_err() {
             return Vec::new();
         }

@@ -39,7 +39,7 @@ impl Store {
     }
 
     fn is_leased(&self) -> bool {
-        File::open(self.folder.join(LEASE))
+        files::open_plain(&self.folder.join(LEASE))
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 

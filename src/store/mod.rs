@@ -69,7 +69,7 @@ impl Store {
 
     pub fn load(&self) -> Result<Loop> {
         let path = self.folder.join(STATE);
-        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let bytes = files::read_plain(&path).with_context(|| format!("cannot read {}", path.display()))?;
         let damaged =
             || format!("{} is damaged; start a new loop, and keep this folder for its answers", path.display());
         let version = serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(&bytes).with_context(damaged)?.version;

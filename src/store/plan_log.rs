@@ -1,6 +1,5 @@
 //! A plan review's log and raw answers, which stay in the project.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
@@ -42,7 +41,8 @@ pub(super) fn publish(state: &Loop, plan: &Plan) -> Result<()> {
         state.policy.max_cycles,
         reviewers.collect::<String>()
     );
-    let written = String::from_utf8_lossy(&fs::read(root.join(&plan.log_file)).unwrap_or_default()).into_owned();
+    let written =
+        String::from_utf8_lossy(&files::read_plain(&root.join(&plan.log_file)).unwrap_or_default()).into_owned();
     let entries = std::iter::once(&heading).chain(plan.entries.iter().map(|entry| &entry.text)).enumerate();
     let closed = entries.map(|(index, text)| (text, format!("<!-- {} {index} -->", state.id)));
     let missing: String = closed

@@ -6,6 +6,7 @@
 //!
 //! Words are compared in a folded form (`text::plain`), but what is returned is always the author's own text.
 
+pub mod arbitration;
 mod assessment;
 mod entry;
 mod json;

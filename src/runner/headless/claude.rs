@@ -1,12 +1,15 @@
 //! `claude -p`.
 
-use super::{Call, Cli, Envelope, Fault, History, Invocation, Output, Sessions, first_text, last};
+use super::{Call, Cli, Envelope, Fault, Gateway, History, Invocation, Output, Sessions, first_text, last};
 use crate::model::turn::Tokens;
 use crate::runner::{number, text};
 
-/// Together they send Claude Code through a proxy, which must then get no other credential of the user's.
-pub const PROXY_VARIABLES: [&str; 2] = ["ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN"];
-pub const GATEWAY_HEADER_VARIABLE: &str = "ANTHROPIC_CUSTOM_HEADERS";
+const GATEWAY: Gateway = Gateway {
+    variables: ["ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN"],
+    settings: "settings.json",
+    header_variable: "ANTHROPIC_CUSTOM_HEADERS",
+    identity: "User-Agent: claude-cli/{version}",
+};
 
 pub static CLI: Cli = Cli {
     name: "claude",
@@ -17,7 +20,7 @@ pub static CLI: Cli = Cli {
     tested_version: Some("2.1.358"),
     variables: &["ANTHROPIC_", "CLAUDE_"],
     withheld: &[
-        GATEWAY_HEADER_VARIABLE,
+        GATEWAY.header_variable,
         "CLAUDE_AGENT_SDK_",
         "CLAUDE_CODE_CHILD_",
         "CLAUDE_CODE_ENTRYPOINT",
@@ -34,6 +37,7 @@ pub static CLI: Cli = Cli {
     takes_budget: true,
     sessions: Sessions::Assigned,
     history: Some(History { home_variable: "CLAUDE_CONFIG_DIR", home: ".claude", files: "projects/*/{id}.jsonl" }),
+    gateway: Some(&GATEWAY),
     help: &["--help"],
     invoke,
     read,

@@ -18,6 +18,7 @@ pub static CLI: Cli = Cli {
     takes_budget: false,
     sessions: Sessions::Announced,
     history: Some(History { home_variable: "CODEX_HOME", home: ".codex", files: "*sessions/**/rollout-*-{id}.jsonl" }),
+    gateway: None,
     help: &["exec", "--help"],
     invoke,
     read,

@@ -21,6 +21,7 @@ pub static CLI: Cli = Cli {
     takes_budget: false,
     sessions: Sessions::Assigned,
     history: None,
+    gateway: None,
     help: &["--help"],
     invoke,
     read,

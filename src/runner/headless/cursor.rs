@@ -18,6 +18,7 @@ pub static CLI: Cli = Cli {
     takes_budget: false,
     sessions: Sessions::None,
     history: None,
+    gateway: None,
     help: &["--help"],
     invoke,
     read,

@@ -19,6 +19,7 @@ pub static CLI: Cli = Cli {
     takes_budget: false,
     sessions: Sessions::Assigned,
     history: Some(History { home_variable: "GROK_HOME", home: ".grok", files: "sessions/*/{id}/*.jsonl" }),
+    gateway: None,
     help: &["--help"],
     invoke,
     read,

@@ -19,7 +19,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::claude::{GATEWAY_HEADER_VARIABLE, PROXY_VARIABLES};
+use super::limit::is_limit;
 use crate::model::headless::Access;
 use crate::model::text::uncoloured;
 use crate::model::turn::Tokens;
@@ -52,6 +52,7 @@ pub struct Cli {
     pub takes_budget: bool,
     pub sessions: Sessions,
     pub history: Option<History>,
+    pub gateway: Option<&'static Gateway>,
     /// The arguments that print its flags.
     pub help: &'static [&'static str],
     pub invoke: fn(&Call<'_>) -> Invocation,
@@ -75,6 +76,17 @@ pub struct History {
     pub home: &'static str,
     /// A glob below that, with `{id}`.
     pub files: &'static str,
+}
+
+/// How it is sent through a proxy, which must then get no other credential of the user's.
+pub struct Gateway {
+    /// The address and the token. Only the two together count.
+    pub variables: [&'static str; 2],
+    /// A file in its home, whose `env` may hold them.
+    pub settings: &'static str,
+    pub header_variable: &'static str,
+    /// The header with which it passes for its interactive self, with `{version}`.
+    pub identity: &'static str,
 }
 
 pub struct Call<'a> {
@@ -257,14 +269,11 @@ impl Fault {
             let phrases = r"\b40[13]\b|unauthori[sz]ed|forbidden|authenticat|not logged in|(invalid|missing|incorrect)[ _](x-)?api[ _-]key";
             Regex::new(&format!("(?i-u){phrases}")).expect("constant pattern")
         });
-        static LIMIT: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?i-u)\b429\b|(rate|usage)[ _-]limit|hit your limit|overloaded").expect("constant pattern")
-        });
         let kind = match status {
             401 | 403 => FaultKind::Auth,
             429 | 529 => FaultKind::Limit,
             _ if AUTH.is_match(message) => FaultKind::Auth,
-            _ if LIMIT.is_match(message) => FaultKind::Limit,
+            _ if is_limit(message) => FaultKind::Limit,
             _ => FaultKind::Other,
         };
         Self::new(kind, message)

@@ -22,6 +22,7 @@ pub static CLI: Cli = Cli {
     takes_budget: false,
     sessions: Sessions::Announced,
     history: None,
+    gateway: None,
     help: &["run", "--help"],
     invoke,
     read,
