@@ -1,7 +1,7 @@
 //! `loop` has other AI coding agents review the work of one, carries their findings back, and repeats until the work is
 //! clean or a person must decide. This crate is the `loop` command; its interface is the command line.
 //!
-//! The modules are listed in layers, and each uses only those above it. `docs/architecture.md` has the picture.
+//! The modules are listed in layers, and each uses only its own layer and those above. `docs/architecture.md` has the picture.
 
 // Pure: no file, process or clock.
 mod model;

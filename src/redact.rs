@@ -53,6 +53,17 @@ pub fn stored(text: &str) -> String {
     mask(&PATTERNS, &credentials(text))
 }
 
+/// Takes out what may be a secret in a command line: the value of a name that says so, a long token, and a login.
+pub fn arguments(line: &str) -> String {
+    const SUSPECT: [&str; 3] = [
+        r#"(?<keep>(?i:key|token|secret|passw(?:or)?d|auth(?:orization)?)(?:=|:? )["']?(?i:bearer |basic )?)[[:graph:]--["'-]][[:graph:]--["']]*"#,
+        r"(?<keep>://)[[:graph:]--[/@]]+@",
+        r"(?<keep>^| )[A-Za-z0-9_]{24,}\b",
+    ];
+    static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| compile(&SUSPECT));
+    mask(&PATTERNS, line)
+}
+
 /// Takes out values that are known to be secret, longest first, since one may hold another.
 pub fn values(text: &str, secrets: &[String]) -> String {
     let mut secrets: Vec<_> = secrets.iter().filter(|secret| !secret.is_empty()).collect();
@@ -77,6 +88,12 @@ mod tests {
     fn stored_text_loses_private_addresses_too() {
         let text = "see (http://10.0.0.7:80/v1), https://git.corp.internal/x, ANTHROPIC_BASE_URL: https://p.example and https://docs.rs";
         assert_eq!(stored(text), "see ([REDACTED]), [REDACTED] ANTHROPIC_BASE_URL: [REDACTED] and https://docs.rs");
+    }
+
+    #[test]
+    fn a_command_line_loses_what_may_be_a_secret() {
+        let line = "--fast --api-key tok9 -c MY_TOKEN='tok9' -H 'X-Auth: Bearer tok9' https://u:tok9@h/ tok9aaaaaaaaaaaaaaaaaaaaaaa";
+        assert!(arguments(line).starts_with("--fast --api-key [REDACTED] -c") && !arguments(line).contains("tok9"));
     }
 
     #[test]

@@ -21,8 +21,9 @@ use crate::model::seat::Role;
 use crate::model::text::list;
 use crate::pane::agent::Agent;
 use crate::pane::caller::Caller;
+use crate::report::status::Status;
 use crate::runner::Runners;
-use crate::store::{Store, artifacts, catalog};
+use crate::store::{EventTail, Store, artifacts, catalog};
 use crate::tmux::Tmux;
 use crate::{files, fingerprint, job, notify, redact};
 
@@ -224,10 +225,14 @@ impl Begun {
     }
 
     /// Stays in the foreground while a panel confers. A signal stops the loop, and with it the agents.
-    pub async fn see_panel_through(&self) -> Result<(Exit, Loop)> {
+    pub async fn see_panel_through(&self, events: &mut EventTail) -> Result<(Exit, Loop)> {
         let conferred = |state: &Loop| !state.cycles.is_empty();
         tokio::select! {
-            ended = wait::until(&self.store, None, conferred) => return ended.map(|(exit, state, _)| (exit, state)),
+            ended = wait::until(&self.store, events, None, conferred) => {
+                let (exit, state, pid) = ended?;
+                Status::of(&state, pid).needs_you.filter(|_| pid.is_none()).into_iter().for_each(progress);
+                return Ok((exit, state));
+            }
             _ = job::interruption()? => {}
         }
         let state = self.store.apply([Input::Order(Order::Stop)])?.or_else(|_| self.store.load())?;

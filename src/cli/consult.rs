@@ -267,11 +267,14 @@ impl Pass {
 async fn verify(draft: Draft, verification: Verification, out: Output) -> (Exit, Option<Vec<Ruling>>) {
     let ended = async {
         let begun = draft.begin(Protocol::Verification(verification), Stays::ForReviewers, out).await?;
-        begun.context("the verifier did not start")?.see_panel_through().await
+        let begun = begun.context("the verifier did not start")?;
+        begun.see_panel_through(&mut begun.store.events()).await
     };
     let cause = match ended.await {
         Err(error) => format!("{error:#}"),
-        Ok((Exit::Incomplete, state)) => state.stop_reason().unwrap_or_default(),
+        Ok((Exit::Incomplete, state)) => {
+            state.stop_reason().unwrap_or_else(|| "`loop report` has the rulings after a resume".to_owned())
+        }
         Ok((exit, Loop { protocol: Protocol::Verification(verified), .. })) => return (exit, verified.rulings),
         Ok((exit, _)) => return (exit, None),
     };

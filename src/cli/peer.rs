@@ -14,6 +14,7 @@ use crate::gate::{CUSTOM, CUSTOM_VARIABLE};
 use crate::machine::panel::peer::{A, B, Peer};
 use crate::machine::state::Protocol;
 use crate::model::seat::Role;
+use crate::model::text::list;
 use crate::{files, redact, report};
 
 /// Have two agents review blind and audit each other. Exits 1 if a finding is accepted or disputed
@@ -81,16 +82,21 @@ pub async fn run(mut args: Args, out: Output) -> Result<Exit> {
     let stays = if args.wait { Stays::ForAll } else { Stays::ForReviewers };
     let Some(begun) = draft.begin(Protocol::Peer(peer), stays, out).await? else { return Ok(Exit::Done) };
 
-    let (exit, state) = begun.see_panel_through().await?;
+    let mut events = begun.store.events();
+    let (exit, state) = begun.see_panel_through(&mut events).await?;
     let is_fixing = !state.cycles.is_empty();
     // Once the worker has the findings, a change is its work and no reviewer's.
     let changed = if is_fixing { Vec::new() } else { before.changes(&root, &exclude) };
     let (value, text) = report::panel::peer(&state, &changed)?.context("the loop is no peer review")?;
     out.print(&value, text)?;
-    if !is_fixing {
+    if !changed.is_empty() {
+        begun.store.warn(&state, &format!("changed during the review: {}", list(&changed)));
+        // Finding nothing in files that have since changed is no clean result.
+        Ok(if exit == Exit::Done { Exit::NotClean } else { exit })
+    } else if !is_fixing {
         Ok(exit)
     } else if args.wait {
-        wait::until(&begun.store, None, |_| false).await.map(|(exit, ..)| exit)
+        wait::until(&begun.store, &mut events, None, |_| false).await.map(|(exit, ..)| exit)
     } else {
         progress(format!("The accepted findings go to the worker, as loop {}. {}", state.id, begun.next_step()));
         Ok(Exit::NotClean)

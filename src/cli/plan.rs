@@ -11,7 +11,6 @@ use super::output::{Exit, Output, progress};
 use super::seating::Planned;
 use super::watch;
 use crate::config::SeatSpec;
-use crate::files;
 use crate::gate::doctor::{number_in, version_of};
 use crate::gate::find_program;
 use crate::machine::plan::Plan;
@@ -21,6 +20,7 @@ use crate::model::seat::Role;
 use crate::model::text::excerpt;
 use crate::runner::headless::{self, CLIS};
 use crate::store::plan_log;
+use crate::{files, redact};
 
 const LARGEST_PLAN: u64 = 1 << 20;
 
@@ -53,7 +53,7 @@ pub async fn run(args: Args, out: Output) -> Result<Exit> {
     let text = files::read_text(&args.file, LARGEST_PLAN).context("there is no plan to review; write it first")?;
     ensure!(!text.trim().is_empty(), "{} is empty; write the plan first", args.file.display());
     let mut draft = Draft::new(Some(&args.worker), args.common).await?;
-    let plan = describe(&draft.setup.root, &args.file, &text)?;
+    let plan = describe(&draft.setup.root, &args.file, &redact::credentials(&text))?;
     let host = draft.worker.as_ref().map(|worker| worker.runner.name.clone()).unwrap_or_default();
     let reviewers = if args.reviewer.is_empty() { choose(&host, out).await? } else { args.reviewer };
     let stays = if args.wait { Stays::ForAll } else { Stays::No };

@@ -36,9 +36,11 @@ pub fn run(args: &Args, out: Output) -> Result<Exit> {
     } else {
         let state = catalog::find(args.id.as_deref().or(args.source.as_deref()))?.load()?;
         let overview = Overview::of(&state);
-        match panel::peer(&state, &[])? {
-            Some((value, text)) if state.cycles.is_empty() => out.print(&value, text)?,
-            peer => out.print(&overview, peer.map_or(String::new(), |(_, text)| text + "\n") + &overview.summary()?)?,
+        match (panel::peer(&state, &[])?, panel::verification(&state)?) {
+            (Some((value, text)), _) if state.cycles.is_empty() => out.print(&value, text)?,
+            (Some((_, text)), _) => out.print(&overview, text + "\n" + &overview.summary()?)?,
+            (None, Some(disposition)) => out.print(&overview, disposition)?,
+            (None, None) => out.print(&overview, overview.summary()?)?,
         }
     }
     Ok(Exit::Done)

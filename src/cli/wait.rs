@@ -12,7 +12,7 @@ use crate::machine::Loop;
 use crate::machine::outcome::Outcome;
 use crate::model::event::EventKind;
 use crate::report::status::Status;
-use crate::store::Store;
+use crate::store::{EventTail, Store};
 
 const POLL: Duration = Duration::from_millis(100);
 /// How long an ended loop's router gets to close its panes and send its notice.
@@ -41,7 +41,7 @@ pub async fn run(args: Args, out: Output) -> Result<Exit> {
 }
 
 pub async fn follow(store: &Store, timeout: Option<Duration>, out: Output) -> Result<Exit> {
-    let (exit, state, pid) = until(store, timeout, |_| false).await?;
+    let (exit, state, pid) = until(store, &mut store.events(), timeout, |_| false).await?;
     let status = Status::of(&state, pid);
     let mut value = serde_json::to_value(&status)?;
     value["exitCode"] = (exit as u8).into();
@@ -51,10 +51,11 @@ pub async fn follow(store: &Store, timeout: Option<Duration>, out: Output) -> Re
 /// Shows the loop's progress until it ends or has gone `far_enough`. Gives the exit, the state and the router's id.
 pub async fn until(
     store: &Store,
+    events: &mut EventTail,
     timeout: Option<Duration>,
     far_enough: impl Fn(&Loop) -> bool,
 ) -> Result<(Exit, Loop, Option<u32>)> {
-    let (began, mut events, mut ended) = (Instant::now(), store.events(), None);
+    let (began, mut ended) = (Instant::now(), None);
     let (mut revision, mut state) = (store.revision(), store.load()?);
     let (exit, pid) = loop {
         // Asked first, so that a router which has just finished is not taken for dead.

@@ -32,7 +32,10 @@ pub(super) fn vet(root: &Path, table: &toml::Table, settings: &Settings) -> Resu
     }
     let names_a_pane =
         settings.reviewers.iter().chain(&settings.optional_reviewers).any(|seat| matches!(seat, SeatSpec::Pane(_)));
-    ensure!(!names_a_pane, "a worktree may not name a pane to be reset; {elsewhere}");
+    ensure!(
+        !names_a_pane,
+        "a worktree may not name a pane to be reset, and any seat is one that does not start with `new:` or `headless:`; {elsewhere}"
+    );
     for path in settings.templates.iter().chain(&settings.artifacts) {
         ensure!(is_inside(root, &root.join(path)), "{} is outside the worktree; {elsewhere}", path.display());
     }

@@ -51,8 +51,14 @@ pub async fn attend(store: Store, id: RequestId) -> Result<()> {
     if let (Err(fault), Some(request)) = (&reply.envelope.answer, state.request(id)) {
         let text = fs::read_to_string(store.folder().join(request.file())).unwrap_or_default();
         let (gate_id, next_step) = (&format!("{id}-{}", request.seat), "`loop status` says what became of the loop.");
-        let handoff =
-            Handoff { gate_id, status: status_of(fault.kind), detail: &fault.message, next_step, request: &text };
+        let handoff = Handoff {
+            gate_id,
+            status: status_of(fault.kind),
+            detail: &fault.message,
+            next_step,
+            request: &text,
+            answer: None,
+        };
         if let Err(error) = handoff.write(&store.folder().join("headless"), redact::stored) {
             store.warn(&state, &format!("{error:#}"));
         }

@@ -268,11 +268,8 @@ impl Adapter {
             deadline: None,
             silence: None,
         };
-        self.redact(&format!(
-            "{} {}",
-            self.program.display(),
-            self.invocation(&request, Path::new("TMP")).arguments.join(" ")
-        ))
+        let arguments = self.invocation(&request, Path::new("TMP")).arguments.join(" ");
+        self.redact(&format!("{} {}", self.program.display(), redact::arguments(&arguments)))
     }
 }
 

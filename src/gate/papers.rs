@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::continuation::sha256;
 use super::{Adapter, Reply};
 use crate::files;
-use crate::model::text::printable;
+use crate::model::text::{fenced, printable};
 
 /// One line of JSON with its keys in order.
 pub fn line(mut value: Value) -> String {
@@ -71,11 +71,14 @@ pub struct Handoff<'a> {
     pub detail: &'a str,
     pub next_step: &'a str,
     pub request: &'a str,
+    /// One that was paid for, and could not be taken as a review.
+    pub answer: Option<&'a str>,
 }
 
 impl Handoff<'_> {
     pub fn write(&self, folder: &Path, redact: impl Fn(&str) -> String) -> Result<PathBuf> {
-        let Self { gate_id, status, detail, next_step, request } = self;
+        let Self { gate_id, status, detail, next_step, request, answer } = self;
+        let answer = answer.map(|it| format!("## The answer that came\n\n{}\n\n", fenced(&printable(it))));
         let path = folder.join(format!("handoff-{}.md", file_name(gate_id, &redact(gate_id))));
         let head =
             format!("# Cross-Agent Review Handoff — {gate_id}\n\nStatus: **{status}** (fail-closed)\nDetail: {detail}");
@@ -83,8 +86,9 @@ impl Handoff<'_> {
         files::replace_durably(
             &path,
             &redact(&format!(
-                "{}\n\n{next_step}\n\n## Original review request (verbatim)\n\n{request}",
-                printable(&head)
+                "{}\n\n{next_step}\n\n{}## Original review request (verbatim)\n\n{request}",
+                printable(&head),
+                answer.unwrap_or_default()
             )),
         )?;
         Ok(path)

@@ -58,6 +58,8 @@ pub struct Outcome {
     /// Why it failed, redacted.
     #[serde(skip)]
     pub detail: Option<String>,
+    #[serde(skip)]
+    answer: Option<String>,
 }
 
 /// A status and its cause.
@@ -109,8 +111,14 @@ impl Gate {
                 "No review was recorded, so this is no approval. Mend the cause and run the gate again, or have a person review the request below."
             }
         };
-        let handoff =
-            Handoff { gate_id: &self.gate_id, status: &status, detail: &detail, next_step, request: &request };
+        let handoff = Handoff {
+            gate_id: &self.gate_id,
+            status: &status,
+            detail: &detail,
+            next_step,
+            request: &request,
+            answer: outcome.answer.as_deref(),
+        };
         match handoff.write(&self.handoff_dir, redact) {
             Ok(path) => outcome.handoff_path = shown(&path),
             Err(error) => detail += &format!(". The handoff failed too: {error:#}"),
@@ -349,17 +357,10 @@ impl Gate {
             };
             Stop(status.to_owned(), anyhow!("{} failed: {}", adapter.name, fault.message))
         })?;
-        let unreadable = read_review(&answer).and_then(|review| review.verdict()).err();
-        match unreadable {
-            Some(why) => Err(Stop(
-                "other_error".to_owned(),
-                anyhow!(
-                    "the answer is no review, since {why}. It begins: {}",
-                    crate::model::text::excerpt(&answer, 400)
-                ),
-            )),
-            None => Ok((reply, answer)),
-        }
+        outcome.answer = Some(answer.clone());
+        let verdict = read_review(&answer).and_then(|review| review.verdict());
+        verdict.map_err(|why| anyhow!("the answer is no review, since {why}")).or_stop("other_error")?;
+        Ok((reply, answer))
     }
 
     /// The paths that changed in the worktree, less the gate's own files and those of gates beside it.

@@ -23,7 +23,13 @@ pub fn answer(text: &str) {
     for taken in reasons.chain(findings).filter(|_| !text.contains("\":")) {
         assert!(text.contains(&taken), "{taken:?} is not in {text:?}");
     }
-    verdict::records::read_records(text, &["id", "severity", "location", "claim"]);
+    for (_, proposed) in
+        verdict::proposals::read_additions(text, &[]).iter().filter(|_| !text.contains(['|', '"', '\r']))
+    {
+        assert!(text.contains(proposed.claim.lines().next().unwrap_or_default()), "{proposed:?} is not in {text:?}");
+    }
+    verdict::proposals::read_proposals(text);
+    verdict::arbitration::read_arbitration(text);
     Frame::of("tag").find(text, &None);
 }
 

@@ -34,8 +34,13 @@ pub struct Entry {
     pub raw: Option<(String, String)>,
 }
 
+/// Whether the item answers that point. It answers those that it begins with, or else all that it names:
+/// "F2: needless, now that F1 is done" says nothing of F1.
 fn cites(item: &str, id: FindingId) -> bool {
-    item.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == id.to_string())
+    let words = || item.split(|c: char| !c.is_alphanumeric()).filter(|word| !matches!(*word, "" | "and"));
+    let leading: Vec<_> =
+        words().map_while(|word| word.parse::<FindingId>().ok().filter(|_| word.starts_with('F'))).collect();
+    if leading.is_empty() { words().any(|word| word == id.to_string()) } else { leading.contains(&id) }
 }
 
 impl Loop {
@@ -49,11 +54,11 @@ impl Loop {
         }
     }
 
-    /// An approval stands over nits, and a call to revise stands even if it lists no point.
+    /// An approval stands over nits and minor points, and a call to revise stands even if it lists no point.
     pub(super) fn as_plan_review(review: Review, answer: &str) -> Review {
         let Review { stated, mut findings, .. } = review;
         if stated == Verdict::Pass {
-            findings.retain(|finding| finding.severity < Severity::Nit);
+            findings.retain(|finding| finding.severity < Severity::P3);
         } else if stated == Verdict::Issues && findings.iter().all(|finding| finding.severity == Severity::StyleOnly) {
             findings = vec![Remark { severity: Severity::P2, location: None, text: answer.trim().to_owned() }];
         }

@@ -3,6 +3,7 @@
 pub mod event;
 pub mod headless;
 pub mod id;
+pub mod peer;
 pub mod policy;
 pub mod reply;
 pub mod review;

@@ -121,4 +121,8 @@ pub enum Unreadable {
     NoRecords,
     #[error("it repeats a vendor's words, and must give each claim in its own")]
     Quoted,
+    #[error("it calls a claim verified without the path and line at which it was checked")]
+    NoLine,
+    #[error("it has fewer rulings than there are claims, and each claim needs its own")]
+    PassedOver,
 }

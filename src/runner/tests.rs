@@ -194,6 +194,46 @@ fn the_answer_is_the_last_message_with_any_that_it_continues() {
 }
 
 #[test]
+fn a_turn_that_ends_in_a_compaction_has_swallowed_its_prompt() {
+    let event = |payload| json!({"type": "event_msg", "payload": payload});
+    let codex = |answer| {
+        let end = event(json!({"type": "task_complete", "last_agent_message": answer}));
+        turns("codex", &[event(json!({"type": "task_started"})), json!({"type": "compacted"}), end]).remove(0).0
+    };
+    assert_eq!([codex(json!(null)), codex(json!("PASS"))], [Close::Swallowed, answered("PASS")]);
+    let compactions = [
+        ("claude", json!({"type": "system", "subtype": "compact_boundary"})),
+        ("copilot", json!({"type": "session.compaction_complete"})),
+    ];
+    for (name, record) in compactions {
+        let mut assembler = Assembler::default();
+        let entries = [Entry::TurnStarted].into_iter().chain(runner(name).dialect.entries(&record));
+        assert!(entries.filter_map(|entry| assembler.push(entry)).next().is_none());
+        assert_eq!(assembler.abandon().0, Close::Swallowed, "{name}");
+    }
+}
+
+#[test]
+fn a_runners_pane_and_its_headless_mode_agree_on_their_facts() {
+    for cli in headless::CLIS {
+        let profile = runner(cli.name).profile;
+        assert_eq!(profile.tested.as_deref(), cli.tested_version, "{}", cli.name);
+        assert!(
+            cli.variables.iter().all(|it| profile.launch.environment.iter().any(|own| own.starts_with(it))),
+            "{}",
+            cli.name
+        );
+        if let Some(history) = &cli.history {
+            let files = profile.files;
+            assert_eq!(
+                (files.home_variable.as_deref(), files.home.as_str()),
+                (Some(history.home_variable), history.home)
+            );
+        }
+    }
+}
+
+#[test]
 fn claudes_status_file_names_the_conversation() {
     let file = serde_json::from_slice(&std::fs::read(fixture("transcripts/claude-status.json")).unwrap()).unwrap();
     let status = claude::Claude.status(&file, 19770).unwrap();

@@ -19,6 +19,7 @@ use anyhow::{Context, Result, ensure};
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
+pub use self::events::EventTail;
 use crate::files;
 use crate::machine::steering::Refusal;
 use crate::machine::{Input, Loop};

@@ -73,3 +73,30 @@ pub(super) fn script(commands: &[TmuxCommand<'_>]) -> String {
         |command: &TmuxCommand<'_>| command.to_vec().iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
     commands.iter().map(line).collect::<Vec<_>>().join(" ; ")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::Opening;
+    use super::*;
+
+    #[tokio::test]
+    async fn enter_is_held_back_if_the_pane_has_changed_since_it_was_seen() {
+        let folder = tempfile::tempdir_in("/tmp").unwrap();
+        let tmux = Tmux::at(&folder.path().join("socket"));
+        let (environment, command) = (Default::default(), ["sleep", "600"].map(str::to_owned));
+        let opening = Opening { directory: folder.path(), environment: &environment, command: &command };
+        let pane = tmux.start_server((40, 10), &opening).await.unwrap();
+        let seen = loop {
+            match Tmux::look(&pane).await.unwrap().0 {
+                seen if seen.command == "sleep" => break seen,
+                _ => tokio::task::yield_now().await,
+            }
+        };
+        let as_it_was = Tmux::press_enter(&seen).await;
+        let after_an_exit = Tmux::press_enter(&PaneInfo { command: "claude".into(), ..seen.clone() }).await;
+        tmux.run(&[tmux_interface::CopyMode::new().target_pane(pane.id.to_string()).build()], None).await.unwrap();
+        let in_copy_mode = Tmux::press_enter(&seen).await;
+        tmux.stop_server().await.unwrap();
+        assert_eq!([as_it_was, after_an_exit, in_copy_mode].map(Result::unwrap), [true, false, false]);
+    }
+}

@@ -96,17 +96,18 @@ impl App {
     }
 
     fn loop_bindings(&self, watched: &Watched) -> Vec<Binding> {
-        use Standing::{Clean, Dead, Escalated, NeedsYou, Paused, Running, Stopped};
+        use Standing::{Clean, Dead, Escalated, Found, NeedsYou, Paused, Running, Stopped};
         let (standing, state) = (watched.standing, &watched.state);
         let can_resume = matches!(standing, Paused | Dead | Escalated | Stopped) || state.paused;
+        let is_over = matches!(standing, Clean | Found);
         let keys = [
             (standing == Escalated, letter('e', "another cycle", Action::Extend)),
-            (standing != Clean && self.finding().is_some_and(|it| it.is_live()), letter('w', "waive", Action::Waive)),
+            (!is_over && self.finding().is_some_and(|it| it.is_live()), letter('w', "waive", Action::Waive)),
             (can_resume, letter('r', "resume", Action::Resume)),
             (!can_resume && state.unanswered().next().is_some(), letter('r', "ask again", Action::Resume)),
             (matches!(standing, Running | NeedsYou) && !state.paused, letter('p', "pause", Action::Pause)),
-            (standing != Clean, letter('n', "note", Action::Note)),
-            (!matches!(standing, Clean | Stopped), letter('x', "stop", Action::Stop)),
+            (!is_over, letter('n', "note", Action::Note)),
+            (!is_over && standing != Stopped, letter('x', "stop", Action::Stop)),
             (true, letter('y', "copy report", Action::Copy)),
         ];
         keys.into_iter().filter(|(applies, _)| *applies).map(|(_, binding)| binding).collect()

@@ -94,7 +94,7 @@ impl Theme {
 
     pub fn standing(&self, standing: Standing) -> Style {
         match standing {
-            Standing::NeedsYou | Standing::Paused => self.warn,
+            Standing::NeedsYou | Standing::Paused | Standing::Found => self.warn,
             Standing::Dead | Standing::Escalated => self.bad,
             Standing::Running => self.accent,
             Standing::Clean => self.good,

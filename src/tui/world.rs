@@ -27,6 +27,8 @@ pub enum Standing {
     Escalated,
     Running,
     Paused,
+    /// A peer review or a verification has ended with findings, and nothing is left to steer.
+    Found,
     Clean,
     Stopped,
 }
@@ -43,6 +45,7 @@ impl Standing {
             Self::Escalated => "▲",
             Self::Running => "●",
             Self::Paused => "‖",
+            Self::Found => "◆",
             Self::Clean => "✓",
             Self::Stopped => "■",
         }
@@ -84,6 +87,7 @@ impl Watched {
         let standing = match &state.outcome {
             Some(Outcome::Clean) => Standing::Clean,
             Some(Outcome::Escalated(Reason::Stopped)) => Standing::Stopped,
+            Some(Outcome::Escalated(Reason::Findings)) => Standing::Found,
             Some(_) => Standing::Escalated,
             None if status.router == Router::Dead => Standing::Dead,
             None if status.needs_you.is_some() => Standing::NeedsYou,
@@ -93,7 +97,11 @@ impl Watched {
         let seats = state.seats.iter().zip(&status.seats);
         Self {
             standing,
-            headline: if standing == Standing::Stopped { "stopped" } else { status.headline() },
+            headline: match standing {
+                Standing::Stopped => "stopped",
+                Standing::Found => "findings",
+                _ => status.headline(),
+            },
             seats: seats.map(|(seat, told)| SeatCard::new(&state, seat, &told.doing, told.tokens)).collect(),
             trend: state.cycles.iter().map(|cycle| blocking_in(&state, cycle)).collect(),
             blocking: status.blocking_findings_open,

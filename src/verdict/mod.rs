@@ -13,7 +13,9 @@ mod json;
 mod ledger;
 mod location;
 mod markdown;
+pub mod nothing;
 mod outline;
+pub mod proposals;
 pub mod records;
 mod reply;
 mod standing;
@@ -25,6 +27,7 @@ mod text;
 mod topic;
 mod wording;
 
+pub use location::named_place;
 pub use reply::read_reply;
 
 use crate::model::review::{Review, Severity, Unreadable};

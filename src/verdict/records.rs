@@ -1,100 +1,57 @@
 //! Reads answers that are lists of `Field: value` records, as proposals, audits and verifications are.
 
-use std::sync::LazyLock;
+use super::text::pattern;
 
-use regex::Regex;
+/// Words that models use in place of the names that they were given.
+const SYNONYMS: [(&str, &str); 9] = [
+    ("file", "location"),
+    ("where", "location"),
+    ("issue", "claim"),
+    ("description", "claim"),
+    ("problem", "claim"),
+    ("impact", "consequence"),
+    ("priority", "severity"),
+    ("reason", "rationale"),
+    ("status", "fate"),
+];
+/// Not a field of the author's: the words behind an id that leads a line.
+pub const TITLE: &str = "title";
+
+pattern!(NAME = r"[*_`]*([A-Za-z][A-Za-z ]{1,40}?)[*_`]*\s*[:：](?:[*_`]+(?:\s|$)|\s)?");
+pattern!(BULLET = r"^[\s>#+-]*(?:\*\s+)?(?:\d+[.)]\s*)?");
+pattern!(NEXT_FIELD = r"\s*[|;,·]\s*");
+pattern!(
+    /// `### A1: a title`, `- **B2** - ACCEPT`, `- **B1 (High)** words`.
+    LEAD = r"^[*_`\[]*(?:Finding )?([AB][0-9]{1,4})[*_`\]]*(?:\s*[:.—–-][*_]*\s*(.*)|\s*([(\[].*))?$"
+);
+pattern!(TABLE_RULE = r"^[\s|:-]+$");
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Record {
     /// Names are as in the `known` list, and values are the author's own text.
     fields: Vec<(&'static str, String)>,
-    /// The heading that it stands under, in lower case.
-    pub section: String,
 }
 
 impl Record {
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.fields
-            .iter()
-            .find(|(known, _)| *known == name)
-            .map(|(_, value)| value.trim())
-            .filter(|value| !value.is_empty())
+        self.fields.iter().filter(|(known, _)| *known == name).map(|(_, value)| value.trim()).find(|it| !it.is_empty())
     }
 
     /// The first line of a value without its markup, for values that are one word or one place.
     pub fn plain(&self, name: &str) -> Option<&str> {
         Some(self.get(name)?.lines().next()?.trim_matches(|c: char| c.is_whitespace() || "*`.".contains(c)))
     }
+
+    fn has(&self, name: &str) -> bool {
+        self.fields.iter().any(|(known, _)| *known == name)
+    }
 }
 
 /// `known` names the fields in lower case. A record ends where its first field, or any that it has, comes again.
 pub fn read_records(answer: &str, known: &[&'static str]) -> Vec<Record> {
-    static FIELD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^[\s>#*_+-]*(?:\d+[.)]\s*)?[*_]*([A-Za-z][A-Za-z ]{1,40}?)[*_]*\s*[:：](?:[*_]+\s|\s)?(.*)$")
-            .expect("constant pattern")
-    });
-    // `### A1: a title`, `- **B2** - ACCEPT`.
-    static LEAD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^[#*_+ -]*(?:Finding )?([AB][0-9]{1,4})[*_]*(?:\s*[:.—–-]\s*(.*))?$").expect("constant pattern")
-    });
-    let name_of = |word: &str| {
-        known
-            .iter()
-            .copied()
-            .find(|name| word.trim_matches(['*', ' ']).to_lowercase().starts_with(name) && word.len() < name.len() + 22)
-    };
-    let mut reader = Reader::default();
-    let (mut in_code, mut columns) = (false, Vec::new());
+    let mut reader = Reader { known, ..Reader::default() };
     for line in answer.trim_start_matches('\u{feff}').lines() {
-        let field =
-            FIELD.captures(line).and_then(|found| Some((name_of(found.get(1)?.as_str())?, found.get(2)?.as_str())));
-        let is_fence = line.trim_start().starts_with("```");
-        let opens_record = field.is_some_and(|(name, _)| Some(&name) == known.first());
-        // A fence inside a value holds code. One around whole records is only a wrapper.
-        in_code = if is_fence {
-            !in_code && reader.is_open
-        } else {
-            in_code && !(opens_record && line.starts_with(['-', '*']))
-        };
-        if in_code || is_fence {
-            reader.continue_with(line);
-        } else if let Some(row) = line.trim().strip_prefix('|') {
-            let cells: Vec<_> = row.trim_end_matches('|').split('|').map(str::trim).collect();
-            if cells.iter().filter(|cell| name_of(cell).is_some_and(|name| cell.len() <= name.len() + 4)).count() >= 2 {
-                columns = cells.iter().map(|cell| name_of(cell)).collect();
-            } else if !row.contains("---") && !columns.is_empty() {
-                reader.close();
-                columns
-                    .iter()
-                    .zip(cells)
-                    .filter_map(|(name, cell)| name.zip(Some(cell)))
-                    .for_each(|(name, cell)| reader.set(name, cell));
-            }
-        } else if let Some((name, value)) = field {
-            if opens_record
-                && reader.current.get(name).is_some_and(|lead| reader.current.fields.len() <= 2 && value.contains(lead))
-            {
-                continue;
-            } else if opens_record || reader.current.get(name).is_some() {
-                reader.close();
-            }
-            reader.set(name, value);
-        } else if let Some(found) = LEAD.captures(line).filter(|_| known.contains(&"id")) {
-            reader.close();
-            reader.set("id", &found[1]);
-            reader.set("title", found.get(2).map_or("", |title| title.as_str()));
-        } else if line.starts_with('#') || (line.starts_with("**") && line.trim_end().ends_with("**")) {
-            reader.close();
-            reader.current.section = line.to_lowercase();
-        } else if reader.after_blank
-            && !line.starts_with([' ', '\t'])
-            && !line.trim().is_empty()
-            && !line.starts_with(['-', '*'])
-        {
-            reader.is_open = false;
-        } else {
-            reader.continue_with(line);
-        }
+        reader.read(line);
         reader.after_blank = line.trim().is_empty();
     }
     reader.close();
@@ -102,15 +59,118 @@ pub fn read_records(answer: &str, known: &[&'static str]) -> Vec<Record> {
 }
 
 #[derive(Default)]
-struct Reader {
+struct Reader<'a> {
+    known: &'a [&'static str],
     records: Vec<Record>,
     current: Record,
     /// The last field goes on in the lines that follow.
     is_open: bool,
     after_blank: bool,
+    in_code: bool,
+    /// The fields of the table that is being read, if its rows are records.
+    columns: Vec<Option<&'static str>>,
 }
 
-impl Reader {
+impl Reader<'_> {
+    fn read(&mut self, line: &str) {
+        let words = &line[BULLET.find(line).map_or(0, |bullet| bullet.end())..];
+        let (field, is_fence) = (self.field(words), line.trim_start().starts_with("```"));
+        let opens_record = field.is_some_and(|(name, _)| self.opens_record(name));
+        // A fence inside a value holds code. One around whole records is only a wrapper.
+        self.in_code = match is_fence {
+            true => !self.in_code && self.is_open,
+            false => self.in_code && !(opens_record && line.starts_with(['-', '*'])),
+        };
+        let lacks_value = self.is_open && self.current.fields.last().is_some_and(|(_, value)| value.trim().is_empty());
+        let is_heading = line.starts_with('#') || (line.starts_with("**") && line.trim_end().ends_with("**"));
+        let is_paragraph = self.after_blank && !line.starts_with([' ', '\t', '-', '*']) && !line.trim().is_empty();
+        let is_row = line.trim_start().starts_with('|');
+        self.columns.retain(|_| is_row);
+        if self.in_code || is_fence {
+            self.continue_with(line);
+        } else if is_row {
+            self.row(line);
+        } else if let Some((name, value)) = field {
+            self.fields(name, value);
+        } else if let Some(lead) = LEAD.captures(words.trim_end()).filter(|_| self.known.contains(&"id")) {
+            self.close();
+            self.set("id", &lead[1]);
+            self.set(TITLE, lead.get(2).or(lead.get(3)).map_or("", |title| title.as_str()));
+        } else if line.starts_with('#') || (is_heading && !lacks_value) {
+            self.close();
+        } else if (is_paragraph && !lacks_value) || line.starts_with("---") {
+            self.is_open = false;
+        } else {
+            self.continue_with(line);
+        }
+    }
+
+    fn opens_record(&self, name: &str) -> bool {
+        self.known.first() == Some(&name)
+    }
+
+    fn name_of(&self, words: &str) -> Option<&'static str> {
+        let words = words.trim_matches(['*', '`', '_', ' ', ':']).to_lowercase();
+        let meant = SYNONYMS.iter().find(|(synonym, _)| *synonym == words).map_or(words.as_str(), |(_, name)| name);
+        let is_named = |name: &&str| {
+            let rest = meant.strip_prefix(name).filter(|rest| rest.len() < 22);
+            rest.is_some_and(|rest| matches!(rest, "" | "s") || (rest.starts_with(' ') && name.len() > 2))
+        };
+        self.known.iter().copied().find(is_named)
+    }
+
+    /// The field with which the text begins, and all that follows its name.
+    fn field<'t>(&self, text: &'t str) -> Option<(&'static str, &'t str)> {
+        let found = NAME.captures(&text[..text.floor_char_boundary(60)])?;
+        let label = found.get(0).filter(|label| label.start() == 0)?;
+        Some((self.name_of(&found[1])?, &text[label.end()..]))
+    }
+
+    /// A line that opens a record may hold all of it.
+    fn fields(&mut self, name: &'static str, value: &str) {
+        let (mut name, mut value, may_hold_more) = (name, value, self.opens_record(name));
+        while let Some((gap, next)) = NEXT_FIELD
+            .find_iter(value)
+            .take_while(|_| may_hold_more)
+            .find_map(|gap| Some((gap, self.field(&value[gap.end()..])?)))
+        {
+            self.add(name, &value[..gap.start()]);
+            (name, value) = next;
+        }
+        self.add(name, value);
+    }
+
+    fn row(&mut self, line: &str) {
+        const ESCAPED: &str = "\u{e000}";
+        let row = line.trim().replace(r"\|", ESCAPED);
+        let cells: Vec<_> = row.trim_matches('|').split('|').map(|cell| cell.trim().replace(ESCAPED, "|")).collect();
+        let names: Vec<_> = cells.iter().map(|cell| self.name_of(cell).filter(|_| cell.len() <= 40)).collect();
+        match (names.as_slice(), cells.as_slice()) {
+            _ if TABLE_RULE.is_match(&row) => {}
+            _ if names.iter().flatten().count() >= 2 && self.columns.is_empty() => self.columns = names,
+            // A table of one record has a row for each field.
+            ([Some(name), _], [_, value]) if self.columns.is_empty() => self.add(name, value),
+            _ if self.columns.is_empty() => {}
+            _ => {
+                self.close();
+                for (name, cell) in self.columns.clone().into_iter().zip(&cells) {
+                    name.into_iter().for_each(|name| self.set(name, cell));
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, name: &'static str, value: &str) {
+        // A heading may already have named the record.
+        let is_named_again = self.current.get(name).is_some_and(|lead| value.contains(lead));
+        if self.opens_record(name) && is_named_again && self.current.fields.len() <= 2 {
+            return;
+        } else if self.opens_record(name) || self.current.has(name) {
+            self.close();
+        }
+        self.set(name, value);
+    }
+
     fn set(&mut self, name: &'static str, value: &str) {
         self.current.fields.push((name, value.to_owned()));
         self.is_open = true;
@@ -124,26 +184,10 @@ impl Reader {
     }
 
     fn close(&mut self) {
-        let next = Record { fields: Vec::new(), section: self.current.section.clone() };
-        let record = std::mem::replace(&mut self.current, next);
+        let record = std::mem::take(&mut self.current);
         self.records.extend((!record.fields.is_empty()).then_some(record));
         self.is_open = false;
     }
-}
-
-/// Whether an answer without records says that it has nothing to report, as opposed to saying nothing.
-pub fn reports_nothing(answer: &str) -> bool {
-    static NOTHING: LazyLock<Regex> = LazyLock::new(|| {
-        let phrases = r"^[[:^alpha:]]*none[[:^alpha:]]*$|\bno ([a-z-]+ ){0,3}(findings?|issues?|defects?|claims?|problems?)\b|nothing to report";
-        Regex::new(&format!("(?im){}", phrases.replace(r"\b", r"(?-u:\b)"))).expect("constant pattern")
-    });
-    static EXCUSE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
-            r"(?i-u)(could not|couldn't|cannot|can't|unable to) (read|see|access|open|review|inspect)|\bBLOCKED\b",
-        )
-        .expect("constant pattern")
-    });
-    NOTHING.is_match(answer) && !EXCUSE.is_match(answer)
 }
 
 #[cfg(test)]
@@ -152,7 +196,7 @@ mod tests {
 
     fn decisions(answer: &str) -> Vec<String> {
         let show = |record: Record| {
-            format!("{} {}", record.plain("id").unwrap(), record.plain("decision").or(record.plain("title")).unwrap())
+            format!("{} {}", record.plain("id").unwrap(), record.plain("decision").or(record.plain(TITLE)).unwrap())
         };
         read_records(answer, &["id", "decision", "rationale"]).into_iter().map(show).collect()
     }
@@ -164,8 +208,11 @@ mod tests {
             "- ID: A1\n- Decision: ACCEPT\n- Rationale: x\n\n- ID: A2\n- Decision: REJECT",
             "1. **ID:** A1\r\n   **Decision**: `ACCEPT`\r\n2. **ID:** A2\r\n   **Decision:** **REJECT**",
             "### A1: a title\n\nID: A1\nDecision: ACCEPT\n\n### A2\nDecision: REJECT.",
+            "### A1 (a title)\n\n**Decision:**\n\nACCEPT\n\n---\n\n### A2\n\n**Decision:**\n**REJECT**",
             "```\n- ID: A1\n  Decision: ACCEPT\n```\n\n```\n- ID: A2\n  Decision: REJECT\n```",
-            "| ID | Decision |\n|---|---|\n| A1 | ACCEPT |\n| A2 | REJECT |",
+            "* `ID`: A1\n  `Decision`: ACCEPT\n* ID: A2, Decision: REJECT; Rationale: x",
+            "| ID | Decision | Reason |\n|---|---|---|\n| A1 | ACCEPT | a \\| b |\n| A2 | REJECT | `---` |",
+            "### A1\n\n| Field | Value |\n|---|---|\n| Decision | ACCEPT |\n\n- **ID:** A2 | **Decision:** REJECT",
             "- A1: ACCEPT\n- **A2** — REJECT",
         ];
         for layout in layouts {
@@ -178,11 +225,5 @@ mod tests {
         let answer = "- ID: A1\n  Rationale: see\n  ```yaml\n  id: 7\n  ```\n\nHappy to help.";
         let records = read_records(answer, &["id", "rationale"]);
         assert_eq!((records.len(), records[0].get("rationale")), (1, Some("see\n  ```yaml\n  id: 7\n  ```")));
-    }
-
-    #[test]
-    fn an_agent_that_could_not_look_has_not_found_nothing() {
-        assert!(reports_nothing("I have no high-confidence findings.") && reports_nothing("None."));
-        assert!(!reports_nothing("I could not read the diff, so no findings.") && !reports_nothing("Hello."));
     }
 }

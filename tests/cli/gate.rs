@@ -10,14 +10,14 @@ use crate::stage::{Ran, Stage, eventually, run};
 
 const SECRET: &str = "sk-ant-api03-AAAABBBB";
 
-fn stage() -> Stage {
+pub fn stage() -> Stage {
     let stage = Stage::without_server().with_change();
     fs::write(stage.home.join("request.md"), format!("Review it. The old key was {SECRET}.")).unwrap();
     stage
 }
 
 /// The line names the runner, and any flags beyond the required ones.
-fn command(stage: &Stage, id: &str, line: &str) -> Command {
+pub fn command(stage: &Stage, id: &str, line: &str) -> Command {
     let mut command = stage.command("loop");
     command.arg("gate").args(shlex::split(line).unwrap()).args(["--gate-id", id, "--artifact-key", "k"]);
     let files = [
@@ -33,19 +33,19 @@ fn command(stage: &Stage, id: &str, line: &str) -> Command {
     command
 }
 
-fn gate(stage: &Stage, id: &str, line: &str) -> Ran {
+pub fn gate(stage: &Stage, id: &str, line: &str) -> Ran {
     run(&mut command(stage, id, line), "")
 }
 
-fn read(stage: &Stage, name: &str) -> String {
+pub fn read(stage: &Stage, name: &str) -> String {
     fs::read_to_string(stage.home.join(name)).unwrap_or_default()
 }
 
-fn counts(stage: &Stage) -> Value {
+pub fn counts(stage: &Stage) -> Value {
     serde_json::from_str::<Value>(&read(stage, "marker.json")).unwrap()["k"].clone()
 }
 
-fn fails(ran: Ran, status: &str) -> Value {
+pub fn fails(ran: Ran, status: &str) -> Value {
     let result = ran.exits(1).json();
     assert!(result["status"] == status && result["output_path"].is_null(), "{result}");
     let handoff = fs::read_to_string(result["handoff_path"].as_str().unwrap()).unwrap();
@@ -122,37 +122,6 @@ fn a_damaged_marker_fails_closed_and_is_kept_and_an_old_one_is_read() {
     }
     fs::write(stage.home.join("marker.json"), r#"{"k": 1}"#).unwrap();
     assert_eq!(gate(&stage, "g", "codex").exits(0).json()["attempt"], 2);
-}
-
-#[test]
-fn a_timeout_ends_the_whole_tree_and_is_continued_only_unchanged() {
-    let stage = stage();
-    let codex = stage.cli("codex", &format!("begin; [ $call = 1 ] && linger; {APPROVE}"));
-    fails(gate(&stage, "g", "codex --resume"), "continuation_rejected");
-    assert_eq!(
-        fails(gate(&stage, "g", "codex --artifact-path work.txt --timeout-seconds 5"), "timeout")["resumable"],
-        true
-    );
-    assert!(!codex.processes(1).iter().any(|pid| stage.is_alive(pid)));
-    for changed in [
-        "--artifact-path work.txt",
-        "--resume --artifact-path new.txt",
-        "--resume --artifact-path work.txt --access full",
-    ] {
-        fails(gate(&stage, "g", &format!("codex {changed}")), "continuation_rejected");
-    }
-    let resumed =
-        gate(&stage, "g", "codex --artifact-path work.txt --resume").exits(0).mentions("\"resumed\":true").json();
-    assert_eq!((&resumed["continuation"], counts(&stage)), (&json!(1), json!({"attempts": 1, "successes": 1})));
-    assert!(codex.given(2, "arguments").ends_with("read-only resume thread-1 -\n"));
-    assert_eq!(read(&stage, "cost.jsonl").lines().count(), 2);
-}
-
-#[test]
-fn a_timeout_before_codex_names_its_thread_cannot_be_continued() {
-    let stage = stage();
-    stage.cli("codex", "sleep 600");
-    assert_eq!(fails(gate(&stage, "g", "codex --timeout-seconds 0.2"), "provenance_failure")["resumable"], false);
 }
 
 #[test]
@@ -234,6 +203,41 @@ fn a_bad_model_or_a_cli_without_the_flag_fails_before_an_attempt() {
     }
     fails(gate(&stage, "g", "codex --model m"), "setup_failure");
     assert_eq!(read(&stage, "marker.json"), "");
+}
+
+#[test]
+fn an_unclear_help_blocks_no_model_but_an_unclear_version_gives_no_identity() {
+    let stage = stage();
+    stage.cli("claude", APPROVE);
+    fs::write(stage.home.join("bin/claude.mute"), "").unwrap();
+    fails(gate(&stage, "g", "claude --max-budget-usd 1 --gateway-compat-cli-identity"), "setup_failure");
+    let ran =
+        gate(&stage, SECRET, "claude --max-budget-usd 1 --model m").exits(0).mentions("\"gate_id\":\"[REDACTED]\"");
+    assert!(!ran.stderr.contains(SECRET) && read(&stage, "cost.jsonl").contains("\"requested_model\":\"m\""));
+}
+
+#[test]
+fn gates_of_different_artifacts_on_one_marker_run_in_turn() {
+    let stage = stage();
+    stage.cli("codex", &format!("mkdir ~/alone || exit 1; sleep 0.2; rmdir ~/alone; {APPROVE}"));
+    std::thread::scope(|scope| {
+        for key in ["a", "b", "c"] {
+            let mut gate = stage.command("loop");
+            gate.args(
+                command(&stage, key, "codex").get_args().map(|word| if word == "k" { key.as_ref() } else { word }),
+            );
+            scope.spawn(move || run(&mut gate, "").exits(0));
+        }
+    });
+    assert!(stage.home.join("marker.json.lock").exists() && read(&stage, "marker.json").contains("\"c\""));
+}
+
+#[test]
+fn an_answer_that_is_no_review_is_kept_whole_in_the_handoff() {
+    let stage = stage();
+    stage.cli("codex", &format!("say '{} THE END'", "Words. ".repeat(200)));
+    let handoff = fails(gate(&stage, "g", "codex"), "other_error")["handoff_path"].as_str().unwrap().to_owned();
+    assert!(fs::read_to_string(handoff).unwrap().contains("THE END"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod completions;
+mod continuation;
 mod dashboard;
 mod delivery;
 mod discovery;

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::headless::APPROVE;
-use crate::stage::{Stage, run, says, worker};
+use crate::stage::{Stage, eventually, run, says, worker};
 
 /// Proposes one finding of its side, accepts the other's, and passes any later review.
 fn peer(own: &str, other: &str) -> String {
@@ -38,6 +38,7 @@ fn peer_reviews_each_kind_of_target_without_tmux() {
         let proposal = a.given(a.calls() - 1, "stdin");
         assert!(proposal.contains(shown) && !proposal.contains(hidden), "{proposal}");
     }
+    assert!(a.given(1, "arguments").contains("stream-json --verbose --include-partial-messages"));
     stage.run("report").exits(0).mentions("A audited: B1 ACCEPT");
     stage.run("check").exits(1);
 }
@@ -223,5 +224,64 @@ fn a_verifier_judges_a_designs_claims_in_its_own_words() {
     );
     ran.mentions("Verified [P1] at `design.md:1`, via codex: Nothing limits retries.")
         .mentions("Skipped: agy not found on PATH");
+    stage.run("report").exits(0).mentions("Verified [P1] at `design.md:1`");
     assert!(fs::read_to_string(folder.join("cross-model-raw.md")).unwrap().starts_with("---\ntopic: \"login\""));
+}
+
+#[test]
+fn consult_skips_without_a_call_and_goes_on_without_a_vendor() {
+    let stage = Stage::without_server().with_change();
+    stage.cli("codex", APPROVE);
+    fs::write(stage.repo.join("design.md"), "long ".repeat(30_000)).unwrap();
+    stage.run("consult design design.md").exits(0).mentions("skip: prompt over cap");
+    fs::remove_file(stage.home.join("bin/codex")).unwrap();
+    let alone =
+        run(stage.command("loop").args(["consult", "design", "work.txt"]).env("PATH", stage.home.join("bin")), "");
+    alone.exits(0).mentions("No other vendor answered");
+    assert!(!stage.home.join("calls").exists() && !stage.repo.join(".loop/cross-model-raw.md").exists());
+}
+
+#[test]
+fn what_a_vendor_said_is_printed_whatever_else_fails() {
+    let stage = Stage::without_server().with_change();
+    stage.cli("codex", "touch today.log; say 'PAID FOR'");
+    fs::write(stage.repo.join(".loop.toml"), "fingerprint_exclude = ['*.log']").unwrap();
+    stage.run("consult code --transcript work.txt/x").exits(0).mentions("PAID FOR").mentions("no transcript was kept");
+    stage.cli("claude", "exit 1");
+    stage.run("consult code --verifier headless:claude").exits(3).mentions("PAID FOR").mentions("unverified");
+    stage.cli("claude", "say None");
+    stage.run("consult code --verifier headless:claude").exits(0).mentions("- no findings from `codex`");
+}
+
+#[test]
+fn a_peer_review_that_finds_nothing_in_files_that_changed_is_not_clean() {
+    let stage = Stage::without_server().with_change();
+    stage.cli("codex", "echo more >> work.txt; say None");
+    stage.run("peer --agent headless:codex --agent headless:codex").exits(1).mentions("work.txt. Nothing was undone");
+}
+
+#[test]
+fn plan_takes_its_recommendation_on_a_persons_yes() {
+    let stage = Stage::new();
+    let worker = stage.agent("renamed", worker());
+    stage.tmux(&["set-option", "-p", "-t", &worker.pane, "@loop-runner", "claude"]);
+    fs::write(stage.repo.join("PLAN.md"), "# A plan").unwrap();
+    let clis = ["claude", "codex", "gemini"].map(|name| stage.cli(name, APPROVE));
+    let line = format!("loop plan --worker {} --dry-run; read _", worker.pane);
+    let pane = stage.tmux(&["new-window", "-d", "-P", "-F", "#{pane_id}", "-c", stage.repo.to_str().unwrap(), &line]);
+    eventually("the question", || stage.screen(&pane).contains("[y/N]"));
+    stage.tmux(&["send-keys", "-t", &pane, "y", "Enter"]);
+    eventually("the plan", || stage.screen(&pane).contains("gemini, headless"));
+    assert!(clis.iter().all(|cli| cli.calls() == 0));
+}
+
+#[test]
+fn a_reviewer_in_a_persons_pane_cannot_start_a_review() {
+    let stage = Stage::new().with_change();
+    let worker = stage.agent("claude", worker());
+    let nested = json!({"run": "loop peer --agent headless:agy --agent headless:agy", "say": crate::stage::PASS});
+    let reviewer = stage.agent("claude", json!({"replies": [nested]}));
+    stage.start(&worker, &reviewer, "");
+    stage.ends(0);
+    assert!(reviewer.file("output").contains("a reviewer may not"), "{}", reviewer.file("output"));
 }

@@ -12,7 +12,7 @@ use super::request::{Answer, Ask, Request};
 use super::state::{Loop, Phase, Protocol, Round};
 use crate::model::event::EventKind;
 use crate::model::id::SeatId;
-use crate::model::review::Unreadable;
+use crate::model::review::{Remark, Unreadable};
 use crate::model::turn::Failure;
 
 trait Panel {
@@ -22,7 +22,8 @@ trait Panel {
     fn hear(&mut self, seat: SeatId, answer: &str, last_chance: bool) -> Result<(), Unreadable>;
     /// The seats that could not answer. The others go on without them.
     fn absent(&mut self) -> &mut Vec<(SeatId, Failure)>;
-    fn found_fault(&self) -> bool;
+    /// The findings that stand, each with who raised it.
+    fn faults(&self) -> Vec<(SeatId, Remark)>;
 }
 
 impl Loop {
@@ -69,8 +70,7 @@ impl Loop {
     /// Puts the panel's open questions, or concludes when there are none.
     pub(super) fn confer(&mut self) {
         let Some(panel) = self.panel() else { return };
-        let (questions, absent, found_fault) =
-            (panel.questions(), panel.absent().first().cloned(), panel.found_fault());
+        let (questions, absent, faults) = (panel.questions(), panel.absent().first().cloned(), panel.faults());
         self.phase = Phase::Conferring;
         self.requests.retain(|request| questions.iter().any(|(seat, _)| *seat == request.seat));
         for &(seat, ask) in &questions {
@@ -82,7 +82,8 @@ impl Loop {
             _ if !questions.is_empty() => {}
             Some((seat, failure)) => self.escalate(Reason::SeatFailed(seat, failure)),
             None if self.hand_to_worker() => {}
-            None if found_fault => {
+            None if !faults.is_empty() => {
+                self.enter_findings(faults);
                 self.phase = Phase::Done;
                 self.escalate(Reason::Findings);
             }
@@ -93,20 +94,20 @@ impl Loop {
     /// With a worker seated, the accepted findings are the first cycle of a review loop.
     fn hand_to_worker(&mut self) -> bool {
         let Protocol::Peer(peer) = &self.protocol else { return false };
-        let accepted = peer.conclusion().accepted;
-        if accepted.is_empty() || self.seat(SeatId::WORKER).is_none() {
+        let findings = peer.for_worker();
+        if findings.is_empty() || self.seat(SeatId::WORKER).is_none() {
             return false;
         }
         self.open_cycle();
         self.cycles.last_mut().into_iter().for_each(|cycle| cycle.rounds.push(Round { number: 1, ..Round::default() }));
-        for finding in accepted {
-            self.ledger.raise(
-                1,
-                Subject::Work,
-                Statement { round: 1, reviewer: finding.proposer(), remark: finding.remark() },
-            );
-        }
+        self.enter_findings(findings);
         self.request_fixes();
         true
+    }
+
+    fn enter_findings(&mut self, findings: Vec<(SeatId, Remark)>) {
+        for (reviewer, remark) in findings {
+            self.ledger.raise(1, Subject::Work, Statement { round: 1, reviewer, remark });
+        }
     }
 }

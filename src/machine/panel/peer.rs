@@ -5,67 +5,16 @@ use serde::{Deserialize, Serialize};
 use super::Panel;
 use crate::machine::request::Ask;
 use crate::model::id::SeatId;
+use crate::model::peer::{Audit, Claim, Decision, Gravity};
 use crate::model::review::{Remark, Severity, Unreadable};
 use crate::model::text::list;
 use crate::model::turn::Failure;
-use crate::verdict::records::{Record, read_records, reports_nothing};
-use crate::verdict::{read_review, read_severity};
+use crate::verdict::proposals::{self, Proposed, audit_in, claim_in, decision_in, id_of};
 
 pub const A: SeatId = SeatId(1);
 pub const B: SeatId = SeatId(2);
 /// Changing objections and new findings must not keep it going for ever.
 const LAST_ROUND: u32 = 3;
-const FIELDS: [&str; 11] = [
-    "id",
-    "severity",
-    "location",
-    "claim",
-    "evidence",
-    "consequence",
-    "validation",
-    "decision",
-    "rationale",
-    "required change",
-    "duplicate",
-];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Gravity {
-    High,
-    Medium,
-    Low,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Claim {
-    pub severity: Gravity,
-    pub location: Option<String>,
-    pub claim: String,
-    pub evidence: Option<String>,
-    pub consequence: Option<String>,
-    pub validation: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Decision {
-    Accept,
-    Reject,
-    Revise,
-    NeedsEvidence,
-    /// The audit did not mention the finding.
-    LeftOut,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Audit {
-    pub decision: Decision,
-    pub rationale: Option<String>,
-    pub required: Option<String>,
-    pub duplicate_of: Option<String>,
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Standing {
@@ -192,9 +141,9 @@ impl Peer {
     }
 
     /// Keeps the author's id where that is of its side and still free.
-    fn add(&mut self, seat: SeatId, wish: Option<&str>, claim: Claim, standing: Standing) -> String {
+    fn add(&mut self, seat: SeatId, (wish, claim): Proposed, standing: Standing) -> String {
         let numbered = (1..).map(|number| format!("{}{number}", side(seat)));
-        let mut candidates = wish.and_then(id_in).filter(|id| id.starts_with(side(seat))).into_iter().chain(numbered);
+        let mut candidates = wish.filter(|id| id.starts_with(side(seat))).into_iter().chain(numbered);
         let id = candidates.find(|id| self.proposals.iter().all(|taken| taken.id() != id)).unwrap_or_default();
         self.proposals.push(Proposal {
             ids: vec![id.clone()],
@@ -206,33 +155,18 @@ impl Peer {
         id
     }
 
-    fn propose(&mut self, seat: SeatId, answer: &str, records: &[Record]) -> Result<(), Unreadable> {
-        let mut claims: Vec<_> =
-            records.iter().filter_map(|record| Some((record.plain("id"), claim_in(record, None)?))).collect();
-        if claims.is_empty() {
-            // It may have written an ordinary review, with or without a verdict.
-            let review = read_review(answer).or_else(|_| read_review(&format!("Verdict: ISSUES\n\n{answer}")));
-            let remarks = review.map(|review| review.findings).unwrap_or_default();
-            let is_finding = |remark: &Remark| {
-                remark.location.is_some() || (!reports_nothing(answer) && answer.contains(['-', '*']))
-            };
-            claims.extend(remarks.into_iter().filter(is_finding).map(|remark| (None, Claim::from(remark))));
-        }
-        if claims.is_empty() && !reports_nothing(answer) {
-            return Err(Unreadable::NoRecords);
-        }
-        let ids: Vec<_> =
-            claims.into_iter().map(|(wish, claim)| self.add(seat, wish, claim, Standing::ToAudit)).collect();
+    fn propose(&mut self, seat: SeatId, answer: &str) -> Result<(), Unreadable> {
+        let proposed = proposals::read_proposals(answer).ok_or(Unreadable::NoRecords)?;
+        let ids: Vec<_> = proposed.into_iter().map(|it| self.add(seat, it, Standing::ToAudit)).collect();
         self.note(seat, "proposed", &ids);
         Ok(())
     }
 
-    fn audit(&mut self, seat: SeatId, records: &[Record]) -> Result<(), Unreadable> {
-        let (added, audits): (Vec<_>, Vec<_>) =
-            records.iter().partition(|it| it.get("decision").is_none() && it.section.contains("additional"));
-        let audit_of = |id: &str| {
-            audits.iter().filter(|it| it.plain("id").and_then(id_in).as_deref() == Some(id)).find_map(|it| audit_in(it))
-        };
+    fn audit(&mut self, seat: SeatId, answer: &str) -> Result<(), Unreadable> {
+        let audited: Vec<_> = self.before(seat).into_iter().map(Proposal::id).collect();
+        let (records, mut added) = (proposals::records(answer), proposals::read_additions(answer, &audited));
+        added.retain(|(_, new)| self.proposals.iter().all(|known| known.claim.claim != new.claim));
+        let audit_of = |id: &str| records.iter().filter(|it| id_of(it).as_deref() == Some(id)).find_map(audit_in);
         if self.before(seat).iter().all(|proposal| audit_of(proposal.id()).is_none()) {
             return Err(Unreadable::NoRecords);
         }
@@ -261,18 +195,32 @@ impl Peer {
             proposal.audits.push(audit);
         }
         self.note(seat, "audited", &decided);
-        let claims = added.into_iter().filter_map(|record| Some((record.plain("id"), claim_in(record, None)?)));
-        let ids: Vec<_> = claims.map(|(wish, claim)| self.add(seat, wish, claim, Standing::Late)).collect();
+        self.keep_mutual_duplicates();
+        let ids: Vec<_> = added.into_iter().map(|it| self.add(seat, it, Standing::Late)).collect();
         if !ids.is_empty() {
             self.note(seat, "added", &ids);
         }
         Ok(())
     }
 
+    /// If each side rejects the other's finding as a duplicate of its own, both hold that it is real.
+    fn keep_mutual_duplicates(&mut self) {
+        let yields_to = |it: &Proposal| {
+            let original = it.audits.last().filter(|audit| audit.decision == Decision::Reject)?.duplicate_of.clone()?;
+            Some((it.id().to_owned(), original))
+        };
+        let pairs: Vec<_> = self.proposals.iter().filter_map(yields_to).collect();
+        for proposal in &mut self.proposals {
+            if yields_to(proposal).is_some_and(|(id, original)| id != original && pairs.contains(&(original, id))) {
+                proposal.standing = Standing::Accepted;
+            }
+        }
+    }
+
     /// Only a finding that has changed goes round again. One that has not is a disagreement.
-    fn revise(&mut self, seat: SeatId, records: &[Record], last_chance: bool) -> Result<(), Unreadable> {
-        let record_of =
-            |id: &str| records.iter().find(|record| record.plain("id").and_then(id_in).as_deref() == Some(id));
+    fn revise(&mut self, seat: SeatId, answer: &str, last_chance: bool) -> Result<(), Unreadable> {
+        let records = proposals::records(answer);
+        let record_of = |id: &str| records.iter().find(|record| id_of(record).as_deref() == Some(id));
         if !last_chance && self.before(seat).iter().all(|proposal| record_of(proposal.id()).is_none()) {
             return Err(Unreadable::NoRecords);
         }
@@ -281,14 +229,12 @@ impl Peer {
             self.proposals.iter_mut().filter(|it| it.proposer() == seat && it.standing == Standing::ToRevise)
         {
             let record = record_of(proposal.id());
-            let decision = record.and_then(|record| record.plain("decision").or(record.plain("title")));
+            let decision = record.and_then(decision_in);
             let changed =
                 record.and_then(|record| claim_in(record, Some(&proposal.claim))).filter(|new| *new != proposal.claim);
             let what;
             (proposal.standing, what) = match changed {
-                _ if decision.is_some_and(|word| word.to_lowercase().starts_with("withdraw")) => {
-                    (Standing::Withdrawn, "withdrawn")
-                }
+                _ if decision.is_some_and(|word| word.starts_with("withdraw")) => (Standing::Withdrawn, "withdrawn"),
                 Some(claim) => {
                     proposal.claim = claim;
                     (Standing::Late, "changed")
@@ -317,6 +263,13 @@ impl Peer {
         }
     }
 
+    /// What a worker is to fix. Where side A is only a file, the worker is the first who can judge side B's findings.
+    pub fn for_worker(&self) -> Vec<(SeatId, Remark)> {
+        let Conclusion { accepted, unaudited, .. } = self.conclusion();
+        let handed = accepted.iter().chain(unaudited.iter().filter(|_| !self.has_a));
+        handed.map(|it| (it.proposer(), it.remark())).collect()
+    }
+
     pub fn conclusion(&self) -> Conclusion {
         let with = |wanted: &[Standing]| {
             let mut found: Vec<_> = self.proposals.iter().filter(|it| wanted.contains(&it.standing)).cloned().collect();
@@ -343,11 +296,10 @@ impl Panel for Peer {
     }
 
     fn hear(&mut self, seat: SeatId, answer: &str, last_chance: bool) -> Result<(), Unreadable> {
-        let records = read_records(answer, &FIELDS);
         match self.step {
-            Ask::Audit => self.audit(seat, &records),
-            Ask::Revise => self.revise(seat, &records, last_chance),
-            _ => self.propose(seat, answer, &records),
+            Ask::Audit => self.audit(seat, answer),
+            Ask::Revise => self.revise(seat, answer, last_chance),
+            _ => self.propose(seat, answer),
         }?;
         self.awaited.retain(|&awaited| awaited != seat);
         self.advance();
@@ -358,8 +310,14 @@ impl Panel for Peer {
         &mut self.absent
     }
 
-    fn found_fault(&self) -> bool {
-        self.proposals.iter().any(|it| !matches!(it.standing, Standing::Rejected | Standing::Withdrawn))
+    fn faults(&self) -> Vec<(SeatId, Remark)> {
+        let Conclusion { accepted, disputed, unaudited, .. } = self.conclusion();
+        let labelled = [("", accepted), ("(disputed) ", disputed), ("(not audited) ", unaudited)];
+        let remarks =
+            labelled.iter().flat_map(|(label, proposals)| proposals.iter().map(move |it| (label, it, it.remark())));
+        remarks
+            .map(|(label, it, remark)| (it.proposer(), Remark { text: format!("{label}{}", remark.text), ..remark }))
+            .collect()
     }
 }
 
@@ -384,86 +342,4 @@ fn merged(accepted: Vec<Proposal>) -> Vec<Proposal> {
         }
     }
     groups
-}
-
-impl From<Remark> for Claim {
-    fn from(remark: Remark) -> Self {
-        let (evidence, consequence, validation) = Default::default();
-        Self {
-            severity: gravity(remark.severity),
-            location: remark.location,
-            claim: remark.text,
-            evidence,
-            consequence,
-            validation,
-        }
-    }
-}
-
-fn gravity(severity: Severity) -> Gravity {
-    match severity {
-        Severity::P0 | Severity::P1 => Gravity::High,
-        Severity::P2 => Gravity::Medium,
-        _ => Gravity::Low,
-    }
-}
-
-fn id_in(text: &str) -> Option<String> {
-    let is_id =
-        |word: &&str| word.strip_prefix(['A', 'B', 'a', 'b']).is_some_and(|digits| digits.parse::<u16>().is_ok());
-    text.split(|c: char| !c.is_ascii_alphanumeric()).find(is_id).map(str::to_uppercase)
-}
-
-/// What a revision leaves out stays as it was `before`.
-fn claim_in(record: &Record, before: Option<&Claim>) -> Option<Claim> {
-    let field = |name, old: Option<&Option<String>>| record.get(name).map(str::to_owned).or(old.cloned().flatten());
-    let title = record.get("title").filter(|_| record.get("location").is_some());
-    Some(Claim {
-        severity: record
-            .plain("severity")
-            .and_then(read_severity)
-            .map(gravity)
-            .or(before.map(|it| it.severity))
-            .unwrap_or(Gravity::Medium),
-        location: record.plain("location").map(str::to_owned).or(before.and_then(|it| it.location.clone())),
-        claim: record
-            .get("claim")
-            .or(before.map(|it| it.claim.as_str()))
-            .or(title)
-            .or(record.get("evidence"))?
-            .to_owned(),
-        evidence: field("evidence", before.map(|it| &it.evidence)),
-        consequence: field("consequence", before.map(|it| &it.consequence)),
-        validation: field("validation", before.map(|it| &it.validation)),
-    })
-}
-
-/// An acceptance with a condition, or among other choices, is none.
-fn audit_in(record: &Record) -> Option<Audit> {
-    let said = record.plain("decision").or(record.plain("title"))?.to_uppercase().replace(['_', '*', '`'], " ");
-    let word = said
-        .split([':', '(', ',', '.', ';', '—', '–'])
-        .next()?
-        .split(" - ")
-        .next()?
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ");
-    let duplicate_of =
-        record.get("duplicate").or(said.split_once("DUPLICATE OF").map(|(_, rest)| rest)).and_then(id_in);
-    let decision = match word.as_str() {
-        "ACCEPT" | "ACCEPTED" => Decision::Accept,
-        "REJECT" | "REJECTED" => Decision::Reject,
-        "NEEDS EVIDENCE" | "NEEDS-EVIDENCE" => Decision::NeedsEvidence,
-        _ if word.starts_with("DUPLICATE") && duplicate_of.is_some() => Decision::Accept,
-        _ if word == "REVISE" || word.starts_with("ACCEPT WITH") => Decision::Revise,
-        _ => return None,
-    };
-    let text = |name| record.get(name).map(str::to_owned);
-    Some(Audit {
-        decision,
-        rationale: text("rationale").or(text("title")),
-        required: text("required change"),
-        duplicate_of,
-    })
 }

@@ -5,11 +5,13 @@ use serde::{Deserialize, Serialize};
 use super::Panel;
 use crate::machine::request::Ask;
 use crate::model::id::SeatId;
-use crate::model::review::{Severity, Unreadable};
+use crate::model::review::{Remark, Severity, Unreadable};
 use crate::model::text::excerpt;
 use crate::model::turn::Failure;
-use crate::verdict::read_severity;
-use crate::verdict::records::{Record, read_records, reports_nothing};
+use crate::verdict::nothing::reports_nothing;
+use crate::verdict::proposals::remarks_in;
+use crate::verdict::records::{Record, read_records};
+use crate::verdict::{named_place, read_severity};
 
 pub const VERIFIER: SeatId = SeatId(1);
 /// So many words in a row, or a whole shorter sentence, are a quotation and no paraphrase.
@@ -17,6 +19,7 @@ const QUOTATION: usize = 8;
 const SHORTEST_SENTENCE: usize = 3;
 const VERDICT_TOKENS: [&str; 8] =
     ["APPROVE", "REQUEST CHANGES", "REQUEST_CHANGES", "CHANGES_REQUESTED", "LGTM", "VERDICT", "REVISE", "BLOCKED"];
+const PASSED_OVER: &str = "(The verifier passed over some of its claims. The transcript has them.)";
 const WITHHELD: &str = "(The verifier repeated the vendor's words, so they are left out.)";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,19 +72,26 @@ impl Verification {
                 .any(|it| it.windows(QUOTATION.min(it.len())).any(|run| own.contains(&format!(" {} ", run.join(" ")))))
     }
 
+    /// The first vendor that lists more claims than there are rulings. A claim that two have made gets only one.
+    fn passed_over(&self, rulings: usize) -> Option<&String> {
+        let claims = |output: &str| remarks_in(output).iter().filter(|remark| remark.location.is_some()).count();
+        let is_short = |output: &str| !reports_nothing(output) && claims(output) > rulings;
+        self.outputs.iter().find(|(_, output)| is_short(output)).map(|(vendor, _)| vendor)
+    }
+
     fn ruling(&self, record: &Record) -> Option<Ruling> {
         let named = record.plain("vendor").unwrap_or_default().to_lowercase();
         let vendor = self.outputs.iter().find(|(vendor, _)| named.contains(vendor)).or(self.outputs.first())?.0.clone();
-        let has_line = |place: &&str| {
-            place.rsplit_once(':').is_some_and(|(_, line)| line.starts_with(|c: char| c.is_ascii_digit()))
-        };
-        let location =
-            record.plain("location").and_then(|text| text.split([' ', '`', ',']).find(has_line)).map(str::to_owned);
-        // Without a line that was checked, a claim is neither confirmed nor refuted.
-        let fate = match words(record.plain("fate")?).as_slice() {
-            [word] if word == "verified" && location.is_some() => Fate::Verified,
-            [word] if word == "refuted" && location.is_some() => Fate::Refuted,
-            [_] => Fate::Unverifiable,
+        let has_line =
+            |place: &String| place.rsplit_once([':', '#']).is_some_and(|(_, line)| line.contains(char::is_numeric));
+        let location = record.get("location").and_then(named_place).filter(has_line);
+        let fate = match words(record.plain("fate")?).first()?.as_str() {
+            "verified" | "confirmed" => Fate::Verified,
+            // Without a line that was checked, a claim is not refuted.
+            "refuted" | "disproved" if location.is_some() => Fate::Refuted,
+            "refuted" | "disproved" | "unverifiable" | "unverified" | "unconfirmed" | "not" | "cannot" => {
+                Fate::Unverifiable
+            }
             _ => return None,
         };
         let severity =
@@ -97,7 +107,12 @@ impl Panel for Verification {
 
     fn hear(&mut self, _: SeatId, answer: &str, last_chance: bool) -> Result<(), Unreadable> {
         let records = read_records(answer, &["vendor", "fate", "severity", "location", "claim"]);
-        let rulings = records.iter().map(|record| self.ruling(record)).collect::<Option<Vec<_>>>();
+        // A heading such as "Claim 1" is no record.
+        let rulings = records
+            .iter()
+            .filter(|it| it.get("vendor").or(it.get("fate")).is_some())
+            .map(|it| self.ruling(it))
+            .collect::<Option<Vec<_>>>();
         let mut rulings =
             rulings.filter(|all| !all.is_empty() || reports_nothing(answer)).ok_or(Unreadable::NoRecords)?;
         for ruling in rulings.iter_mut().filter(|ruling| self.quotes_a_vendor(&ruling.paraphrase)) {
@@ -105,6 +120,19 @@ impl Panel for Verification {
                 return Err(Unreadable::Quoted);
             }
             ruling.paraphrase = WITHHELD.to_owned();
+        }
+        for ruling in rulings.iter_mut().filter(|ruling| ruling.fate == Fate::Verified && ruling.location.is_none()) {
+            if !last_chance {
+                return Err(Unreadable::NoLine);
+            }
+            (ruling.fate, ruling.severity) = (Fate::Unverifiable, None);
+        }
+        if let Some(vendor) = self.passed_over(rulings.len()).cloned() {
+            if !last_chance {
+                return Err(Unreadable::PassedOver);
+            }
+            let paraphrase = PASSED_OVER.to_owned();
+            rulings.push(Ruling { vendor, fate: Fate::Unverifiable, severity: None, location: None, paraphrase });
         }
         self.rulings = Some(rulings);
         Ok(())
@@ -114,10 +142,11 @@ impl Panel for Verification {
         &mut self.absent
     }
 
-    fn found_fault(&self) -> bool {
-        self.rulings
-            .iter()
-            .flatten()
-            .any(|ruling| ruling.severity.is_some_and(|severity| severity != Severity::StyleOnly))
+    fn faults(&self) -> Vec<(SeatId, Remark)> {
+        let fault = |ruling: &Ruling| {
+            let severity = ruling.severity.filter(|&severity| severity != Severity::StyleOnly)?;
+            Some((VERIFIER, Remark { severity, location: ruling.location.clone(), text: ruling.paraphrase.clone() }))
+        };
+        self.rulings.iter().flatten().filter_map(fault).collect()
     }
 }

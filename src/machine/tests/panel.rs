@@ -176,12 +176,19 @@ fn rulings(sim: &Sim) -> Vec<(Fate, String)> {
 fn only_a_claim_that_is_verified_at_a_line_blocks() {
     for (fate, location, expected) in [
         ("verified", "`a.rs:2`", Fate::Verified),
+        ("✅ Confirmed (I read it)", "`a.rs`, line 2", Fate::Verified),
+        ("verified", "a.rs#L2", Fate::Verified),
         ("verified", "a.rs", Fate::Unverifiable),
         ("refuted", "a.rs:2", Fate::Refuted),
     ] {
         let mut sim = verifying();
         assert!(sim.prompt(R1).contains("````DATA"));
         sim.answer(R1, &ruling(fate, location, "No input means a zero divisor."));
+        if expected == Fate::Unverifiable {
+            assert_eq!(sim.request(R1).ask, Ask::Restate(Unreadable::NoLine));
+            sim.answer(R1, &ruling(fate, location, "No input means a zero divisor."));
+        }
+        assert_eq!(sim.state.blocking().count(), usize::from(expected == Fate::Verified));
         assert_eq!((rulings(&sim)[0].0, sim.is_clean()), (expected, expected != Fate::Verified));
     }
 }
@@ -194,4 +201,35 @@ fn a_vendors_sentence_is_sent_back_once_and_then_left_out() {
     assert!(sim.request(R1).ask == Ask::Restate(Unreadable::Quoted) && sim.prompt(R1).contains("`Fate`"));
     sim.answer(R1, &quoted);
     assert!(rulings(&sim)[0].0 == Fate::Verified && !rulings(&sim)[0].1.contains("divides"));
+}
+
+#[test]
+fn a_claim_that_the_verifier_passes_over_is_asked_for_and_then_named() {
+    let output = "- a.rs:2 divides by zero.\n- b.rs:9 builds SQL from input.".to_owned();
+    let mut sim =
+        panel(Protocol::Verification(Verification::new("it".into(), vec![("codex".into(), output)])), 1, false);
+    sim.answer(R1, "None");
+    assert_eq!(sim.request(R1).ask, Ask::Restate(Unreadable::PassedOver));
+    sim.answer(R1, &ruling("refuted", "a.rs:2", "The list is never empty."));
+    let text = crate::report::panel::verification(&sim.state).unwrap().unwrap();
+    assert!(
+        text.contains("- Refuted at `a.rs:2`: The list") && text.contains("non-blocking): (The verifier passed over")
+    );
+}
+
+#[test]
+fn two_findings_that_are_each_rejected_as_the_others_duplicate_stand_as_one() {
+    let mut sim = peers(false);
+    sim.answer(A, &finding("A1", "High"));
+    sim.answer(B, &finding("B1", "High"));
+    sim.answer(A, &audit(&[("B1", "REJECT\n  Duplicate of: A1")]));
+    sim.answer(B, &audit(&[("A1", "REJECT\n  Duplicate of: B1")]));
+    assert!(result(&sim).starts_with("accepted[A1,B1] ") && sim.state.blocking().count() == 1);
+}
+
+#[test]
+fn findings_that_no_agent_could_audit_go_to_the_worker() {
+    let mut sim = panel(Protocol::Peer(Peer::new("it".into(), String::new(), false, Some("None")).unwrap()), 2, true);
+    sim.answer(B, &finding("B1", "High"));
+    assert!(sim.prompt(WORKER).contains("CLAIM-B1"));
 }

@@ -3,8 +3,7 @@ use crate::machine::plan::Plan;
 
 const REVISE: &str = "- [P1] [PLAN.md:3] There is no rollback.\n- [P2] [PLAN.md:9] No owner.\n\nVERDICT: REVISE";
 const APPROVED: &str = "VERDICT: APPROVED";
-const ARBITRATION: &str =
-    "**Accepted:**\n- F2: I named one.\n\n**Rejected:**\n- F1 because the copy is kept\n  for a week.\n\nDone.";
+const ARBITRATION: &str = "**Accepted:**\n- F2: I named one, as F1 is wrong.\n\n**Rejected:**\n- F1 because the copy is kept\n  for a week, as for F2.\n\nDone.";
 
 fn planning(max_cycles: u32) -> Sim {
     let plan = Plan {

@@ -5,6 +5,7 @@ use ratatui::text::Line;
 
 use super::canvas::{Canvas, List, room_in, span, take_top};
 use super::{chrome, cycles, seats};
+use crate::machine::state::Protocol;
 use crate::model::between;
 use crate::tui::text::{cell, elapsed, flat};
 use crate::tui::world::Watched;
@@ -36,7 +37,12 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) {
             span(format!("{:7}", elapsed(between(state.started_at, app.now))), theme.muted),
         ]);
         if roomy {
-            let task = span(flat(state.task().unwrap_or_default()), theme.text);
+            let kind = if state.protocol == Protocol::Review {
+                String::new()
+            } else {
+                format!("({}) ", state.protocol.name())
+            };
+            let task = span(flat(&(kind + state.task().unwrap_or_default())), theme.text);
             line.extend(["  ".into(), cell(cycles::figures(watched), 12, theme.text), task]);
         }
         line
