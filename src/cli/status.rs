@@ -10,7 +10,7 @@ use crate::report::status::Status;
 use crate::store::{Store, catalog};
 use crate::tui::{Standing, Watched};
 
-/// How long a clean loop stays in the status line.
+/// How long a loop that is over stays in the status line.
 const AFTERGLOW: TimeDelta = TimeDelta::minutes(10);
 
 /// Show what a loop is doing, and whether it needs you
@@ -44,7 +44,7 @@ fn short(which: &Which, out: Output) -> Result<Exit> {
         store.load().map(|state| Watched::new(state, router, Vec::new()))
     };
     let is_news = |watched: &Watched| match watched.standing {
-        Standing::Clean => Utc::now() - watched.state.now < AFTERGLOW,
+        Standing::Clean | Standing::Found => Utc::now() - watched.state.now < AFTERGLOW,
         standing => standing != Standing::Stopped,
     };
     let mut loops = match which.id() {
