@@ -19,8 +19,9 @@ use crate::runner::headless;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
-  loop gate codex --request-file request.md --output review.md --gate-id login-1 --artifact-key login \\
-    --marker-path .review/marker.json --cost-log .review/cost.jsonl --handoff-dir .review")]
+  loop gate codex --request-file request.md --output review.md \\
+    --gate-id login-1 --artifact-key login --marker-path .review/marker.json \\
+    --cost-log .review/cost.jsonl --handoff-dir .review")]
 pub struct Args {
     /// claude, codex, gemini, grok, opencode, copilot, cursor, agy, custom, or a name from your config
     runner: String,

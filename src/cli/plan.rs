@@ -27,7 +27,7 @@ const LARGEST_PLAN: u64 = 1 << 20;
 /// Have a plan reviewed by other vendors' models until all approve it in one round. The worker arbitrates
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  loop plan PLAN.md --worker %3 --reviewer headless:codex --reviewer headless:gemini --wait"
+    after_help = "Example:\n  loop plan PLAN.md --worker %3 --reviewer headless:codex --reviewer headless:gemini"
 )]
 pub struct Args {
     /// The plan, in the worker's worktree

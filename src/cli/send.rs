@@ -179,7 +179,7 @@ async fn run<E: Errand>(
     target: &str,
     began: Instant,
     timeout: Duration,
-    errand: impl FnOnce(&Agent) -> Result<E>,
+    prepare: impl Fn(&Agent) -> Result<E>,
 ) -> Result<Result<(Agent, E::Proof), Undelivered>> {
     let (tmux, mut pace) = (Tmux::ambient(), Pace::new(Duration::from_millis(250)));
     // The profiles are read while tmux answers.
@@ -198,13 +198,17 @@ async fn run<E: Errand>(
         }
         (info, capture) = Tmux::look(&info.pane).await?;
     };
-    let (mut errand, mut checked_caller, mut shown) = (errand(&agent)?, false, Some((info, capture)));
+    let (mut errand, mut has_waited, mut shown) = (prepare(&agent)?, false, Some((info, capture)));
     let reason = loop {
         let step = async {
             let look = match shown.take() {
                 Some((info, capture)) => agent.look_at(info, &capture).await?,
                 None => agent.look().await?,
             };
+            if has_waited && errand.stage().is_unsent() && look.takes_input() {
+                // An agent that was still starting had not yet said where it can read a file.
+                errand = prepare(&agent)?;
+            }
             anyhow::Ok((errand.advance(&agent, &look).await?, look))
         };
         let look = match step.await {
@@ -234,7 +238,7 @@ async fn run<E: Errand>(
                 // What was found may be only the script that is still starting the agent.
                 agent = find_agent(&runners, &mut Table::open()?, &look.info).unwrap_or(agent);
             }
-            if unsent && !std::mem::replace(&mut checked_caller, true) {
+            if unsent && !std::mem::replace(&mut has_waited, true) {
                 let own = Caller::identify(&runners, &tmux).await?.panes == [agent.pane.clone()];
                 ensure!(
                     !own,

@@ -179,6 +179,10 @@ impl PaneSeat {
         agent: &Agent,
         look: &Look,
     ) -> Result<Progress<()>> {
+        if request.stage.is_unsent() && look.takes_input() {
+            // An agent that was still starting had not yet said where it can read a file.
+            self.delivery = None;
+        }
         let delivery = match &mut self.delivery {
             Some(delivery) => delivery,
             empty => match composer_text(desk, seat, request, agent).await? {

@@ -144,7 +144,9 @@ impl Loop {
             }
             Reason::Blocked(seat) => format!("{} answered BLOCKED.", self.name(*seat)),
             Reason::Stale(paths) => format!("Files changed during two reviews, so no pass holds: {}.", list(paths)),
-            Reason::SeatFailed(seat, failure) => format!("{} {failure}.", self.name(*seat)),
+            Reason::SeatFailed(seat, failure) => {
+                format!("{} {}.", self.name(*seat), failure.to_string().trim_end_matches('.'))
+            }
             Reason::NoFingerprint(cause) => format!("The worktree could not be fingerprinted: {cause}."),
             Reason::TimeCap => format!("The time cap is reached, after {}.", span(self.stopwatch.read(self.now))),
             Reason::TokenCap => format!("The token cap is reached, after {} tokens.", self.tokens()),

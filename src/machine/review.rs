@@ -83,7 +83,8 @@ impl Loop {
             Phase::Conferring => self.hear_panelist(request, &answer),
             _ => self.read(&answer).map(|review| self.enter_review(request.seat, review, answer.clone())),
         };
-        match heard {
+        let is_unframed = answer.text.is_empty() && self.seat(request.seat).is_some_and(|seat| seat.fallback.is_some());
+        match heard.map_err(|why| if is_unframed { Unreadable::Unframed } else { why }) {
             Ok(()) => {}
             Err(_) if request.stage.is_unsent() => {}
             Err(_) if answer.assisted => self.stall(request, Wait::NoAnswer),

@@ -125,4 +125,6 @@ pub enum Unreadable {
     NoLine,
     #[error("it has fewer rulings than there are claims, and each claim needs its own")]
     PassedOver,
+    #[error("it does not show whole between its two marker lines, perhaps because it is taller than its pane")]
+    Unframed,
 }

@@ -9,7 +9,7 @@ use crate::model::seat::{PaneRef, PaneState};
 use crate::model::turn::Hold;
 use crate::processes::{Process, Vitals};
 use crate::runner::reading::Reading;
-use crate::runner::screen::Screen;
+use crate::runner::screen::{Screen, left_of};
 use crate::runner::{Runner, Status};
 use crate::tmux::{PaneInfo, Tmux, TmuxError};
 
@@ -87,7 +87,8 @@ impl Agent {
         let exited = info.dead || vitals.is_none();
         let mut look = Look { exited, info, screen, status, reading, history: String::new() };
         if self.fallback.is_some() && look.is_at_rest() {
-            look.history = Tmux::history(&self.pane).await?;
+            let history = Tmux::history(&self.pane).await?;
+            look.history = look.reading.side_panel.map(|column| left_of(&history, column)).unwrap_or(history);
         }
         Ok(look)
     }

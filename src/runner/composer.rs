@@ -6,12 +6,17 @@ use std::ops::Range;
 use super::profile::{ComposerMarks, Pattern, Profile, found, without};
 use super::screen::{Caret, Glyph, Row, Screen, text_of};
 
+/// Less room than this beside a boxed composer is only a margin.
+const NARROWEST_PANEL: u16 = 10;
+
 pub struct Composer {
     pub above: String,
     pub footer: String,
     pub draft: Option<String>,
     /// The suggestion or placeholder of an empty composer.
     pub ghost: String,
+    /// The first column of a panel that shares its rows with the output.
+    pub side_panel: Option<u16>,
 }
 
 /// Where a composer lies, in rows and columns of the screen.
@@ -47,10 +52,11 @@ impl Composer {
             Content::Empty(ghost) => (None, ghost),
             Content::Draft(text) => (Some(text), String::new()),
         };
-        // A side panel shares its rows with the output.
+        let beside = outline.columns.end.saturating_add(1);
+        let side_panel = (screen.width.saturating_sub(beside) >= NARROWEST_PANEL).then_some(beside);
         let above = screen.rows[..outline.top].iter().map(|row| row.within(&(0..outline.columns.end)).text);
         let above = above.map(|row| without(&profile.markers.margin, &row).to_owned()).filter(|row| !row.is_empty());
-        Some(Self { above: above.collect::<Vec<_>>().join("\n"), footer, draft, ghost })
+        Some(Self { above: above.collect::<Vec<_>>().join("\n"), footer, draft, ghost, side_panel })
     }
 }
 

@@ -27,7 +27,7 @@ impl Frame {
     pub fn instruction(&self, file: Option<&str>) -> String {
         let frame = format!(
             "Put your whole answer between two marker lines. The first is the word BEGIN, a hyphen and the code {} \
-             with no spaces; the last is the word END, a hyphen and the same code.",
+             with no spaces; the last is the word END, a hyphen and the same code, after an empty line.",
             self.code
         );
         match file {
@@ -48,17 +48,21 @@ impl Frame {
     /// The last answer in the text. What the CLI draws left of the first line, or in its margin, is left out.
     pub fn find(&self, text: &str, margin: &Option<Pattern>) -> Framed {
         let lines: Vec<_> = text.lines().collect();
-        let last = |word: &str| {
+        let last = |word: &str, may_follow_text: bool| {
             let marker = format!("{word}-{}", self.code);
             lines.iter().enumerate().rev().find_map(|(index, line)| {
-                let (before, _) = line.split_once(&marker)?;
-                (!before.contains(char::is_alphanumeric)).then(|| (index, before.chars().count()))
+                let (before, after) = without(margin, line).split_once(&marker)?;
+                let stands_apart = !before.contains(char::is_alphanumeric);
+                (stands_apart || (may_follow_text && after.trim().is_empty())).then_some((index, before, stands_apart))
             })
         };
-        match (last("BEGIN"), last("END")) {
-            (Some((begin, indent)), Some((end, _))) if begin < end => {
-                let inner = lines[begin + 1..end].iter().map(|line| outdent(without(margin, line), indent));
-                Framed::Whole(inner.collect::<Vec<_>>().join("\n"))
+        let begin = last("BEGIN", false);
+        // Markdown joins a line to the list item above it.
+        match (begin, last("END", begin.is_some())) {
+            (Some((begin, indent, _)), Some((end, joined, stands_apart))) if begin < end => {
+                let inner = lines[begin + 1..end].iter().map(|line| without(margin, line));
+                let inner = inner.chain((!stands_apart).then(|| joined.trim_end()));
+                Framed::Whole(inner.map(|line| outdent(line, indent.chars().count())).collect::<Vec<_>>().join("\n"))
             }
             (None, None) => Framed::Absent,
             _ => Framed::Partial,
@@ -83,6 +87,7 @@ mod tests {
     fn an_answer_is_taken_from_between_its_lines_without_what_the_cli_drew() {
         let screen = "● BEGIN-c0de   9:04 AM\n  ISSUES   █\n\n  - a\n    b\n  END-c0de\n> ";
         assert_eq!(find(screen), Framed::Whole("ISSUES\n\n- a\n  b".into()));
+        assert_eq!(find("BEGIN-c0de\nPASS\n• enough END-c0de  █"), Framed::Whole("PASS\n• enough".into()));
     }
 
     #[test]

@@ -22,12 +22,14 @@ pub struct Reading {
     pub fresh: bool,
     /// Changes with the agent's output, but not with a spinner or a timer.
     pub pulse: String,
+    /// The column at which the output ends, if a panel stands beside it.
+    pub side_panel: Option<u16>,
 }
 
 impl Reading {
     pub fn plain(state: PaneState, rule: &'static str, evidence: &str) -> Self {
-        let (draft, compacting, fresh, pulse) = Default::default();
-        Self { state, rule, evidence: evidence.to_owned(), draft, compacting, fresh, pulse }
+        let (draft, compacting, fresh, pulse, side_panel) = Default::default();
+        Self { state, rule, evidence: evidence.to_owned(), draft, compacting, fresh, pulse, side_panel }
     }
 }
 
@@ -42,7 +44,7 @@ impl Profile {
             (status?.state == Some(state)).then(|| Reading::plain(state, "status file", &state.to_string()))
         };
         let dialog = reported(Dialog).or_else(|| marked(Dialog, "dialog_title", &marks.dialog_title, &screen.title));
-        let Some(Composer { above, footer, draft, ghost }) = Composer::find(self, screen) else {
+        let Some(Composer { above, footer, draft, ghost, side_panel }) = Composer::find(self, screen) else {
             let all = text_of(&screen.rows);
             return dialog
                 .or_else(|| marked(Dialog, "dialog", &marks.dialog, &all))
@@ -72,6 +74,7 @@ impl Profile {
         let latest = output.lines().rev().take(4).chain(progress.map(|part| part.as_str()));
         // Only words count, since a bullet may blink over a model that hangs.
         reading.pulse = latest.flat_map(str::chars).filter(|c| c.is_alphanumeric()).collect();
+        reading.side_panel = side_panel;
         reading.compacting = found(&marks.compacting, status_row).is_some();
         reading.fresh =
             found(&marks.fresh_title, &screen.title).or_else(|| found(&marks.fresh_above, &above)).is_some();

@@ -3,6 +3,8 @@
 use std::num::NonZeroU16;
 use std::ops::Range;
 
+use unicode_width::UnicodeWidthChar;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Glyph {
     pub symbol: char,
@@ -31,6 +33,7 @@ pub struct Caret {
 #[derive(Debug, Clone, Default)]
 pub struct Screen {
     pub title: String,
+    pub width: u16,
     pub caret: Caret,
     pub rows: Vec<Row>,
 }
@@ -48,7 +51,7 @@ impl Screen {
             parser.process(b"\r\n");
         }
         let rows = (0..height).map(|row| Row::read(parser.screen(), row, columns)).collect();
-        Self { title, caret, rows }
+        Self { title, width, caret, rows }
     }
 }
 
@@ -89,4 +92,17 @@ impl Row {
 /// The rows that hold anything, as one text.
 pub fn text_of(rows: &[Row]) -> String {
     rows.iter().map(|row| row.text.as_str()).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// What each line shows before the column.
+pub fn left_of(text: &str, column: u16) -> String {
+    let crop = |line: &str| {
+        let mut width = 0;
+        let fits = |symbol: &char| {
+            width += symbol.width().unwrap_or(0);
+            width <= column.into()
+        };
+        line.chars().take_while(fits).collect::<String>().trim_end().to_owned()
+    };
+    text.lines().map(crop).collect::<Vec<_>>().join("\n")
 }

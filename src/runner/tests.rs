@@ -234,6 +234,32 @@ fn a_runners_pane_and_its_headless_mode_agree_on_their_facts() {
 }
 
 #[test]
+fn opencode_shows_its_side_panel_and_a_new_conversation_without_a_title() {
+    assert!(read_capture("opencode", "idle-sidebar-160.ansi").side_panel.is_some_and(|column| column < 130));
+    assert_eq!(read_capture("opencode", "idle-answer-120.ansi").side_panel, None);
+    assert_eq!(screen::left_of("空白 PASS   1,380 tokens", 10), "空白 PASS");
+    for mut row in records("screens/opencode/index.jsonl").into_iter().filter(|row| row["state"] == "idle") {
+        let is_new = ["fresh", "after-new"].iter().any(|word| text(&row, "/file").contains(word));
+        row["title"] = "".into();
+        assert_eq!(runner("opencode").profile.read(&captured("opencode", &row), None).fresh, is_new, "{}", row["file"]);
+    }
+}
+
+#[test]
+fn an_answer_that_was_filtered_or_broke_off_is_a_failure() {
+    let filtered = [
+        json!({"type": "session.usage_record", "data": {"usage": {"finishReason": "content_filter"}}}),
+        json!({"type": "assistant.message", "data": {"content": "PASS"}}),
+        json!({"type": "assistant.turn_end"}),
+    ];
+    assert!(matches!(turns("copilot", &filtered)[0].0, Close::Failed { .. }));
+    let mut assembler = Assembler::default();
+    let broken = gemini::Gemini.entries(&json!({"type": "error", "content": "The stream ended."}));
+    broken.into_iter().for_each(|entry| assert_eq!(assembler.push(entry), None));
+    assert_eq!(assembler.abandon().0, Close::Failed { message: "The stream ended.".into(), limit: false });
+}
+
+#[test]
 fn claudes_status_file_names_the_conversation() {
     let file = serde_json::from_slice(&std::fs::read(fixture("transcripts/claude-status.json")).unwrap()).unwrap();
     let status = claude::Claude.status(&file, 19770).unwrap();

@@ -21,7 +21,7 @@ pub enum Entry {
     },
     /// What has been said so far is withdrawn, or is about to be given again in full.
     Retracted,
-    /// The model ran out of room, and the CLI has not recorded what it said until then.
+    /// The model was cut off, and the CLI takes a piece of its answer for the whole.
     Truncated,
     ToolStarted(String),
     ToolEnded(String),
@@ -38,7 +38,7 @@ pub enum Entry {
     },
     /// One request to the model is over, and with it the turn if the model meant to stop.
     StepEnded,
-    /// What went wrong, for a failure that follows and says only that it did.
+    /// What went wrong, for a turn that then fails without saying why.
     Complaint(String),
     Failed {
         message: String,
@@ -137,12 +137,15 @@ impl Assembler {
     /// Ends a turn that the agent has left without marking its end.
     pub fn abandon(&mut self) -> (Close, Tokens) {
         let close = match (self.complete, self.compacted) {
-            (true, _) if self.truncated => {
-                Close::Failed { message: "its answer was cut off at the token limit".to_owned(), limit: false }
-            }
+            (true, _) if self.truncated => Close::Failed {
+                message: "its answer was cut off by the token limit or a filter".to_owned(),
+                limit: false,
+            },
             (true, _) => Close::Answered { text: std::mem::take(&mut self.text), subagents: false },
             (false, true) => Close::Swallowed,
-            (false, false) => Close::Interrupted,
+            (false, false) => {
+                self.complaint.take().map_or(Close::Interrupted, |message| Close::Failed { message, limit: false })
+            }
         };
         self.close(close)
     }

@@ -11,7 +11,7 @@ mod wire;
 macro_rules! for_each_cli {
     ($($name:ident: $cli:ident),*) => {$(
         mod $name {
-            for_each_cli!(@ $cli: panes::delivery, panes::hazards, panes::fallback, reviews::gate, reviews::whole_loop);
+            for_each_cli!(@ $cli: panes::delivery, panes::hazards, panes::in_colour, panes::fallback, reviews::gate, reviews::whole_loop);
         }
     )*};
     (@ $cli:ident: $($module:ident::$test:ident),*) => {$(

@@ -37,6 +37,18 @@ pub fn delivery(cli: Cli) {
     assert!(!stage.repo.join("ran").exists());
 }
 
+/// Some CLIs draw another composer once they know the terminal's colours, as on most people's screens.
+pub fn in_colour(cli: Cli) {
+    let (stage, model) = (Stage::new(), Model::serve(cli, |_| Step::Say(ANSWER.into())));
+    stage.tmux(&["set-option", "-g", "window-style", "fg=#eeeeee,bg=#202030"]);
+    stage.tmux(&["set-environment", "-g", "COLORTERM", "truecolor"]);
+    let pane = stage.launch(cli, cli.unattended(), &model);
+    for text in ["one line", "two\n\nparagraphs"] {
+        assert_eq!(stage.ask(0, &["send", &pane, text, "--wait", "--timeout=2m"])["answer"], ANSWER);
+        stage.ask(0, &["reset", &pane]);
+    }
+}
+
 /// With its transcript declared unreadable, the CLI's real screen gives a whole answer and no partial one.
 pub fn fallback(cli: Cli) {
     let model = Model::serve(cli, |turn| {

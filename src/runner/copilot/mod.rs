@@ -15,8 +15,9 @@ impl Dialect for Copilot {
         let entry = match text(record, "/type") {
             "session.usage_record" => {
                 let usage = Entry::Usage { message: text(record, "/id").to_owned(), tokens: tokens(&data["usage"]) };
-                // It has the model go on, and then records only the last piece.
-                let truncated = (data["usage"]["finishReason"] == "length").then_some(Entry::Truncated);
+                // Past the limit it has the model go on, and records only the last piece. A filter it does not mention.
+                let is_cut = matches!(text(data, "/usage/finishReason"), "length" | "content_filter");
+                let truncated = is_cut.then_some(Entry::Truncated);
                 return std::iter::once(usage).chain(truncated).collect();
             }
             // A subagent writes into its parent's file.

@@ -24,6 +24,7 @@ impl Dialect for Gemini {
             "user" if said.starts_with("System: ") => Entry::TurnStarted,
             "user" => Entry::Prompt(said),
             "error" if said.starts_with("[API Error") => Entry::Failed { limit: limit::is_limit(&said), message: said },
+            "error" => Entry::Complaint(said),
             "info" if said.starts_with("Request cancelled") => Entry::Interrupted,
             "info" if CUT_SHORT.iter().any(|words| said.contains(words)) => {
                 Entry::Failed { message: said, limit: false }
