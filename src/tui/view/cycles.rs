@@ -6,15 +6,19 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, inset, span, take_top};
+use crate::machine::state::Protocol;
 use crate::tui::theme::Theme;
 use crate::tui::world::Watched;
 
 /// Cycles that may yet come are hinted at, however many are allowed.
 const MOST_AHEAD: usize = 3;
 
-/// Takes its rows off the top of the area.
+/// Takes its rows off the top of the area. A panel has no cycles to show.
 pub fn draw(canvas: &mut Canvas<'_>, area: &mut Rect, watched: &Watched) {
-    let theme = canvas.theme;
+    let (theme, state) = (canvas.theme, &watched.state);
+    if state.cycles.is_empty() && matches!(state.protocol, Protocol::Peer(_) | Protocol::Verification(_)) {
+        return;
+    }
     let place = match area.height >= 18 {
         true => canvas.panel(take_top(area, 3), theme.border, title(theme), direction(theme, watched)),
         false => inset(take_top(area, 1)),
