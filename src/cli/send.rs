@@ -101,6 +101,10 @@ impl Errand for Reset {
 pub async fn send(args: &Args, out: Output) -> Result<Exit> {
     let text = if args.text == "-" { files::read_text(Path::new("-"), LARGEST_PROMPT)? } else { args.text.clone() };
     ensure!(!printable(&text).trim().is_empty(), "the prompt is empty; give some text");
+    if args.wait {
+        // Without a thread the same work is done later.
+        let _ = std::thread::Builder::new().spawn(redact::prepare);
+    }
     let began = Instant::now();
     let tag = format!("{:08x}", fastrand::u32(..));
     let errand = |agent: &Agent| {
@@ -117,7 +121,6 @@ pub async fn send(args: &Args, out: Output) -> Result<Exit> {
     if !args.wait {
         return out.print(&result, "confirmed").map(|()| Exit::Done);
     }
-    redact::prepare();
     let patience = args.timeout.map_or(Duration::MAX, |limit| limit.saturating_sub(began.elapsed()));
     let (outcome, words) = match Follower::new(&agent.runner, cursor).final_turn(&agent, patience).await {
         Err(error) => ("lost", format!("{error:#}")),
@@ -183,8 +186,8 @@ async fn run<E: Errand>(
 ) -> Result<Result<(Agent, E::Proof), Undelivered>> {
     let (tmux, mut pace) = (Tmux::ambient(), Pace::new(Duration::from_millis(250)));
     // The profiles are read while tmux answers.
-    let (shown, runners) = tokio::join!(biased; tmux.resolve_and_look(target), async { runners() });
-    let ((mut info, mut capture), runners) = (shown?, runners?);
+    let (shown, runners) = tokio::join!(biased; tmux.resolve(target), async { runners() });
+    let (mut info, runners) = (shown?, runners?);
     let mut agent = loop {
         match find_agent(&runners, &mut Table::open()?, &info) {
             Ok(agent) => break agent,
@@ -196,16 +199,17 @@ async fn run<E: Errand>(
             }
             Err(_) => tokio::time::sleep(Duration::from_millis(200)).await,
         }
-        (info, capture) = Tmux::look(&info.pane).await?;
+        info = Tmux::look(&info.pane).await?.0;
     };
-    let (mut errand, mut has_waited, mut shown) = (prepare(&agent)?, false, Some((info, capture)));
+    let (mut errand, mut checked_caller, mut untried) = (prepare(&agent)?, false, Some(info));
     let reason = loop {
+        let is_first_try = untried.is_some();
         let step = async {
-            let look = match shown.take() {
-                Some((info, capture)) => agent.look_at(info, &capture).await?,
+            let look = match untried.take() {
+                Some(info) => Look::presuming_idle(info),
                 None => agent.look().await?,
             };
-            if has_waited && errand.stage().is_unsent() && look.takes_input() {
+            if !is_first_try && errand.stage().is_unsent() && look.takes_input() {
                 // An agent that was still starting had not yet said where it can read a file.
                 errand = prepare(&agent)?;
             }
@@ -222,7 +226,7 @@ async fn run<E: Errand>(
                 pace.stir();
                 None
             }
-            Ok((Progress::Waiting, look)) => Some(look),
+            Ok((Progress::Waiting, look)) => Some(look).filter(|_| !is_first_try),
             Err(error) => break Failure::Lost(format!("{error:#}")).to_string(),
         };
         if let Some(look) = look {
@@ -238,7 +242,7 @@ async fn run<E: Errand>(
                 // What was found may be only the script that is still starting the agent.
                 agent = find_agent(&runners, &mut Table::open()?, &look.info).unwrap_or(agent);
             }
-            if unsent && !std::mem::replace(&mut has_waited, true) {
+            if unsent && !std::mem::replace(&mut checked_caller, true) {
                 let own = Caller::identify(&runners, &tmux).await?.panes == [agent.pane.clone()];
                 ensure!(
                     !own,

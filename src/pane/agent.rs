@@ -61,13 +61,10 @@ impl Agent {
     }
 
     pub async fn look(&self) -> Result<Look, TmuxError> {
-        let (info, capture) = Tmux::look(&self.pane).await?;
-        self.look_at(info, &capture).await
-    }
-
-    /// Reads what tmux has just shown of its pane.
-    pub async fn look_at(&self, info: PaneInfo, capture: &str) -> Result<Look, TmuxError> {
-        let screen = Screen::parse(capture, info.width, info.title.clone(), info.caret);
+        // The first time, the patterns are compiled while tmux answers.
+        let (shown, ()) = tokio::join!(biased; Tmux::look(&self.pane), async { self.runner.profile.compile() });
+        let (info, capture) = shown?;
+        let screen = Screen::parse(&capture, info.width, info.title.clone(), info.caret);
         let vitals = Vitals::of(self.process.pid).filter(|vitals| vitals.started == self.started);
         let status = self.status();
         // A killed agent leaves its composer on the screen, so the process is believed first.
@@ -167,6 +164,12 @@ pub(super) fn below(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBu
 }
 
 impl Look {
+    /// For a first try at a pane that is most likely idle. It is safe, since a paste takes a look of its own.
+    pub fn presuming_idle(info: PaneInfo) -> Self {
+        let reading = Reading::plain(PaneState::Idle, "presumed", "");
+        Self { info, screen: Screen::default(), status: None, reading, exited: false, history: String::new() }
+    }
+
     pub fn state(&self) -> PaneState {
         if self.info.in_mode && !self.exited { PaneState::Scrolled } else { self.reading.state }
     }

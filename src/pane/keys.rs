@@ -126,7 +126,8 @@ impl Keys {
     async fn paste<Proof>(&mut self, agent: &Agent, look: &Look, journal: Journal<'_>) -> Result<Progress<Proof>> {
         let Some(_writer) = lock_pane(look) else { return Ok(Progress::Waiting) };
         let stage = Stage::Pasted { at: Utc::now() };
-        if !agent.look().await?.takes_input() || !journal(stage)? {
+        let look = agent.look().await?;
+        if !look.takes_input() || !journal(stage)? {
             return Ok(Progress::Waiting);
         }
         let before = std::mem::replace(&mut self.stage, stage);

@@ -213,6 +213,13 @@ impl Profile {
         std::iter::once(&self.composer).chain(&self.other_composer)
     }
 
+    /// Compiles the patterns that an idle screen is put through.
+    pub fn compile(&self) {
+        let ComposerMarks { prompt, top, bottom, .. } = &self.composer;
+        let markers = self.markers.named().filter(|(name, _)| !matches!(*name, "dialog" | "busy")).map(|(_, it)| it);
+        markers.chain([prompt]).chain(top).chain(bottom).for_each(|pattern| _ = pattern.regex());
+    }
+
     /// The first pattern that is no regular expression, by its key, and what is wrong with it.
     pub(super) fn faulty_pattern(&self) -> Option<(String, String)> {
         let composers = [("composer", Some(&self.composer)), ("other_composer", self.other_composer.as_ref())];

@@ -123,17 +123,12 @@ impl Tmux {
 
     /// Turns any target into the one pane that it means now.
     pub async fn resolve(&self, target: &str) -> Result<PaneInfo, TmuxError> {
-        Ok(self.resolve_and_look(target).await?.0)
-    }
-
-    /// The same with its screen.
-    pub async fn resolve_and_look(&self, target: &str) -> Result<(PaneInfo, String), TmuxError> {
         // An empty target would mean the active pane.
         let found =
             if target.trim().is_empty() { Err(TmuxError::NoPane(String::new())) } else { self.describe(target).await };
         match found {
             Err(TmuxError::NoPane(_)) => Err(TmuxError::NoPane(target.to_owned())),
-            other => other,
+            other => Ok(other?.0),
         }
     }
 
