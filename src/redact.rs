@@ -2,38 +2,159 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 pub const MASK: &str = "[REDACTED]";
 
-/// Each starts at a word boundary, so `task-runner.rs` holds no key. `keep` is the part that names the secret.
-const CREDENTIALS: [&str; 10] = [
-    r"\bsk-[A-Za-z0-9_-]{6,}",
-    r"\bxai-[A-Za-z0-9]{20,}",
-    r"\bAIza[A-Za-z0-9_-]{20,}",
-    r"\b(?:gh[pousr]_|github_pat_|glpat-|npm_|xox[abprs]-)[A-Za-z0-9_-]{24,}",
-    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\s\\:,-]*?-----END [A-Z ]*PRIVATE KEY-----",
-    r"(?<keep>\b(?i:authorization):[ \t]*(?i:bearer)[ \t]+)[A-Za-z0-9._~+/=-]{6,}",
-    r#"(?<keep>\b(?:ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN|(?:ANTHROPIC|OPENAI|CODEX|XAI|GROK|GEMINI|GOOGLE|GOOGLE_CLOUD|CURSOR)_API_KEY)["']?(?:=|[ \t]*[=:][ \t]*["'])["']?)[A-Za-z0-9._~+/=-]+"#,
-    r"(?<keep>\b[A-Z_]+_(?:API_KEY|AUTH_TOKEN):[ \t]*)[A-Za-z0-9_-]{12,}",
-    r"(?<keep>\bANTHROPIC_CUSTOM_HEADERS=)[[:print:]]+",
+/// Text without credentials. Converting to it masks them, so whatever takes this type need not.
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Masked(String);
+
+impl From<&str> for Masked {
+    fn from(text: &str) -> Self {
+        Self(credentials(text))
+    }
+}
+
+impl From<String> for Masked {
+    fn from(text: String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<&anyhow::Error> for Masked {
+    fn from(error: &anyhow::Error) -> Self {
+        format!("{error:#}").into()
+    }
+}
+
+impl From<Masked> for String {
+    fn from(text: Masked) -> Self {
+        text.0
+    }
+}
+
+impl std::ops::Deref for Masked {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::fmt::Display for Masked {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Tokens that their issuer's prefix and their length give away.
+const TOKENS: [&str; 19] = [
+    r"xai-[A-Za-z0-9]{20,}",
+    r"(?:AIza|GOCSPX-|ya29\.)[\w-]{20,}",
+    r"(?:gh[pousr]|npm|hf|gsk|shp(?:at|ss|ca|pa)|do[opr]_v1|lin_api)_[A-Za-z0-9]{30,}",
+    r"github_pat_[0-9]\w{30,}",
+    r"gl(?:pat|rt|dt|ptt)-[\w-]{20,}(?:\.[0-9a-z]{2}\.[0-9a-z]{9})?",
+    r"(?:xox[abeprs]|xapp)-[0-9][A-Za-z0-9-]{20,}",
+    r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+    r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}",
+    r"whsec_[A-Za-z0-9+/=]{24,}",
+    r"pplx-[A-Za-z0-9]{40,}",
+    r"pypi-AgE[\w-]{40,}",
+    r"SG\.[\w-]{22}\.[\w-]{43}",
+    r"dckr_pat_[\w-]{27,}",
+    r"hv[sb]\.[\w-]{40,}",
+    r"AGE-SECRET-KEY-1[A-Z0-9]{58}",
+    r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",
+    r"[0-9]{8,10}:AA[\w-]{33}",
+    r"hooks\.slack\.com/services/T\w+/B\w+/\w{20,}",
+    r"discord(?:app)?\.com/api/webhooks/[0-9]+/[\w-]{40,}",
 ];
 
-/// What gives away a private network. An agent may need these to understand a finding, so only stored text loses them.
-const PRIVATE: [&str; 3] = [
+/// A pattern, and a test of what it matched after its group `keep`, which names the secret and stays.
+type Rule = (&'static str, fn(&str) -> bool);
+
+/// Shapes that code has too. A value takes in a bracket after it, by which a call is told from a key.
+const CREDENTIALS: [Rule; 8] = [
+    (r"\bsk-[\w-]{8,}", is_model_key),
+    (
+        r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----[A-Za-z0-9+/=\s\\:,-]*?-----END [A-Z ]*PRIVATE KEY(?: BLOCK)?-----",
+        always,
+    ),
+    (r#"(?<keep>\b(?i:authorization)["']?:[ \t]*["']?(?i:bearer|basic)[ \t]+)[\w.~+/=-]{6,}"#, is_opaque),
+    (
+        r#"(?<keep>\b(?:ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN|(?:ANTHROPIC|OPENAI|CODEX|XAI|GROK|GEMINI|GOOGLE|GOOGLE_CLOUD|CURSOR)_API_KEY)["']?(?:=|[ \t]*[=:][ \t]*["'])["']?)[\w.~+/=-]+[(\[]?"#,
+        is_opaque,
+    ),
+    (r"(?<keep>\b[A-Z_]+_(?:API_KEY|AUTH_TOKEN):[ \t]*)[\w-]{12,}[(\[]?", is_opaque),
+    (
+        r#"(?<keep>(?i:(?:api|access|secret|account)[_-]?key|secret|token|password)["']?[ \t]*[=:][ \t]*["']?)[\w+/=-]{20,}[(\[]?"#,
+        is_random,
+    ),
+    (r"(?<keep>\bANTHROPIC_CUSTOM_HEADERS=)[[:print:]]+", always),
+    (r#"(?<keep>://[\w.%+~-]*:)[[:graph:]--[/?#"'`]]+(?<after>@)"#, is_password),
+];
+
+fn always(_: &str) -> bool {
+    true
+}
+
+fn has_digit(text: &str) -> bool {
+    text.contains(|c: char| c.is_ascii_digit())
+}
+
+/// A name is short words with signs between them. A key has a long stretch of letters and digits.
+fn is_random(value: &str) -> bool {
+    !value.ends_with(['(', '[']) && value.split(['-', '_', '.']).any(|run| run.len() >= 16 && has_digit(run))
+}
+
+/// Whether a value in a key's place is more than a word, a constant's name or a call.
+fn is_opaque(value: &str) -> bool {
+    let is_constant = value.contains('_') && !value.contains(|c: char| c.is_ascii_lowercase());
+    let is_long = value.split(['-', '_', '.']).any(|run| run.len() >= 20);
+    !value.ends_with(['(', '[']) && (is_long || value.starts_with("eyJ") || (has_digit(value) && !is_constant))
+}
+
+/// `sk-` also begins class and file names, such as `sk-fading-circle`.
+fn is_model_key(token: &str) -> bool {
+    let has_vendor =
+        ["sk-ant-", "sk-proj-", "sk-svcacct-", "sk-admin-", "sk-or-"].iter().any(|it| token.starts_with(it));
+    let is_dense = token.contains(|c: char| c.is_ascii_uppercase()) || token.matches(char::is_numeric).count() > 3;
+    (has_vendor && is_dense) || is_random(token) || token.split(['-', '_']).any(|run| run.len() >= 32)
+}
+
+/// Whether the password of a URL is one, and no variable or placeholder.
+fn is_password(value: &str) -> bool {
+    let is_word =
+        ["password", "pass", "passwd", "pwd", "secret", "token", "%s"].iter().any(|it| value.eq_ignore_ascii_case(it));
+    !is_word && !value.starts_with(['$', '{', '<', '[', '*'])
+}
+
+/// What gives away a private network, or may be a key. An agent may need these to understand a finding, so only stored
+/// text loses them.
+const PRIVATE: [&str; 4] = [
+    r"(?<keep>\b(?i:authorization):[ \t]*(?i:bearer)[ \t]+)[\w.~+/=-]{6,}",
     r#"(?<keep>\b(?:ANTHROPIC_(?:AUTH_TOKEN|BASE_URL)|(?:GEMINI|GOOGLE|GOOGLE_CLOUD)_API_KEY)["']?[ \t]*[=:][ \t]*["']?)[[:graph:]--["',\[]]+"#,
     r#"(?<keep>\bANTHROPIC_CUSTOM_HEADERS["']?[ \t]*[=:][ \t]*)[[:print:]]+"#,
     r#"(?i)\bhttps?://(?:[[:graph:]--[/@]]+@)?(?:localhost|(?:127|10)(?:\.\d+){3}|192\.168(?:\.\d+){2}|172\.(?:1[6-9]|2\d|3[01])(?:\.\d+){2}|[a-z0-9.-]+\.(?:internal|local))\b[[:graph:]--["'`)>\]]]*"#,
 ];
 
-fn compile(sources: &[&str]) -> Vec<Regex> {
-    sources.iter().map(|source| Regex::new(&format!("(?-u){source}")).expect("constant pattern")).collect()
+type Compiled = (Regex, fn(&str) -> bool);
+
+fn compile(source: &str, is_secret: fn(&str) -> bool) -> Compiled {
+    (Regex::new(&format!("(?-u){source}")).expect("constant pattern"), is_secret)
 }
 
-fn mask(patterns: &[Regex], text: &str) -> String {
-    let replacement = format!("${{keep}}{MASK}");
-    patterns.iter().fold(text.to_owned(), |text, pattern| pattern.replace_all(&text, &replacement).into_owned())
+fn mask(rules: &[Compiled], text: &str) -> String {
+    rules.iter().fold(text.to_owned(), |text, (pattern, is_secret)| {
+        let replace = |found: &Captures<'_>| {
+            let [keep, after] = ["keep", "after"].map(|name| found.name(name).map_or("", |part| part.as_str()));
+            let whole = &found[0];
+            let value = &whole[keep.len()..whole.len() - after.len()];
+            if is_secret(value) { [keep, MASK, after].concat() } else { whole.to_owned() }
+        };
+        pattern.replace_all(&text, replace).into_owned()
+    })
 }
 
 /// Compiles the patterns, for a caller that has time now and will be in a hurry later.
@@ -43,13 +164,16 @@ pub fn prepare() {
 
 /// Takes out credentials and nothing else, as befits text that is relayed to an agent.
 pub fn credentials(text: &str) -> String {
-    static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| compile(&CREDENTIALS));
+    static PATTERNS: LazyLock<Vec<Compiled>> = LazyLock::new(|| {
+        let tokens = compile(&format!(r"\b(?:{})", TOKENS.join("|")), always);
+        CREDENTIALS.into_iter().map(|(source, is_secret)| compile(source, is_secret)).chain([tokens]).collect()
+    });
     mask(&PATTERNS, text)
 }
 
 /// Takes out credentials and private addresses, from text that goes to no agent.
 pub fn stored(text: &str) -> String {
-    static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| compile(&PRIVATE));
+    static PATTERNS: LazyLock<Vec<Compiled>> = LazyLock::new(|| PRIVATE.map(|source| compile(source, always)).into());
     mask(&PATTERNS, &credentials(text))
 }
 
@@ -60,7 +184,7 @@ pub fn arguments(line: &str) -> String {
         r"(?<keep>://)[[:graph:]--[/@]]+@",
         r"(?<keep>^| )[A-Za-z0-9_]{24,}\b",
     ];
-    static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| compile(&SUSPECT));
+    static PATTERNS: LazyLock<Vec<Compiled>> = LazyLock::new(|| SUSPECT.map(|source| compile(source, always)).into());
     mask(&PATTERNS, line)
 }
 
@@ -82,6 +206,35 @@ mod tests {
             credentials(text),
             "key [REDACTED], GEMINI_API_KEY=\"[REDACTED]\" and Authorization: Bearer [REDACTED]"
         );
+    }
+
+    #[test]
+    fn a_key_of_any_issuer_goes() {
+        let body = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6";
+        for prefix in
+            ["sk-", "sk-proj-", "sk_live_", "rk_test_", "whsec_", "ghp_", "npm_", "hf_", "AIza", "xoxb-1-", "glpat-"]
+        {
+            assert_eq!(credentials(&format!("use `{prefix}{body}`.")), "use `[REDACTED]`.", "{prefix}");
+        }
+        for named in ["aws_secret_access_key = {}", "\"client_secret\": \"{}\"", "Authorization: Basic {}"] {
+            assert_eq!(credentials(&named.replace("{}", body)), named.replace("{}", MASK));
+        }
+        assert_eq!(credentials("postgres://app:hun@ter2@db/x"), "postgres://app:[REDACTED]@db/x");
+    }
+
+    #[test]
+    fn code_that_only_begins_like_a_key_stays() {
+        for code in [
+            ".sk-circle, .sk-fading-circle, .sk-cube-grid-item-number-12 in sk-spinner.css",
+            "@keyframes sk-circleBounceDelayAnimation, sk-admin-panel-2",
+            "npm_config_registry_for_the_whole_workspace and sk_live_mode",
+            "The Authorization: Bearer header is missing",
+            "Client(OPENAI_API_KEY=os.environ['K'], GEMINI_API_KEY=b64decode(k))",
+            "MAPS_API_KEY: DEFAULT_MAPS_API_KEY_V2, token = parse_utf8_token_from_header",
+            "postgres://app:${PASSWORD}@db, https://user:password@host and http://host:8080/@me",
+        ] {
+            assert_eq!(credentials(code), code);
+        }
     }
 
     #[test]

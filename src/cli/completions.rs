@@ -6,14 +6,16 @@ use clap_complete::env::{Bash, EnvCompleter, Fish, Zsh};
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate as Candidate};
 
 use super::output::{Exit, Output};
-use super::{Cli, runners};
+use super::{CommandLine, runners};
+use crate::agent::headless;
+use crate::app::installed::OTHER;
 use crate::config;
 use crate::model::review::Severity;
 use crate::model::text::excerpt;
-use crate::pane::discover::Survey;
-use crate::runner::headless::CLIS;
+use crate::render::prompt;
+use crate::seat::pane::discover::PaneSurvey;
 use crate::store::catalog;
-use crate::tmux::Tmux;
+use crate::sys::tmux::Tmux;
 
 /// Set by the script, to the name of its shell.
 const VARIABLE: &str = "LOOP_COMPLETE";
@@ -27,7 +29,7 @@ Examples, for your shell's start-up file:
   eval \"$(loop completions bash)\"
   source <(loop completions zsh)
   loop completions fish | source")]
-pub struct Args {
+pub struct CompletionsArgs {
     shell: Shell,
 }
 
@@ -38,7 +40,7 @@ enum Shell {
     Fish,
 }
 
-pub fn print_script(args: &Args) -> Result<Exit> {
+pub fn print_script(args: &CompletionsArgs) -> Result<Exit> {
     let (shell, addition): (&dyn EnvCompleter, _) = match args.shell {
         Shell::Bash => (&Bash, include_str!("completions.bash")),
         Shell::Zsh => (&Zsh, ""),
@@ -51,7 +53,7 @@ pub fn print_script(args: &Args) -> Result<Exit> {
 
 /// Ends the process if a shell is asking. Otherwise it costs one look at the environment.
 pub fn answer_shell() {
-    CompleteEnv::with_factory(|| with_candidates(Cli::command())).var(VARIABLE).complete();
+    CompleteEnv::with_factory(|| with_candidates(CommandLine::command())).var(VARIABLE).complete();
 }
 
 fn with_candidates(command: Command) -> Command {
@@ -71,6 +73,8 @@ fn candidates_for(command: &str, arg: &Arg) -> Option<fn() -> Vec<Candidate>> {
         (_, "SEAT" | "[rN=]SEAT") => seats,
         ("gate", "RUNNER") | (_, "CLI") => || headless_runners().into_iter().map(Candidate::new).collect(),
         (_, "RUNNER") => || pane_runners().into_iter().map(Candidate::new).collect(),
+        (_, "HOOK") => hooks,
+        ("templates", "NAME") => || prompt::built_in().into_keys().map(Candidate::new).collect(),
         ("gate", "ID") => return None,
         (_, "ID" | "ID|FILE") => loops,
         (_, "FINDING") => findings,
@@ -84,13 +88,13 @@ fn described(value: String, help: &str) -> Candidate {
     Candidate::new(value).help(Some(excerpt(help, LONGEST_HELP).into()))
 }
 
-/// A fault gives no candidates, since a message would land in the middle of the person's line.
-fn panes(wanted: fn(&Survey) -> bool) -> Vec<Candidate> {
+/// A fault gives no candidates, since a message would land in the middle of the user's line.
+fn panes(wanted: fn(&PaneSurvey) -> bool) -> Vec<Candidate> {
     let survey = || -> Result<_> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(Survey::all(&runners()?, &Tmux::ambient()))
+        runtime.block_on(PaneSurvey::all(&runners()?, &Tmux::ambient()))
     };
-    let describe = |survey: Survey| {
+    let describe = |survey: PaneSurvey| {
         let info = &survey.info;
         let program = survey.agent.as_ref().map_or(&info.command, |(agent, _)| &agent.runner.name);
         let help = format!("{program} in {}, {}", info.position, survey.reading().state);
@@ -109,8 +113,9 @@ fn agent_panes() -> Vec<Candidate> {
 }
 
 fn seats() -> Vec<Candidate> {
-    let new = pane_runners().into_iter().map(|name| format!("new:{name}"));
-    let headless = headless_runners().into_iter().map(|name| format!("headless:{name}"));
+    let with_other = |runners: Vec<String>| runners.into_iter().chain([OTHER.to_owned()]);
+    let new = with_other(pane_runners()).map(|name| format!("new:{name}"));
+    let headless = with_other(headless_runners()).map(|name| format!("headless:{name}"));
     agent_panes().into_iter().chain(new.chain(headless).map(Candidate::new)).collect()
 }
 
@@ -118,17 +123,25 @@ fn pane_runners() -> Vec<String> {
     runners().iter().flat_map(|runners| runners.iter()).map(|runner| runner.name.clone()).collect()
 }
 
+fn hooks() -> Vec<Candidate> {
+    let runners = runners();
+    let hooked = runners.iter().flat_map(|runners| runners.iter()).filter(|runner| runner.profile.files.hook.is_some());
+    ["pre-push"].into_iter().chain(hooked.map(|runner| runner.name.as_str())).map(Candidate::new).collect()
+}
+
 fn headless_runners() -> Vec<String> {
     let own = config::user_settings().unwrap_or_default().headless.into_keys();
-    CLIS.into_iter().map(|cli| cli.name.to_owned()).chain(own).collect()
+    headless::all().map(|cli| cli.name.to_owned()).chain(own).collect()
 }
 
 fn loops() -> Vec<Candidate> {
     let stores = catalog::current_worktree().map_or_else(catalog::everywhere, |root| catalog::in_worktree(&root));
     // A stranger's branch can carry a `.loop` folder, with any names in it.
     let is_plain = |id: &str| id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    let states = stores.iter().filter_map(|store| store.load().ok()).filter(|state| is_plain(&state.id));
-    states.map(|state| described(state.id.clone(), &format!("{} {}", state.protocol.name(), state.status()))).collect()
+    let states = stores.iter().filter_map(|store| store.load().ok()).filter(|state| is_plain(state.id()));
+    states
+        .map(|state| described(state.id().to_owned(), &format!("{} {}", state.protocol().name(), state.status())))
+        .collect()
 }
 
 fn findings() -> Vec<Candidate> {

@@ -3,28 +3,22 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::json;
+use anyhow::{Result, ensure};
 
-use super::begin::{Common, Draft, Stays};
-use super::flags::GrantFlags;
+use super::begin::follow_first_review;
+use super::flags::PermissionFlags;
 use super::output::{Exit, Output, progress, with_clock};
-use super::refuse_reviewers;
-use crate::change::Change;
-use crate::config::{Config, SeatSpec, Settings};
-use crate::fingerprint::Fingerprint;
-use crate::gate::Adapter;
-use crate::gate::consult::{self, DEFAULT_VENDORS, KILL_SWITCH, Opinion, PROMPT_CAP};
-use crate::machine::Loop;
-use crate::machine::panel::verification::{Ruling, Verification};
-use crate::machine::state::{FOLDER, Protocol};
-use crate::model::headless::Grant;
-use crate::model::seat::Role;
+use crate::app::begin::{Draft, Options};
+use crate::app::caller::refuse_reviewers;
+use crate::app::consult::{self, Consultation, KILL_SWITCH, PROMPT_CAP, Signalled, VendorOutput, Vendors};
+use crate::config::Config;
+use crate::config::{SeatSpec, Settings};
 use crate::model::text::list;
+use crate::render::report;
+use crate::rules::protocol::verification::{Ruling, Verification};
 use crate::store::catalog;
-use crate::{files, job, report};
+use crate::sys::files;
 
-const TRANSCRIPT: &str = "cross-model-raw.md";
 const DEADLINE_MS: u64 = 600_000;
 
 /// Ask other vendors' models for claims about a change or a design, for you or a verifier to judge
@@ -35,13 +29,13 @@ Examples:
   loop consult design docs/plans/login/design.md --verifier headless:claude
 
 A vendor that cannot answer is skipped, and that is no failure. TEAM_DISABLE_CROSS_MODEL turns it all off (exit 4).")]
-pub struct Args {
+pub struct ConsultArgs {
     #[command(subcommand)]
-    verb: Verb,
+    verb: ConsultCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Verb {
+enum ConsultCommand {
     /// Say which vendors are ready
     #[command(after_help = "Example:\n  loop consult detect")]
     Detect,
@@ -53,14 +47,14 @@ enum Verb {
         #[arg(default_value_t = DEADLINE_MS, value_parser = clap::value_parser!(u64).range(1..))]
         timeout_ms: u64,
         #[command(flatten)]
-        grant: GrantFlags,
+        permissions: PermissionFlags,
     },
     /// Send the change to every vendor that is ready
     #[command(
         after_help = "Examples:\n  loop consult code --base main\n  loop consult code --verifier headless:claude"
     )]
     Code {
-        /// What the change is compared with [default: the merge base with the default branch]
+        /// What the change is compared with [default: where it left the remote's default branch]
         #[arg(long, value_name = "REF")]
         base: Option<String>,
         #[command(flatten)]
@@ -93,27 +87,12 @@ struct Pass {
     #[arg(long, value_name = "D", default_value = "10m", value_parser = humantime::parse_duration)]
     timeout: Duration,
     #[command(flatten)]
-    grant: GrantFlags,
+    permissions: PermissionFlags,
 }
 
-/// What a pass is about.
-struct Material {
-    root: PathBuf,
-    target: String,
-    /// `None` if it cannot be made to fit.
-    prompt: Option<String>,
-    dropped: Vec<String>,
-    /// The plan's own folder, if the design is in one.
-    plan_folder: Option<PathBuf>,
-}
-
-fn vendors(settings: &Settings) -> Vec<String> {
-    settings.consult.clone().unwrap_or_else(|| DEFAULT_VENDORS.map(str::to_owned).into())
-}
-
-pub async fn run(args: Args, out: Output) -> Result<Exit> {
-    let settings = Config::of(catalog::current_worktree().as_deref())?.settings;
-    if !matches!(args.verb, Verb::Detect) {
+pub async fn run(args: ConsultArgs, out: Output) -> Result<Exit> {
+    let settings = Config::load(catalog::current_worktree().as_deref(), &Default::default())?.settings;
+    if !matches!(args.verb, ConsultCommand::Detect) {
         if consult::is_disabled() {
             progress(format!("loop: the cross-model pass is disabled by {KILL_SWITCH}"));
             return Ok(Exit::DISABLED);
@@ -121,169 +100,117 @@ pub async fn run(args: Args, out: Output) -> Result<Exit> {
         refuse_reviewers().await?;
     }
     match args.verb {
-        Verb::Detect => detect(&settings, out),
-        Verb::Run { cli, repo, timeout_ms, grant } => {
-            ensure!(
-                vendors(&settings).contains(&cli),
-                "`{cli}` is no vendor to consult; use one of {}",
-                list(&vendors(&settings))
-            );
+        ConsultCommand::Detect => {
+            let found = Vendors::new(&settings, PermissionFlags::default().permissions(&settings)?).availability();
+            let lines = found.iter().map(|vendor| match &vendor.reason {
+                None => format!("{}: ready", vendor.cli),
+                Some(why) => format!("{}: unavailable ({why})", vendor.cli),
+            });
+            out.print(&found, lines.collect::<Vec<_>>().join("\n")).map(|()| Exit::Done)
+        }
+        ConsultCommand::Run { cli, repo, timeout_ms, permissions } => {
+            let vendors = Vendors::new(&settings, permissions.permissions(&settings)?).only(cli)?;
             ensure!(repo.is_dir(), "{} is no folder; give the repository's root", repo.display());
             let prompt = files::read_text(Path::new("-"), PROMPT_CAP as u64)?;
             ensure!(!prompt.trim().is_empty(), "the prompt is empty; give it on standard input");
-            match ask_all(&[cli], &grant.grant(&settings)?, &prompt, &repo, Duration::from_millis(timeout_ms)).await? {
-                Ok(opinions) => {
-                    opinions.iter().try_for_each(|opinion| out.print(opinion, opinion.text())).map(|()| Exit::Done)
-                }
-                Err(exit) => Ok(exit),
+            match with_clock(&label(&vendors), vendors.ask(&prompt, &repo, Duration::from_millis(timeout_ms))).await? {
+                Ok(opinions) => opinions.iter().try_for_each(|it| out.print(it, it.text())).map(|()| Exit::Done),
+                Err(signal) => Ok(exit_for(&signal)),
             }
         }
-        Verb::Code { base, pass } => {
-            let (root, base) = (catalog::required_worktree()?, base.or(settings.base.clone()));
-            let change = Change::since(&root, base.as_deref()).await?;
-            ensure!(!change.is_empty(), "the diff is empty, so there is nothing to consult about; name another --base");
-            let (prompt, dropped) = consult::code_prompt(&change)?;
-            let target =
-                format!("the worktree's change{}", base.map(|base| format!(" since `{base}`")).unwrap_or_default());
-            pass.run(Material { root, target, prompt, dropped, plan_folder: None }, &settings, out).await
+        ConsultCommand::Code { base, pass } => {
+            pass.run(Consultation::of_code(base.as_deref(), &settings)?, &settings, out).await
         }
-        Verb::Design { file, task_file, pass } => {
-            let (root, design) = (catalog::required_worktree()?, files::read_text(&file, files::LARGEST_TEXT)?);
-            let task = task_file.or_else(|| Some(file.with_file_name("task.md")).filter(|beside| beside.exists()));
-            let task = task.map(|path| files::read_text(&path, files::LARGEST_TEXT)).transpose()?.unwrap_or_default();
-            let prompt =
-                consult::design_prompt(&file.file_name().unwrap_or_default().to_string_lossy(), &design, &task)?;
-            let path = file.canonicalize().unwrap_or(file);
-            let plan_folder =
-                path.parent().filter(|folder| folder.parent() == Some(&root.join("docs/plans"))).map(Path::to_owned);
-            let target = format!("the design `{}`", path.strip_prefix(&root).unwrap_or(&path).display());
-            pass.run(Material { root, target, prompt, dropped: Vec::new(), plan_folder }, &settings, out).await
+        ConsultCommand::Design { file, task_file, pass } => {
+            pass.run(Consultation::of_design(&file, task_file, &settings)?, &settings, out).await
         }
     }
 }
 
-fn detect(settings: &Settings, out: Output) -> Result<Exit> {
-    let grant = GrantFlags::default().grant(settings)?;
-    let reason = |cli: &str| match consult::is_disabled() {
-        true => Some(format!("disabled by {KILL_SWITCH}")),
-        false => Adapter::find(cli, None, &grant).err().map(|_| "binary not found on PATH".to_owned()),
-    };
-    let found: Vec<_> = vendors(settings).into_iter().map(|cli| (reason(&cli), cli)).collect();
-    let lines = found.iter().map(|(reason, cli)| {
-        reason.as_ref().map_or(format!("{cli}: ready"), |why| format!("{cli}: unavailable ({why})"))
-    });
-    let rows: Vec<_> =
-        found.iter().map(|(reason, cli)| json!({"cli": cli, "ready": reason.is_none(), "reason": reason})).collect();
-    out.print(&rows, lines.collect::<Vec<_>>().join("\n")).map(|()| Exit::Done)
+/// What the vendors said, and what the verifier made of it.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct Consulted<'a> {
+    vendors: &'a [VendorOutput],
+    /// The files that were left out for their size.
+    dropped: &'a [String],
+    /// The paths that changed meanwhile.
+    changed: &'a [String],
+    transcript: Option<String>,
+    /// Null without a verifier.
+    rulings: Option<Vec<Ruling>>,
+    disposition: Option<String>,
 }
 
-/// Side by side. After a signal each vendor's processes are ended, and the result is the exit for that signal.
-async fn ask_all(
-    clis: &[String],
-    grant: &Grant,
-    prompt: &str,
-    root: &Path,
-    deadline: Duration,
-) -> Result<Result<Vec<Opinion>, Exit>> {
-    let interruption = job::interruption()?;
-    let asks = clis.iter().map(|cli| Ok(consult::ask(cli, grant, prompt, root, deadline, job::interruption()?)));
-    let all = futures_util::future::join_all(asks.collect::<Result<Vec<_>>>()?);
-    let opinions = with_clock(&format!("consulting {}", list(clis)), all).await;
-    Ok(match tokio::time::timeout(Duration::ZERO, interruption).await {
-        Ok(2) => Err(Exit::Interrupted),
-        Ok(_) => Err(Exit::Terminated),
-        Err(_) => Ok(opinions),
-    })
+fn label(vendors: &Vendors) -> String {
+    format!("consulting {}", list(&vendors.names))
+}
+
+fn exit_for(signal: &Signalled) -> Exit {
+    if signal.0 == 2 { Exit::Interrupted } else { Exit::Terminated }
 }
 
 impl Pass {
-    async fn run(&self, material: Material, settings: &Settings, out: Output) -> Result<Exit> {
-        let (root, grant, clis) = (&material.root, self.grant.grant(settings)?, vendors(settings));
-        let verifier = self.seat_verifier().await?;
-        if !material.dropped.is_empty() {
-            progress(format!("left out for their size: {}", material.dropped.join(", ")));
+    async fn run(self, mut consultation: Consultation, settings: &Settings, out: Output) -> Result<Exit> {
+        let vendors = Vendors::new(settings, self.permissions.permissions(settings)?);
+        let options = Options { permissions: self.permissions.options(), ..Options::default() };
+        let verifier = match &self.verifier {
+            Some(seat) => Some(consult::seat_verifier(seat, options).await?),
+            None => None,
+        };
+        if !consultation.dropped.is_empty() {
+            progress(format!("left out for their size: {}", consultation.dropped.join(", ")));
         }
-        let before = Fingerprint::take(root, &settings.fingerprint_exclude, &Fingerprint::default())?;
-        let opinions = match &material.prompt {
-            None => clis.iter().map(|cli| Opinion::skipped(cli, "prompt over cap".to_owned())).collect(),
-            Some(prompt) => match ask_all(&clis, &grant, prompt, root, self.timeout).await? {
-                Ok(opinions) => opinions,
-                Err(exit) => return Ok(exit),
-            },
+        let opinions = match with_clock(&label(&vendors), consultation.ask(&vendors, self.timeout)).await? {
+            Ok(opinions) => opinions,
+            Err(signal) => return Ok(exit_for(&signal)),
         };
         opinions.iter().filter(|opinion| opinion.skip.is_some()).for_each(|opinion| progress(opinion.text()));
-        let outputs: Vec<_> =
-            opinions.iter().filter_map(|opinion| Some((opinion.cli.clone(), opinion.output.clone()?))).collect();
-        if outputs.is_empty() {
+        let has_claims = opinions.iter().any(|opinion| opinion.output.is_some());
+        if !has_claims {
             progress("No other vendor answered, so the review goes on without one.");
         }
-        let verified = match verifier.filter(|_| !outputs.is_empty()) {
-            Some(draft) => Some(verify(draft, Verification::new(material.target.clone(), outputs), out).await),
-            None => self.verifier.as_ref().map(|_| (Exit::Done, Some(Vec::new()))),
+        let (exit, rulings) = match verifier {
+            Some(verifier) if has_claims => verify(&mut consultation, verifier, &opinions).await,
+            verifier => (Exit::Done, verifier.map(|_| Vec::new())),
         };
-        let changed = before.changes(root, &settings.fingerprint_exclude);
-        let was_called =
-            |opinion: &&Opinion| material.prompt.is_some() && Adapter::find(&opinion.cli, None, &grant).is_ok();
+        let changed = consultation.changed();
         // What has been paid for is printed, whatever else fails.
-        let kept = self.keep_transcript(&material, &opinions.iter().filter(was_called).collect::<Vec<_>>());
-        let transcript =
-            kept.inspect_err(|error| progress(format!("loop: no transcript was kept: {error:#}"))).ok().flatten();
+        let kept = consultation.keep_transcript(self.transcript, self.round, &vendors, &opinions);
+        let kept = kept.inspect_err(|error| progress(format!("loop: no transcript was kept: {error:#}")));
+        let transcript = kept.ok().flatten().map(|path| path.display().to_string());
 
-        let (exit, rulings) = verified.unwrap_or((Exit::Done, None));
-        let mut value = json!({"vendors": opinions, "dropped": material.dropped, "changed": changed, "transcript": transcript, "rulings": rulings});
-        let text =
-            if rulings.is_some() { report::panel::disposition(&value)? } else { external_input(&opinions, &changed) };
-        value["disposition"] = json!(rulings.map(|_| &text));
+        let (vendors, dropped) = (&opinions[..], &consultation.dropped[..]);
+        let mut value = Consulted { vendors, dropped, changed: &changed, transcript, rulings, disposition: None };
+        value.disposition = value.rulings.as_ref().map(|_| report::panel::disposition(&value)).transpose()?;
+        let text = value.disposition.clone().unwrap_or_else(|| external_input(&opinions, &changed));
         out.print(&value, text)?;
         Ok(if changed.is_empty() || exit != Exit::Done { exit } else { Exit::NotClean })
-    }
-
-    /// A verifier that cannot be seated is refused before any vendor is paid.
-    async fn seat_verifier(&self) -> Result<Option<Draft>> {
-        let Some(seat) = &self.verifier else { return Ok(None) };
-        let mut draft = Draft::new(None, Common::granting(self.grant.clone())).await?;
-        draft.seat(Role::Required, std::slice::from_ref(seat));
-        draft.check(Stays::ForReviewers).await?;
-        Ok(Some(draft))
-    }
-
-    fn keep_transcript(&self, material: &Material, called: &[&Opinion]) -> Result<Option<String>> {
-        let folder = material.plan_folder.clone().unwrap_or_else(|| material.root.join(FOLDER));
-        let path = self.transcript.clone().unwrap_or_else(|| folder.join(TRANSCRIPT));
-        if path.starts_with(material.root.join(FOLDER)) && !called.is_empty() {
-            catalog::reserve(&material.root)?;
-        }
-        let topic = material
-            .plan_folder
-            .as_ref()
-            .and_then(|folder| folder.file_name())
-            .map_or("consult".into(), |name| name.to_string_lossy());
-        consult::append_transcript(&path, &topic, self.round, called)?;
-        Ok((!called.is_empty()).then(|| path.display().to_string()))
     }
 }
 
 /// The verifier's rulings, or none if it failed.
-async fn verify(draft: Draft, verification: Verification, out: Output) -> (Exit, Option<Vec<Ruling>>) {
+async fn verify(
+    consultation: &mut Consultation,
+    verifier: Draft,
+    opinions: &[VendorOutput],
+) -> (Exit, Option<Vec<Ruling>>) {
     let ended = async {
-        let begun = draft.begin(Protocol::Verification(verification), Stays::ForReviewers, out).await?;
-        let begun = begun.context("the verifier did not start")?;
-        begun.see_panel_through(&mut begun.store.events()).await
+        let begun = consultation.verify(verifier, opinions).await?;
+        follow_first_review(&begun, &mut begun.store.events()).await
     };
     let cause = match ended.await {
         Err(error) => format!("{error:#}"),
         Ok((Exit::Incomplete, state)) => {
             state.stop_reason().unwrap_or_else(|| "`loop report` has the rulings after a resume".to_owned())
         }
-        Ok((exit, Loop { protocol: Protocol::Verification(verified), .. })) => return (exit, verified.rulings),
-        Ok((exit, _)) => return (exit, None),
+        Ok((exit, state)) => return (exit, Verification::of(state.protocol()).and_then(|it| it.rulings.clone())),
     };
     progress(format!("The claims are unverified: {cause}"));
     (Exit::Incomplete, None)
 }
 
 /// The marking travels with the claims, so that whoever gets them need know nothing of this command.
-fn external_input(opinions: &[Opinion], changed: &[String]) -> String {
+fn external_input(opinions: &[VendorOutput], changed: &[String]) -> String {
     let blocks: String =
         opinions.iter().map(|opinion| format!("\n### {}\n\n{}\n", opinion.cli, opinion.fenced())).collect();
     let mut text = format!(

@@ -1,61 +1,88 @@
 //! Flags that several commands share.
 
-use std::time::Duration;
+use anyhow::Result;
+use clap::{Arg, ArgAction, ArgMatches, ValueHint};
 
-use anyhow::{Result, ensure};
+use crate::app::permissions::PermissionOptions;
+use crate::config::{DECLARATIONS, Declaration, Flag, FlagGroup, FlagValue, Overrides, Settings};
+use crate::model::headless::{Access, Permissions};
 
-use crate::config::{Settings, blocking_severity};
-use crate::gate::{CUSTOM, CUSTOM_VARIABLE};
-use crate::model::headless::{Access, Grant, OwnCommand, is_budget};
-use crate::model::policy::Adjustment;
-use crate::model::review::Severity;
-use crate::redact;
+/// Declares a type that a command flattens to get the flags of one group of settings.
+macro_rules! setting_flags {
+    ($name:ident, $group:expr) => {
+        /// The settings of its group that the command line gives.
+        #[derive(Clone, Default)]
+        pub struct $name(pub Overrides);
 
-// The settings that `resume` and `extend` can change too.
-#[derive(clap::Args, Default)]
-#[command(next_help_heading = "Limits")]
-pub struct Limits {
-    /// The mildest severity that blocks: P0, P1, P2, P3 or nit [default: nit]
-    #[arg(long, value_name = "SEVERITY", value_parser = blocking_severity)]
-    block_on: Option<Severity>,
-    /// Nits first raised after this many cycles do not block
-    #[arg(long, value_name = "N")]
-    nit_cycles: Option<u32>,
-    /// How long an agent may show no sign of life [default: 20m]
-    #[arg(long, value_name = "D", value_parser = positive_duration)]
-    reply_timeout: Option<Duration>,
-    /// How long to wait for you, or for a rate limit, before escalating [default: 12h]
-    #[arg(long, value_name = "D", value_parser = positive_duration)]
-    max_wait: Option<Duration>,
-    /// Escalate after this much time in all, not counting pauses
-    #[arg(long, value_name = "D", value_parser = positive_duration)]
-    max_time: Option<Duration>,
-    /// Escalate after this many tokens in all
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    max_tokens: Option<u64>,
-    /// One closing prompt for the worker once the work is clean
-    #[arg(long, value_name = "TEXT")]
-    on_clean: Option<String>,
+        impl clap::Args for $name {
+            fn augment_args(command: clap::Command) -> clap::Command {
+                command.args(flags_of($group).map(|(setting, flag)| argument(setting, flag)))
+            }
+
+            fn augment_args_for_update(command: clap::Command) -> clap::Command {
+                Self::augment_args(command)
+            }
+        }
+
+        impl clap::FromArgMatches for $name {
+            fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+                Ok(Self(given($group, matches)))
+            }
+
+            fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+                Self::from_arg_matches(matches).map(|flags| *self = flags)
+            }
+        }
+    };
 }
 
-impl From<Limits> for Adjustment {
-    fn from(limits: Limits) -> Self {
-        let Limits { block_on, nit_cycles, reply_timeout, max_wait, max_time, max_tokens, on_clean } = limits;
-        let on_clean = on_clean.filter(|text| !text.trim().is_empty()).map(|text| redact::credentials(&text));
-        Self { block_on, nit_cycles, reply_timeout, max_wait, max_time, max_tokens, on_clean }
+setting_flags!(ReviewFlags, FlagGroup::Review);
+setting_flags!(SetupFlags, FlagGroup::Setup);
+setting_flags!(Limits, FlagGroup::Limits);
+
+fn flags_of(group: FlagGroup) -> impl Iterator<Item = (&'static Declaration, &'static Flag)> {
+    let flags = DECLARATIONS.iter().filter_map(|setting| Some((setting, setting.flag.as_ref()?)));
+    flags.filter(move |(_, flag)| flag.group == group)
+}
+
+/// Its id is the setting's key.
+fn argument(setting: &'static Declaration, flag: &'static Flag) -> Arg {
+    let heading = (flag.group == FlagGroup::Limits).then_some("Limits");
+    let argument = Arg::new(setting.key).long(flag.name.as_str()).help_heading(heading);
+    let FlagValue::Word(value_name) = flag.takes else { return argument.action(ArgAction::SetTrue).help(flag.help) };
+    let (action, addition) = match setting.default_value() {
+        Some(toml::Value::Array(_)) => (ArgAction::Append, ". Repeat for more".to_owned()),
+        Some(default) => (ArgAction::Set, format!(" [default: {}]", default.to_string().trim_matches('"'))),
+        None => (ArgAction::Set, String::new()),
+    };
+    let argument = argument.action(action).value_name(value_name).help(format!("{}{addition}", flag.help));
+    if matches!(value_name, "DIR" | "FILE") {
+        argument.value_hint(ValueHint::AnyPath).value_parser(|word: &str| {
+            setting.parse(&std::path::absolute(word).map_err(|error| error.to_string())?.to_string_lossy())
+        })
+    } else {
+        argument.value_parser(|word: &str| setting.parse(word))
     }
 }
 
-fn positive_duration(text: &str) -> Result<Duration, String> {
-    humantime::parse_duration(text)
-        .ok()
-        .filter(|it| !it.is_zero())
-        .ok_or_else(|| "give a time such as 90s or 10m".to_owned())
+fn given(group: FlagGroup, matches: &ArgMatches) -> Overrides {
+    let mut overrides = Overrides::default();
+    for (setting, flag) in flags_of(group) {
+        let value = match flag.takes {
+            FlagValue::Fixed(value) => matches.get_flag(setting.key).then_some(value.into()),
+            FlagValue::Word(_) if setting.is_list() => {
+                matches.get_many(setting.key).map(|items| toml::Value::Array(items.cloned().collect()))
+            }
+            FlagValue::Word(_) => matches.get_one(setting.key).cloned(),
+        };
+        value.into_iter().for_each(|value| overrides.set(setting.key, value));
+    }
+    overrides
 }
 
 #[derive(clap::Args, Default, Clone)]
 #[command(next_help_heading = "Headless agents")]
-pub struct GrantFlags {
+pub struct PermissionFlags {
     /// What a headless agent may do
     #[arg(long, value_enum, default_value_t)]
     access: Access,
@@ -76,29 +103,12 @@ fn variable_name(name: &str) -> Result<String, String> {
     }
 }
 
-impl GrantFlags {
-    /// The grant, with a budget that has not been checked.
-    pub fn unchecked(&self, settings: &Settings) -> Grant {
-        let mut own_commands = settings.headless.clone();
-        if let Some(line) = std::env::var(CUSTOM_VARIABLE).ok().filter(|line| !line.trim().is_empty()) {
-            let needs_shell = line.contains(['|', '&', ';', '<', '>', '$', '`', '~', '\n'])
-                || line.split(' ').next().is_some_and(|it| it.contains('='));
-            let command =
-                shlex::split(&line).filter(|_| !needs_shell).unwrap_or_else(|| vec!["sh".into(), "-c".into(), line]);
-            own_commands.insert(CUSTOM.to_owned(), OwnCommand { command, env: Vec::new() });
-        }
-        let env = self.env.iter().chain(&settings.env).cloned().collect();
-        Grant {
-            access: self.access,
-            env,
-            max_budget_usd: self.max_budget_usd.or(settings.max_budget_usd),
-            own_commands,
-        }
+impl PermissionFlags {
+    pub fn options(&self) -> PermissionOptions {
+        PermissionOptions { access: self.access, env: self.env.clone(), max_budget_usd: self.max_budget_usd }
     }
 
-    pub fn grant(&self, settings: &Settings) -> Result<Grant> {
-        let grant = self.unchecked(settings);
-        ensure!(is_budget(grant.max_budget_usd), "--max-budget-usd must be a positive number");
-        Ok(grant)
+    pub fn permissions(&self, settings: &Settings) -> Result<Permissions> {
+        self.options().checked(settings)
     }
 }

@@ -4,16 +4,16 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use super::flags::GrantFlags;
+use super::flags::PermissionFlags;
 use super::output::{Exit, Output, erase_clock, progress, with_clock};
-use super::refuse_reviewers;
-use crate::config::{Config, model_name};
-use crate::files;
-use crate::gate::review::Gate;
-use crate::gate::{Adapter, Unavailable, papers};
-use crate::runner::headless;
+use crate::app::caller::refuse_reviewers;
+use crate::app::gate::{Gate, GateStatus};
+use crate::config::Config;
+use crate::config::model_name;
+use crate::seat::headless::artifacts;
+use crate::sys::files;
 
 /// Run one bounded headless review. It prints one line of JSON, and exits 0 for any verdict and 1 for none
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ Example:
   loop gate codex --request-file request.md --output review.md \\
     --gate-id login-1 --artifact-key login --marker-path .review/marker.json \\
     --cost-log .review/cost.jsonl --handoff-dir .review")]
-pub struct Args {
+pub struct GateArgs {
     /// claude, codex, gemini, grok, opencode, copilot, cursor, agy, custom, or a name from your config
     runner: String,
     /// What to review, and what to ask of it
@@ -73,7 +73,7 @@ pub struct Args {
     #[arg(long)]
     gateway_compat_cli_identity: bool,
     #[command(flatten)]
-    grant: GrantFlags,
+    permissions: PermissionFlags,
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {
@@ -81,26 +81,10 @@ fn seconds(text: &str) -> Result<Duration, String> {
     duration.filter(|it| !it.is_zero()).ok_or_else(|| "give a positive number of seconds".to_owned())
 }
 
-pub async fn run(args: Args) -> Result<Exit> {
+pub async fn run(args: GateArgs) -> Result<Exit> {
     refuse_reviewers().await?;
-    let settings = Config::of(files::worktree_of(&args.cd).as_deref())?.settings;
-    let grant = args.grant.unchecked(&settings);
-    if let Err(unknown @ Unavailable::Unknown { .. }) = Adapter::find(&args.runner, None, &grant) {
-        return Err(unknown.into());
-    }
-    let cli = headless::find(&args.runner).filter(|_| !grant.own_commands.contains_key(&args.runner));
-    let (takes_budget, has_gateway) = cli.map_or((false, false), |cli| (cli.takes_budget, cli.gateway.is_some()));
-    let has_budget = args.grant.max_budget_usd.is_some();
-    ensure!(
-        (takes_budget || (!has_budget && args.add_dir.is_empty()))
-            && (has_gateway || !args.gateway_compat_cli_identity),
-        "--max-budget-usd, --add-dir and --gateway-compat-cli-identity are for claude alone; leave them out"
-    );
-    ensure!(
-        !takes_budget || has_budget,
-        "`gate {}` needs --max-budget-usd, the most that this review may cost",
-        args.runner
-    );
+    let settings = Config::load(files::worktree_of(&args.cd).as_deref(), &Default::default())?.settings;
+    let permissions = args.permissions.options().unchecked(&settings);
     let gate = Gate {
         runner: args.runner,
         gate_id: args.gate_id,
@@ -120,19 +104,20 @@ pub async fn run(args: Args) -> Result<Exit> {
         settings: args.settings,
         more_directories: args.add_dir,
         gateway_identity: args.gateway_compat_cli_identity,
-        grant,
+        permissions,
     };
+    gate.check_usage(args.permissions.max_budget_usd.is_some())?;
     let started = |line| {
         erase_clock();
         progress(line);
     };
     let outcome = with_clock(&format!("{} is reviewing", gate.runner), gate.run(started)).await;
-    // A program reads stderr as one line of JSON, so the cause goes there only for a person, or with no handoff to hold it.
+    // A program reads stderr as one line of JSON, so the cause goes there only for the user, or with no handoff to hold it.
     if let Some(detail) =
         outcome.detail.as_ref().filter(|_| std::io::stderr().is_terminal() || outcome.handoff_path.is_none())
     {
         progress(format!("loop: {detail}"));
     }
-    Output { json: false }.print(&(), papers::line(serde_json::to_value(&outcome)?))?;
-    Ok(if outcome.status == "success" { Exit::Done } else { Exit::NotClean })
+    Output { json: false }.print(&(), artifacts::line(serde_json::to_value(&outcome)?))?;
+    Ok(if outcome.status == GateStatus::Success { Exit::Done } else { Exit::NotClean })
 }

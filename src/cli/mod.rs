@@ -7,44 +7,50 @@ mod consult;
 mod doctor;
 mod flags;
 mod gate;
+mod help;
 mod init;
 mod output;
 mod panes;
 mod peer;
 mod plan;
 mod prune;
+mod publish;
 mod report;
 mod resume;
-mod seating;
+mod review;
+#[cfg(test)]
+mod schemas;
 mod send;
 mod settings;
 mod start;
+mod stats;
 mod status;
 mod steer;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod verdict;
 mod wait;
+mod waive;
 mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::output::{Exit, Output};
-use crate::driver::{self, launch};
-use crate::model::id::{RequestId, SeatId};
-use crate::model::seat::REVIEWER_VARIABLE;
-use crate::runner::Runners;
-use crate::store::{Store, catalog};
-use crate::{config, demo};
+use crate::app::router::{self, launch};
+use crate::config::user_runners as runners;
+use crate::demo;
+use crate::model::id::RequestId;
+use crate::store::Store;
 
 /// Has other AI agents review the work of the one in your tmux pane, until it is clean or you must decide.
 #[derive(Parser)]
 #[command(name = "loop", version, max_term_width = 110, after_help = AFTER_HELP)]
-struct Cli {
+struct CommandLine {
     #[command(subcommand)]
     command: Option<Command>,
     /// Print the result as JSON
@@ -55,78 +61,84 @@ struct Cli {
 const AFTER_HELP: &str = "\
 Examples:
   loop demo                        See a whole loop, with no account
+  loop review                      Have this worktree's change reviewed once
   loop panes                       Find your agent's pane
-  loop start --worker %3 --wait    Have its work reviewed
+  loop start --worker %3 --wait    Have its work reviewed and fixed until it is clean
 
 Exit codes: 0 clean or done, 1 not clean, 2 bad usage or set-up, 3 could not be completed, 4 `wait` timed out.";
 
 #[derive(Subcommand)]
 enum Command {
-    Start(Box<start::Args>),
-    Wait(wait::Args),
-    Watch(watch::Args),
-    Status(status::Args),
-    List(status::ListArgs),
-    Report(report::Args),
-    Check(check::Args),
+    Start(Box<start::StartArgs>),
+    Review(Box<review::ReviewArgs>),
+    Watch(watch::WatchArgs),
+    Status(status::StatusArgs),
+    Wait(wait::WaitArgs),
+    Check(check::CheckArgs),
     /// Send nothing new until `loop resume`. Answers on their way are still taken
     #[command(after_help = "Example:\n  loop pause")]
-    Pause(steer::Which),
-    Resume(resume::Args),
+    Pause(steer::IdArgument),
+    Resume(resume::ResumeArgs),
+    Extend(resume::ExtendArgs),
+    Finish(resume::FinishArgs),
+    Accept(waive::AcceptArgs),
+    Waive(waive::WaiveArgs),
+    Note(steer::NoteArgs),
+    Ready(steer::ReadyArgs),
     /// End a loop, and close the panes that it opened. No agent is interrupted
     #[command(after_help = "Examples:\n  loop stop\n  loop stop abcd")]
-    Stop(steer::Which),
-    Extend(resume::ExtendArgs),
-    Note(steer::NoteArgs),
-    Waive(steer::WaiveArgs),
-    Ready(steer::ReadyArgs),
+    Stop(steer::IdArgument),
+    Report(report::ReportArgs),
+    Publish(publish::PublishArgs),
+    List(status::ListArgs),
+    Stats(stats::StatsArgs),
+    Peer(Box<peer::PeerArgs>),
+    Plan(Box<plan::PlanArgs>),
+    Consult(Box<consult::ConsultArgs>),
+    Gate(Box<gate::GateArgs>),
+    Verdict(verdict::VerdictArgs),
     /// List every tmux pane with its agent and state
     #[command(after_help = "Examples:\n  loop panes\n  loop panes --json")]
     Panes,
     Explain(panes::ExplainArgs),
-    Send(send::Args),
+    Send(send::SendArgs),
     Reset(send::ResetArgs),
-    Verdict(verdict::Args),
-    Peer(Box<peer::Args>),
-    Plan(Box<plan::Args>),
-    Consult(Box<consult::Args>),
-    Gate(Box<gate::Args>),
-    /// Show what is installed and what it can do here. It calls no model
-    #[command(after_help = "Example:\n  loop doctor")]
-    Doctor,
     /// Run a whole loop with stand-in agents, on a private tmux server and a scratch repository
     #[command(after_help = "Example:\n  loop demo")]
     Demo,
-    Init(init::Args),
-    /// Show each setting, its value and where that came from. It hides what may be a secret
-    #[command(after_help = "Examples:\n  loop config\n  loop config --json")]
-    Config,
-    Completions(completions::Args),
-    Prune(prune::Args),
+    /// Show what is installed and what it can do here. It calls no model
+    #[command(after_help = "Example:\n  loop doctor")]
+    Doctor,
+    Init(init::InitArgs),
+    Config(settings::ConfigArgs),
+    Templates(templates::TemplatesArgs),
+    Completions(completions::CompletionsArgs),
+    Prune(prune::PruneArgs),
     #[command(hide = true)]
     Router {
         folder: PathBuf,
     },
     #[command(hide = true)]
-    Attend {
+    Supervise {
         request: RequestId,
         folder: PathBuf,
     },
     #[command(hide = true)]
     StandIn {
-        part: demo::Part,
+        part: demo::StandInRole,
     },
 }
 
 pub fn run() -> ExitCode {
     completions::answer_shell();
-    let cli = Cli::parse();
+    let matches = help::with_headings(CommandLine::command()).get_matches();
+    let cli = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(cli)));
     result.unwrap_or_else(|error| output::fail(&error)).into()
 }
 
-async fn dispatch(cli: Cli) -> Result<Exit> {
+async fn dispatch(cli: CommandLine) -> Result<Exit> {
     let out = Output { json: cli.json };
     let Some(command) = cli.command else { return watch::run(None, out) };
     match command {
@@ -136,13 +148,19 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Status(args) => status::show(&args, out),
         Command::List(args) => status::list(&args, out),
         Command::Report(args) => report::run(&args, out),
+        Command::Publish(args) => publish::run(&args, out).await,
+        Command::Stats(args) => stats::run(&args, out),
         Command::Check(args) => check::run(&args, out),
         Command::Pause(which) => steer::pause(&which, out),
         Command::Resume(args) => resume::resume(args, out).await,
         Command::Stop(which) => steer::stop(&which, out).await,
         Command::Extend(args) => resume::extend(args, out).await,
         Command::Note(args) => steer::note(&args, out).await,
-        Command::Waive(args) => steer::waive(args, out).await,
+        Command::Waive(args) => waive::run(args, out).await,
+        Command::Accept(args) => waive::accept(&args, out).await,
+        Command::Finish(args) => resume::finish(args, out).await,
+        Command::Review(args) => review::run(*args, out).await,
+        Command::Templates(args) => templates::run(&args, out),
         Command::Ready(args) => steer::ready(&args, out),
         Command::Panes => panes::list(out).await,
         Command::Explain(args) => panes::explain(&args, out).await,
@@ -155,31 +173,15 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Gate(args) => gate::run(*args).await,
         Command::Doctor => doctor::run(out).await,
         Command::Init(args) => init::run(&args, out),
-        Command::Config => settings::show(out),
+        Command::Config(args) => settings::run(&args, out),
         Command::Completions(args) => completions::print_script(&args),
         Command::Prune(args) => prune::run(&args, out),
-        Command::Attend { request, folder } => {
+        Command::Supervise { request, folder } => {
             let _lock = launch::detach()?;
-            driver::attendant::attend(Store::at(folder), request).await.map(|()| Exit::Done)
+            router::supervisor::supervise(Store::at(folder), request).await.map(|()| Exit::Done)
         }
         Command::Demo => demo::run(out.json).await.map(|clean| if clean { Exit::Done } else { Exit::Incomplete }),
-        Command::Router { folder } => driver::route(Store::at(folder), launch::detach()?).await.map(|()| Exit::Done),
+        Command::Router { folder } => router::route(Store::at(folder), launch::detach()?).await.map(|()| Exit::Done),
         Command::StandIn { part } => demo::play(part).map(|()| Exit::Done),
     }
-}
-
-/// A reviewer that the loop started bears a variable. One in a pane of the person's is known by its process.
-async fn refuse_reviewers() -> Result<()> {
-    let refusal = "a reviewer may not start reviews of its own; give your answer instead";
-    ensure!(std::env::var_os(REVIEWER_VARIABLE).is_none(), refusal);
-    let stores = catalog::current_worktree().map(|root| catalog::in_worktree(&root)).unwrap_or_default();
-    for state in stores.iter().filter(|store| store.router().is_some()).filter_map(|store| store.load().ok()) {
-        let is_reviewing = |seat| seat != SeatId::WORKER && state.requests.iter().any(|request| request.seat == seat);
-        ensure!(!steer::seat_of_caller(&state).await.is_some_and(is_reviewing), refusal);
-    }
-    Ok(())
-}
-
-fn runners() -> Result<Runners> {
-    config::runners(&config::user_settings()?.runners)
 }

@@ -5,12 +5,14 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
+use crate::model::error::{ErrorKind, WithKind};
 use crate::model::text::{printable, span};
-use crate::redact;
+use crate::redact::Masked;
 
+/// The exit code of a command.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,
@@ -28,12 +30,22 @@ impl Exit {
     pub const DISABLED: Self = Self::TimedOut;
 }
 
+impl From<ErrorKind> for Exit {
+    fn from(kind: ErrorKind) -> Self {
+        match kind {
+            ErrorKind::Usage => Self::Usage,
+            ErrorKind::Incomplete => Self::Incomplete,
+        }
+    }
+}
+
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
         Self::from(exit as u8)
     }
 }
 
+/// Prints a command's result in the form that was asked for.
 #[derive(Debug, Clone, Copy)]
 pub struct Output {
     pub json: bool,
@@ -47,8 +59,9 @@ impl Output {
             return Ok(());
         }
         match writeln!(io::stdout(), "{}", text.strip_suffix('\n').unwrap_or(&text)) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(()),
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            // A result is printed once the work is done.
+            written => written.context("cannot print the result").after_sending(),
         }
     }
 }
@@ -63,7 +76,7 @@ pub fn erase_clock() {
     }
 }
 
-/// Shows how long the work has taken so far, if a person is watching.
+/// Shows how long the work has taken so far, if the user is watching.
 pub async fn with_clock<T>(label: &str, work: impl Future<Output = T>) -> T {
     let (began, mut work) = (Instant::now(), std::pin::pin!(work));
     loop {
@@ -77,8 +90,8 @@ pub async fn with_clock<T>(label: &str, work: impl Future<Output = T>) -> T {
 }
 
 pub fn fail(error: &anyhow::Error) -> Exit {
-    progress(redact::credentials(&format!("loop: {error:#}")));
-    Exit::Usage
+    progress(format!("loop: {}", Masked::from(error)));
+    ErrorKind::of(error).into()
 }
 
 /// Rows in columns as wide as their widest cell.

@@ -9,14 +9,17 @@ use serde_json::json;
 
 use super::output::{Exit, Output, progress, table};
 use super::runners;
+use crate::agent::AgentStatus;
+use crate::agent::screen::Caret;
 use crate::model::id::PaneId;
 use crate::model::seat::PaneState;
 use crate::model::text::excerpt;
-use crate::pane::discover::Survey;
-use crate::pane::evidence;
-use crate::processes::Table;
-use crate::tmux::Tmux;
-use crate::{files, redact};
+use crate::redact;
+use crate::seat::pane::discover::PaneSurvey;
+use crate::seat::pane::evidence;
+use crate::sys::files;
+use crate::sys::processes::Table;
+use crate::sys::tmux::Tmux;
 
 /// Show the evidence behind the reading of one pane
 #[derive(clap::Args)]
@@ -29,9 +32,10 @@ pub struct ExplainArgs {
     bundle: Option<PathBuf>,
 }
 
-#[derive(Serialize)]
+/// One tmux pane, with its agent if it has one.
+#[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Row {
+pub struct PaneRow {
     pane_id: PaneId,
     runner: Option<String>,
     state: PaneState,
@@ -44,8 +48,29 @@ struct Row {
     fallback: Option<String>,
 }
 
-impl Row {
-    fn of(survey: &Survey) -> Self {
+/// The evidence behind the reading of one pane.
+#[derive(Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Explanation<'a> {
+    #[serde(flatten)]
+    pane: PaneRow,
+    rule: &'a str,
+    why: String,
+    matched: String,
+    draft: Option<String>,
+    cursor: Caret,
+    size: String,
+    input_off: bool,
+    /// The version of the agent on which its profile was tested.
+    tested: Option<&'a str>,
+    program: Option<String>,
+    home: Option<String>,
+    status: Option<&'a AgentStatus>,
+    transcripts: Option<Vec<String>>,
+}
+
+impl PaneRow {
+    fn of(survey: &PaneSurvey) -> Self {
         let agent = survey.agent.as_ref().ok().map(|(agent, _)| agent);
         Self {
             pane_id: survey.info.pane.id,
@@ -62,7 +87,7 @@ impl Row {
 }
 
 pub async fn list(out: Output) -> Result<Exit> {
-    let rows: Vec<_> = Survey::all(&runners()?, &Tmux::ambient()).await?.iter().map(Row::of).collect();
+    let rows: Vec<_> = PaneSurvey::all(&runners()?, &Tmux::ambient()).await?.iter().map(PaneRow::of).collect();
     let cells = rows.iter().map(|row| {
         let (runner, cwd) = (row.runner.as_deref().unwrap_or("-"), row.cwd.as_deref().unwrap_or("-"));
         let runner = format!("{runner}{}", if row.fallback.is_some() { " (fallback)" } else { "" });
@@ -73,35 +98,33 @@ pub async fn list(out: Output) -> Result<Exit> {
 
 pub async fn explain(args: &ExplainArgs, out: Output) -> Result<Exit> {
     let info = Tmux::ambient().resolve(&args.pane).await?;
-    let survey = Survey::take(&runners()?, &mut Table::open()?, info).await?;
+    let survey = PaneSurvey::take(&runners()?, &mut Table::open()?, info).await?;
     let (reading, info) = (survey.reading(), &survey.info);
     let agent = survey.agent.as_ref().ok();
     let shown = |paths: Vec<PathBuf>| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>();
-    let mut value = json!(Row::of(&survey));
-    let facts = json!({
-        "rule": if reading.state == PaneState::Scrolled { "pane_in_mode" } else { reading.rule },
-        "why": match agent {
-            _ if reading.state == PaneState::Scrolled => "the pane is in copy-mode, which would take the keys".to_owned(),
+    let value = json!(Explanation {
+        pane: PaneRow::of(&survey),
+        rule: if reading.state == PaneState::Scrolled { "pane_in_mode" } else { reading.rule },
+        why: match agent {
+            _ if reading.state == PaneState::Scrolled =>
+                "the pane is in copy-mode, which would take the keys".to_owned(),
             Some((agent, _)) => agent.runner.profile.explain(&reading),
             None => "no process of the pane is an agent that loop knows".to_owned(),
         },
-        "matched": redact::credentials(&reading.evidence),
-        "draft": reading.draft.as_deref().map(redact::credentials),
-        "cursor": info.caret,
-        "size": format!("{}x{}", info.width, info.height),
-        "inputOff": info.input_off,
-        "tested": agent.map(|(agent, _)| agent.runner.profile.tested.as_deref().unwrap_or("never")),
-        "program": agent.and_then(|(agent, _)| agent.process.executable.as_ref()).map(|path| path.display().to_string()),
-        "home": agent.map(|(agent, _)| agent.home.display().to_string()),
-        "status": agent.and_then(|(_, look)| look.status.as_ref()),
-        "transcripts": agent.map(|(agent, _)| shown(evidence::latest_transcripts(agent))),
+        matched: redact::credentials(&reading.evidence),
+        draft: reading.draft.as_deref().map(redact::credentials),
+        cursor: info.caret,
+        size: format!("{}x{}", info.width, info.height),
+        input_off: info.input_off,
+        tested: agent.map(|(agent, _)| agent.runner.profile.tested.as_deref().unwrap_or("never")),
+        program: agent.and_then(|(agent, _)| agent.process.executable.as_ref()).map(|path| path.display().to_string()),
+        home: agent.map(|(agent, _)| agent.home.display().to_string()),
+        status: agent.and_then(|(_, look)| look.status.as_ref()),
+        transcripts: agent.map(|(agent, _)| shown(evidence::latest_transcripts(agent))),
     });
     let mut text = String::new();
-    if let (Some(value), serde_json::Value::Object(facts)) = (value.as_object_mut(), facts) {
-        value.extend(facts);
-        for (key, fact) in value.iter().filter(|(_, fact)| !fact.is_null()) {
-            writeln!(text, "{key:<12} {}", fact.as_str().map_or_else(|| fact.to_string(), str::to_owned))?;
-        }
+    for (key, fact) in value.as_object().into_iter().flatten().filter(|(_, fact)| !fact.is_null()) {
+        writeln!(text, "{key:<12} {}", fact.as_str().map_or_else(|| fact.to_string(), str::to_owned))?;
     }
     if let Some(path) = &args.bundle {
         files::replace(path, &format!("{:#}\n", evidence::bundle(&survey, &value).await?))?;

@@ -1,46 +1,72 @@
 //! `loop report`.
 
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::output::{Exit, Output};
-use crate::report::overview::Overview;
-use crate::report::{panel, record};
+use crate::app::check;
+use crate::render::report::overview::Overview;
+use crate::render::report::summary::SummaryLayout;
+use crate::render::report::{panel, record, sarif};
 use crate::store::{artifacts, catalog};
-use crate::{files, redact};
+use crate::sys::files;
 
-/// Print a loop's outcome, findings and cost as Markdown for a pull request
+/// Print a loop's outcome, findings and cost as Markdown, or its open findings as SARIF
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  loop report | gh pr comment --body-file -\n  loop report docs/CROSS-REVIEW-LOOP.json"
+    after_help = "Examples:\n  loop report\n  loop report --format sarif > review.sarif\n  loop report docs/CROSS-REVIEW-LOOP.json"
 )]
-pub struct Args {
+pub struct ReportArgs {
     /// A loop's id, or a CROSS-REVIEW-LOOP.json of any tool's to validate and render [default: the latest loop]
     #[arg(value_name = "ID|FILE")]
     source: Option<String>,
     /// The loop's id, as a flag
     #[arg(long, conflicts_with = "source")]
     id: Option<String>,
+    /// `sarif` gives the open findings as SARIF 2.1.0
+    #[arg(long, value_enum, default_value = "markdown")]
+    format: Format,
+    /// Show every finding in full, the cycles and the cost
+    #[arg(long)]
+    full: bool,
 }
 
-pub fn run(args: &Args, out: Output) -> Result<Exit> {
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Markdown,
+    Sarif,
+}
+
+pub fn run(args: &ReportArgs, out: Output) -> Result<Exit> {
     let is_path = |source: &&str| *source == "-" || source.contains(['/', '.']) || Path::new(source).is_file();
     if let Some(path) = args.source.as_deref().filter(is_path).map(Path::new) {
+        ensure!(args.format == Format::Markdown, "SARIF is made from a loop, not from a record; give a loop's id");
         let path = if path.is_dir() { path.join(artifacts::RECORD) } else { path.to_owned() };
-        let text = redact::credentials(&files::read_text(&path, files::LARGEST_TEXT)?);
+        let text = files::read_masked(&path, files::LARGEST_TEXT)?;
         let fault = || format!("{} is no valid record", path.display());
         let value = serde_json::from_str(&text).with_context(fault)?;
         record::validate(&value).with_context(fault)?;
         out.print(&value, record::summary(&value)?)?;
     } else {
-        let state = catalog::find(args.id.as_deref().or(args.source.as_deref()))?.load()?;
-        let overview = Overview::of(&state);
-        match (panel::peer(&state, &[])?, panel::verification(&state)?) {
-            (Some((value, text)), _) if state.cycles.is_empty() => out.print(&value, text)?,
-            (Some((_, text)), _) => out.print(&overview, text + "\n" + &overview.summary()?)?,
+        let store = catalog::find(args.id.as_deref().or(args.source.as_deref()))?;
+        let state = store.load()?;
+        if args.format == Format::Sarif {
+            let log = sarif::of(&state);
+            return out.print(&log, format!("{log:#}")).map(|()| Exit::Done);
+        }
+        let layout = match () {
+            _ if args.full => SummaryLayout::FULL,
+            _ if io::stdout().is_terminal() => SummaryLayout::SCREEN,
+            _ => SummaryLayout::FOLDED,
+        };
+        let overview = Overview::of(&state).with(check::freshness(&store, &state));
+        match (panel::peer(&state)?, panel::verification(&state)?) {
+            (Some((value, text)), _) if state.cycles().is_empty() => out.print(&value, text)?,
+            (Some((_, text)), _) => out.print(&overview, text + "\n" + &overview.summary(layout)?)?,
             (None, Some(disposition)) => out.print(&overview, disposition)?,
-            (None, None) => out.print(&overview, overview.summary()?)?,
+            (None, None) => out.print(&overview, overview.summary(layout)?)?,
         }
     }
     Ok(Exit::Done)

@@ -2,54 +2,100 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::flags::GrantFlags;
+use super::flags::PermissionFlags;
+use super::output::progress;
 use super::output::{Exit, Output, table};
-use crate::config::{self, Config, SeatSpec, WORKTREE_FILE, WORKTREE_KEYS};
-use crate::gate::consult::DEFAULT_VENDORS;
-use crate::gate::{Adapter, Unavailable};
-use crate::model::headless::DEFAULT_BUDGET_USD;
-use crate::model::policy::Policy;
-use crate::model::text::span;
+use crate::app::{caller::ensure_no_agent, installed::OTHER};
+use crate::config::{self, Config, DECLARATIONS, SeatSpec, WORKTREE_FILE};
+use crate::config::{ProjectFiles, Settings, Unapproved};
+use crate::notify;
 use crate::redact::{self, MASK};
+use crate::render::prompt;
+use crate::seat::headless::{Adapter, Unavailable};
 use crate::store::catalog;
-use crate::{fingerprint, notify};
+use crate::sys::git::Exclusions;
+use crate::sys::git::Repo;
 
-#[derive(Serialize)]
+/// Show each setting, its value and where that came from. It hides what may be a secret
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  loop config\n  loop config --trust")]
+pub struct ConfigArgs {
+    /// Approve the worktree's .loop.toml and templates as they are now, in place of the base's. Only the user may
+    #[arg(long)]
+    trust: bool,
+}
+
+/// The settings that a loop would get here.
+#[derive(Serialize, JsonSchema)]
+pub struct ShownConfig {
+    files: SettingsFiles,
+    settings: Vec<SettingRow>,
+    /// The worktree's settings or templates differ from those of the base, which apply until they are approved.
+    unapproved: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct SettingsFiles {
+    user: Option<SettingsFile>,
+    worktree: Option<SettingsFile>,
+}
+
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Row {
+struct SettingRow {
     key: String,
     value: Value,
+    #[schemars(extend("enum" = ["worktree", "user", "default"]))]
     source: &'static str,
     worktree_may_set: bool,
 }
 
-#[derive(Serialize)]
-struct File {
+#[derive(Serialize, JsonSchema)]
+struct SettingsFile {
     path: String,
     exists: bool,
 }
 
-pub fn show(out: Output) -> Result<Exit> {
+pub fn run(args: &ConfigArgs, out: Output) -> Result<Exit> {
+    if args.trust {
+        ensure_no_agent("approve a project's settings")?;
+        let repo = Repo::open(&catalog::required_worktree()?)?;
+        let files = ProjectFiles::in_worktree(&repo.root)?;
+        prompt::check(&files.templates).context("a template is faulty; fix it or remove it")?;
+        files.trust(&repo)?;
+        progress(format!("{}\nApproved, for as long as they stay the same.\n", files.text()));
+    }
     let root = catalog::current_worktree();
-    check(root.as_deref())?;
+    let Config { settings, project, unapproved, .. } = Config::load(root.as_deref(), &Default::default())?;
+    let notice = unapproved.as_ref().map(Unapproved::notice);
+    unapproved.map(|unapproved| unapproved.files).transpose()?;
+    check(&settings)?;
     let paths = [config::user_file(), root.map(|root| root.join(WORKTREE_FILE))];
-    let (user, worktree) = (written(paths[0].as_deref())?, written(paths[1].as_deref())?);
+    let (user, worktree) = (written(paths[0].as_deref())?, serde_json::to_value(project.table)?);
     let mut rows = Vec::new();
-    for (key, default) in defaults() {
+    for setting in DECLARATIONS.iter() {
+        let default = setting.default_value().filter(|value| !value.as_table().is_some_and(toml::Table::is_empty));
+        let (key, default) = (setting.key, serde_json::to_value(default)?);
         let set =
             [("worktree", &worktree), ("user", &user)].into_iter().find_map(|(name, it)| Some((name, it.get(key)?)));
         let (source, value) = set.unwrap_or(("default", &default));
         for (path, value) in leaves(vec![key], value) {
-            let worktree_may_set = WORKTREE_KEYS.contains(&key);
-            rows.push(Row { key: path.join("."), value: without_secrets(&path, value), source, worktree_may_set });
+            let worktree_may_set = setting.project_may_set;
+            rows.push(SettingRow {
+                key: path.join("."),
+                value: without_secrets(&path, value),
+                source,
+                worktree_may_set,
+            });
         }
     }
 
-    let [user, worktree] = paths.map(|path| path.map(File::at));
+    let [user, worktree] = paths.map(|path| path.map(SettingsFile::at));
     let cells = rows.iter().map(|row| {
         let value = if row.value.is_null() { "-".to_owned() } else { row.value.to_string() };
         [row.key.clone(), row.source.to_owned(), value]
@@ -60,61 +106,36 @@ pub fn show(out: Output) -> Result<Exit> {
         describe(worktree.as_ref()),
         table(["SETTING", "FROM", "VALUE"], cells)
     );
-    out.print(&json!({"files": {"user": user, "worktree": worktree}, "settings": rows}), text).map(|()| Exit::Done)
+    out.print(
+        &ShownConfig { files: SettingsFiles { user, worktree }, settings: rows, unapproved: notice.is_some() },
+        text,
+    )?;
+    notice.into_iter().for_each(progress);
+    Ok(Exit::Done)
 }
 
 /// Finds the faults in the files at which `loop start` would stop.
-fn check(root: Option<&Path>) -> Result<()> {
-    let settings = Config::of(root)?.settings;
-    let (runners, grant) = (config::runners(&settings.runners)?, GrantFlags::default().grant(&settings)?);
+fn check(settings: &Settings) -> Result<()> {
+    let (runners, permissions) =
+        (config::runners(&settings.runners)?, PermissionFlags::default().permissions(settings)?);
     for seat in settings.reviewers.iter().chain(&settings.optional_reviewers) {
         match seat {
+            SeatSpec::New { runner, .. } | SeatSpec::Headless { runner, .. } if runner == OTHER => {}
             SeatSpec::New { runner, .. } => runners.get(runner).map(drop)?,
             SeatSpec::Headless { runner, .. } => {
-                if let Err(unknown @ Unavailable::Unknown { .. }) = Adapter::find(runner, None, &grant) {
+                if let Err(unknown @ Unavailable::Unknown { .. }) = Adapter::find(runner, None, &permissions) {
                     return Err(unknown.into());
                 }
             }
             SeatSpec::Pane(_) => {}
         }
     }
-    fingerprint::exclusions(&settings.fingerprint_exclude)?;
+    Exclusions::new(&settings.fingerprint_exclude)?;
     settings.notify_webhook.as_deref().map_or(Ok(()), notify::webhook::check)
 }
 
 fn written(path: Option<&Path>) -> Result<Value> {
     Ok(serde_json::to_value(path.map(config::read).transpose()?.unwrap_or_default().0)?)
-}
-
-fn defaults() -> [(&'static str, Value); 25] {
-    let policy = Policy::default();
-    [
-        ("reviewers", json!([])),
-        ("optional_reviewers", json!([])),
-        ("base", Value::Null),
-        ("max_cycles", json!(policy.max_cycles)),
-        ("evidence", json!(policy.evidence)),
-        ("allow_commands", json!(policy.allow_commands)),
-        ("block_on", json!(policy.block_on)),
-        ("nit_cycles", json!(policy.nit_cycles)),
-        ("reply_timeout", json!(span(policy.reply_timeout))),
-        ("max_wait", json!(span(policy.max_wait))),
-        ("max_time", json!(policy.max_time.map(span))),
-        ("max_tokens", json!(policy.max_tokens)),
-        ("on_clean", json!(policy.on_clean)),
-        ("fingerprint", json!(policy.fingerprint)),
-        ("fingerprint_exclude", json!([])),
-        ("templates", Value::Null),
-        ("artifacts", Value::Null),
-        ("notify_command", Value::Null),
-        ("notify_webhook", Value::Null),
-        ("notify_desktop", json!(true)),
-        ("consult", json!(DEFAULT_VENDORS)),
-        ("env", json!([])),
-        ("max_budget_usd", json!(DEFAULT_BUDGET_USD)),
-        ("headless", Value::Null),
-        ("runners", Value::Null),
-    ]
 }
 
 /// Each value of a table and of the tables in it, with the keys that lead there.
@@ -150,16 +171,16 @@ fn program_of<'a>(mut words: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     }
 }
 
-impl File {
+impl SettingsFile {
     fn at(path: PathBuf) -> Self {
         Self { exists: path.exists(), path: path.display().to_string() }
     }
 }
 
-fn describe(file: Option<&File>) -> String {
+fn describe(file: Option<&SettingsFile>) -> String {
     match file {
-        Some(File { path, exists: true }) => path.clone(),
-        Some(File { path, exists: false }) => format!("{path} (not there)"),
+        Some(SettingsFile { path, exists: true }) => path.clone(),
+        Some(SettingsFile { path, exists: false }) => format!("{path} (not there)"),
         None => "none".to_owned(),
     }
 }

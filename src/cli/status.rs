@@ -4,89 +4,115 @@ use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 
 use super::output::{Exit, Output, progress, table};
-use super::steer::Which;
+use super::steer::IdArgument;
+use crate::app::check;
 use crate::model::text::excerpt;
-use crate::report::status::Status;
+use crate::render::report::status::{Status, StatusKind};
+use crate::store::summary::{LoopSummary, SummaryCache};
 use crate::store::{Store, catalog};
-use crate::tui::{Standing, Watched};
 
 /// How long a loop that is over stays in the status line.
-const AFTERGLOW: TimeDelta = TimeDelta::minutes(10);
+const SHOWN_AFTER_END: TimeDelta = TimeDelta::minutes(10);
 
 /// Show what a loop is doing, and whether it needs you
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  loop status --json\n  tmux set -g status-right '#(loop status --short)'")]
-pub struct Args {
+pub struct StatusArgs {
     #[command(flatten)]
-    which: Which,
+    which: IdArgument,
     /// One short line for tmux's status bar: without an ID, the most urgent loop of any worktree, or nothing
     #[arg(long)]
     short: bool,
 }
 
-/// List this worktree's loops, latest first
+/// List the loops of this repository's worktrees, latest first
 #[derive(clap::Args, Default)]
 #[command(after_help = "Example:\n  loop list --all")]
 pub struct ListArgs {
-    /// Those of every worktree, as outside any
+    /// Those of every repository, as outside any
     #[arg(long)]
     all: bool,
+    /// Only those of this worktree
+    #[arg(long, conflicts_with = "all")]
+    here: bool,
 }
 
-pub fn show(args: &Args, out: Output) -> Result<Exit> {
+pub fn show(args: &StatusArgs, out: Output) -> Result<Exit> {
     if args.short { short(&args.which, out) } else { print(&args.which.find()?, out) }
 }
 
 /// tmux runs this in no worktree, and shows whatever it prints.
-fn short(which: &Which, out: Output) -> Result<Exit> {
-    let look = |store: &Store| {
-        let router = store.router();
-        store.load().map(|state| Watched::new(state, router, Vec::new()))
+fn short(which: &IdArgument, out: Output) -> Result<Exit> {
+    let line = match which.id() {
+        Some(_) => one_line(&status_of(&which.find()?)?),
+        None => most_urgent(),
     };
-    let is_news = |watched: &Watched| match watched.standing {
-        Standing::Clean | Standing::Found => Utc::now() - watched.state.now < AFTERGLOW,
-        standing => standing != Standing::Stopped,
-    };
-    let mut loops = match which.id() {
-        Some(_) => vec![look(&which.find()?)?],
-        None => catalog::everywhere().iter().filter_map(|store| look(store).ok()).filter(is_news).collect(),
-    };
-    loops.sort_by_key(|watched| watched.standing);
-    let mut line = loops.first().map(one_line).unwrap_or_default();
-    line.extend((loops.len() > 1).then(|| format!(" +{}", loops.len() - 1)));
     out.print(&line, &line).map(|()| Exit::Done)
 }
 
-/// `● api fixing 2/3, 4 open`. tmux would read a `#` in a folder's name as the start of a style.
-fn one_line(watched: &Watched) -> String {
-    let (state, project) = (&watched.state, excerpt(&watched.project().replace('#', ""), 12));
-    let open = if watched.blocking > 0 { format!(", {} open", watched.blocking) } else { String::new() };
-    let (sign, cycle, last) = (watched.standing.sign(), state.cycle(), state.policy.max_cycles);
-    format!("{sign} {project} {} {cycle}/{last}{open}", watched.headline)
+fn most_urgent() -> String {
+    let is_current = |summary: &&LoopSummary| match summary.status.kind {
+        StatusKind::Clean | StatusKind::Findings => Utc::now() - summary.updated_at < SHOWN_AFTER_END,
+        kind => !matches!(kind, StatusKind::Stopped | StatusKind::Retired),
+    };
+    let list = SummaryCache::default().list(catalog::everywhere());
+    let current: Vec<_> = list.loops.iter().map(|(_, summary)| &**summary).filter(is_current).collect();
+    let first = current.iter().min_by_key(|summary| summary.status.kind);
+    let mut line = first.map(|summary| one_line(&summary.status)).unwrap_or_default();
+    line.extend((current.len() > 1).then(|| format!(" +{}", current.len() - 1)));
+    line
+}
+
+/// `● api (retry) fixing 2/3, 4 open`. tmux would read a `#` in a name as the start of a style.
+fn one_line(status: &Status) -> String {
+    let name = |text: &str, length| excerpt(&text.replace('#', ""), length);
+    let parts = [
+        Some(format!("{} {}", status.kind.sign(), name(&status.project(), 12))),
+        status.branch.as_ref().map(|branch| format!(" ({})", name(branch, 20))),
+        Some(format!(" {}", status.headline())),
+        status.cycles().map(|cycles| format!(" {cycles}")),
+        (status.blocking_findings_open > 0).then(|| format!(", {} open", status.blocking_findings_open)),
+    ];
+    parts.into_iter().flatten().collect()
+}
+
+fn status_of(store: &Store) -> Result<Status> {
+    let (pid, state) = (store.router(), store.load()?);
+    let mut status = Status::of(&state, pid);
+    match status.kind {
+        StatusKind::Escalated => status.set_retired_by(store.retired_by()),
+        _ => status.set_changed_since_pass(check::freshness(store, &state).changed_since_pass),
+    }
+    Ok(status)
 }
 
 pub fn print(store: &Store, out: Output) -> Result<Exit> {
-    let (pid, state) = (store.router(), store.load()?);
-    let status = Status::of(&state, pid);
+    let status = status_of(store)?;
     out.print(&status, &status).map(|()| Exit::Done)
 }
 
 pub fn list(args: &ListArgs, out: Output) -> Result<Exit> {
-    let root = catalog::current_worktree().filter(|_| !args.all);
-    let stores = root.as_deref().map_or_else(catalog::everywhere, catalog::in_worktree);
-    let load = |store: &Store| {
-        Some((store.router(), store.load().inspect_err(|error| progress(format!("loop: {error:#}"))).ok()?))
+    let stores = match catalog::current_worktree().filter(|_| !args.all) {
+        _ if args.here => catalog::in_worktree(&catalog::required_worktree()?),
+        Some(root) => catalog::around(&root),
+        None => catalog::everywhere(),
     };
-    let loops: Vec<_> = stores.iter().filter_map(load).collect();
-    let statuses: Vec<_> = loops.iter().map(|(pid, state)| Status::of(state, *pid)).collect();
+    let list = SummaryCache::default().list(stores);
+    list.errors.iter().for_each(|error| progress(format!("loop: {error}")));
+    let statuses: Vec<_> = list.loops.iter().map(|(_, summary)| &summary.status).collect();
     let rows = statuses.iter().map(|status| {
-        let (cycle, open) =
-            (format!("{}/{}", status.cycle, status.max_cycles), status.blocking_findings_open.to_string());
-        [status.id.to_owned(), status.headline().to_owned(), cycle, open, status.worktree.display().to_string()]
+        [
+            status.id.clone(),
+            status.headline().to_owned(),
+            status.cycles().unwrap_or("-".to_owned()),
+            status.blocking_findings_open.to_string(),
+            status.branch.clone().unwrap_or("-".to_owned()),
+            status.worktree.display().to_string(),
+        ]
     });
     let text = match statuses.is_empty() {
         true => "No loops yet. Find your agent with `loop panes`, then run `loop start --worker PANE`.".to_owned(),
-        false => table(["ID", "STATE", "CYCLE", "OPEN", "WORKTREE"], rows),
+        false => table(["ID", "STATE", "CYCLE", "OPEN", "BRANCH", "WORKTREE"], rows),
     };
     out.print(&statuses, text).map(|()| Exit::Done)
 }

@@ -6,9 +6,9 @@ use std::fs;
 use clap::{CommandFactory, Parser};
 use regex::Regex;
 
-use super::{Cli, init};
+use super::{CommandLine, init};
 
-/// Each command that a person can see, with the words that name it.
+/// Each command that the user can see, with the words that name it.
 fn visible(words: &str, command: &clap::Command) -> Vec<(String, clap::Command)> {
     let below = command.get_subcommands().filter(|below| !below.is_hide_set());
     let below = below.flat_map(|below| visible(&format!("{words} {}", below.get_name()), below));
@@ -23,14 +23,14 @@ fn calls(lines: &str) -> Vec<String> {
 
 #[track_caller]
 fn assert_parses(call: &str) {
-    if let Err(error) = Cli::try_parse_from(shlex::split(call).unwrap()) {
+    if let Err(error) = CommandLine::try_parse_from(shlex::split(call).unwrap()) {
         panic!("`{call}` does not parse: {error}");
     }
 }
 
 #[test]
 fn every_command_has_an_example_of_itself_and_every_example_parses() {
-    for (words, command) in visible("loop", &Cli::command()) {
+    for (words, command) in visible("loop", &CommandLine::command()) {
         let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
         let section = help.split("\n\n").find(|section| section.starts_with("Example")).unwrap_or_default();
         let calls = calls(section);
@@ -52,7 +52,7 @@ fn the_skill_teaches_each_protocol_with_commands_that_parse() {
 fn every_command_that_reports_has_a_schema_and_no_other_does() {
     let reports =
         |(words, command): &(String, clap::Command)| !command.has_subcommands() && words != "loop completions";
-    let commands = visible("loop", &Cli::command()).into_iter().filter(reports);
+    let commands = visible("loop", &CommandLine::command()).into_iter().filter(reports);
     let wanted: BTreeSet<_> =
         commands.map(|(words, _)| words["loop ".len()..].replace(' ', "-") + ".schema.json").collect();
     let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/schemas/output")).unwrap();

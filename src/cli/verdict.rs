@@ -4,28 +4,43 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
 
 use super::output::{Exit, Output};
+use crate::model::review::Remark;
 use crate::model::review::{Assessment, Verdict};
 use crate::model::text::uncoloured;
-use crate::verdict::read_review;
-use crate::{files, redact};
+use crate::redact;
+use crate::rules::answer::read_review;
+use crate::sys::files;
 
-/// Read a reviewer's answer. Exits 0 for PASS, 1 for ISSUES or BLOCKED, and 3 if it is unreadable
+/// Read a reviewer's answer. Exits 0 for a plain PASS, 1 for ISSUES or BLOCKED, and 3 for anything else
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  loop verdict review.md --json")]
-pub struct Args {
+pub struct VerdictArgs {
     /// The answer, or - for standard input
     file: PathBuf,
 }
 
-pub fn run(args: &Args, out: Output) -> Result<Exit> {
+/// A reviewer's answer, as a loop would read it.
+#[derive(Default, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReadAnswer {
+    verdict: Option<Verdict>,
+    findings: Vec<Remark>,
+    evidence: Option<String>,
+    validation: Option<String>,
+    /// What it says outside its findings.
+    other_words: String,
+    /// Why there is no verdict.
+    reason: Option<String>,
+}
+
+pub fn run(args: &VerdictArgs, out: Output) -> Result<Exit> {
     let answer = redact::credentials(&uncoloured(&files::read_text(&args.file, files::LARGEST_TEXT)?));
-    let (verdict, review) = match read_review(&answer).and_then(|review| Ok((review.verdict()?, review))) {
+    let (verdict, review) = match read_review(&answer).and_then(|review| Ok((review.strict_verdict()?, review))) {
         Ok(read) => read,
         Err(why) => {
-            let value = json!({"verdict": null, "findings": [], "evidence": null, "validation": null, "reason": why.to_string()});
+            let value = ReadAnswer { reason: Some(why.to_string()), ..ReadAnswer::default() };
             return out.print(&value, format!("unreadable: {why}")).map(|()| Exit::Incomplete);
         }
     };
@@ -37,14 +52,18 @@ pub fn run(args: &Args, out: Output) -> Result<Exit> {
     for (label, assessment) in [("Evidence", &review.evidence), ("Validation", &review.validation)] {
         assessment.iter().try_for_each(|assessment| write!(text, "\n{label}: {}", assessment.text))?;
     }
+    if !review.other_words.is_empty() {
+        write!(text, "\nOther words:\n{}", review.other_words)?;
+    }
     let words = |assessment: Option<Assessment>| assessment.map(|assessment| assessment.text);
-    let value = json!({
-        "verdict": verdict,
-        "findings": review.findings,
-        "evidence": words(review.evidence),
-        "validation": words(review.validation),
-        "reason": null,
-    });
+    let value = ReadAnswer {
+        verdict: Some(verdict),
+        findings: review.findings,
+        evidence: words(review.evidence),
+        validation: words(review.validation),
+        other_words: review.other_words,
+        reason: None,
+    };
     out.print(&value, text)?;
     Ok(if verdict == Verdict::Pass { Exit::Done } else { Exit::NotClean })
 }

@@ -6,13 +6,16 @@ use anyhow::{Result, ensure};
 use chrono::Local;
 
 use super::output::{Exit, Output, progress};
-use super::steer::{Which, seat_of_caller};
-use crate::driver::launch;
-use crate::machine::Loop;
-use crate::machine::outcome::Outcome;
+use super::steer::IdArgument;
+use crate::app::caller::seat_of_caller;
+use crate::app::router::launch;
+use crate::model::error::WithKind;
 use crate::model::event::EventKind;
-use crate::report::status::Status;
+use crate::render::report::status::Status;
+use crate::rules::machine::Loop;
+use crate::rules::machine::outcome::Outcome;
 use crate::store::{EventTail, Store};
+use crate::sys::files;
 
 const POLL: Duration = Duration::from_millis(100);
 /// How long an ended loop's router gets to close its panes and send its notice.
@@ -21,15 +24,24 @@ const TIDYING_TIME: Duration = Duration::from_secs(3);
 /// Follow a loop to its end, and exit as it did
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  loop wait --timeout 30m && git push")]
-pub struct Args {
+pub struct WaitArgs {
     #[command(flatten)]
-    which: Which,
+    which: IdArgument,
     /// Exit 4 if the loop still runs after this long
     #[arg(long, value_name = "D", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
 }
 
-pub async fn run(args: Args, out: Output) -> Result<Exit> {
+/// A loop's status, and the code with which the command exits.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WaitResult<'a> {
+    #[serde(flatten)]
+    status: &'a Status,
+    exit_code: u8,
+}
+
+pub async fn run(args: WaitArgs, out: Output) -> Result<Exit> {
     let store = args.which.find()?;
     let state = store.load()?;
     let deadlocks = state.is_running() && args.timeout.is_none() && seat_of_caller(&state).await.is_some();
@@ -43,9 +55,7 @@ pub async fn run(args: Args, out: Output) -> Result<Exit> {
 pub async fn follow(store: &Store, timeout: Option<Duration>, out: Output) -> Result<Exit> {
     let (exit, state, pid) = until(store, &mut store.events(), timeout, |_| false).await?;
     let status = Status::of(&state, pid);
-    let mut value = serde_json::to_value(&status)?;
-    value["exitCode"] = (exit as u8).into();
-    out.print(&value, &status).map(|()| exit)
+    out.print(&WaitResult { status: &status, exit_code: exit as u8 }, &status).map(|()| exit)
 }
 
 /// Shows the loop's progress until it ends or has gone `far_enough`. Gives the exit, the state and the router's id.
@@ -55,28 +65,32 @@ pub async fn until(
     timeout: Option<Duration>,
     far_enough: impl Fn(&Loop) -> bool,
 ) -> Result<(Exit, Loop, Option<u32>)> {
-    let (began, mut ended) = (Instant::now(), None);
-    let (mut revision, mut state) = (store.revision(), store.load()?);
+    let (began, mut ended, mut is_full) = (Instant::now(), None, false);
+    let (mut revision, mut state) = (store.revision(), store.load().after_sending()?);
     let (exit, pid) = loop {
         // Asked first, so that a router which has just finished is not taken for dead.
         let pid = store.router();
         if revision != store.revision() {
-            (revision, state) = (store.revision(), store.load()?);
+            (revision, state) = (store.revision(), store.load().after_sending()?);
         }
         // The status that follows says how it ended.
-        for event in events.read().into_iter().filter(|event| !matches!(event.kind, EventKind::Clean)) {
-            let message = if event.kind == EventKind::Escalated { "escalated" } else { &event.message };
-            progress(format!("{} {message}", event.at.with_timezone(&Local).format("%T")));
+        for event in events.read().into_iter().filter(|it| !matches!(it.kind, EventKind::Clean | EventKind::Escalated))
+        {
+            progress(format!("{} {}", event.at.with_timezone(&Local).format("%T"), event.message));
         }
-        ended = state.outcome.as_ref().map(|_| ended.unwrap_or_else(Instant::now));
+        let was_full = std::mem::replace(&mut is_full, files::is_on_full_disk(store.folder()));
+        if is_full && !was_full {
+            progress("the disk is full; free some space, and the loop goes on by itself");
+        }
+        ended = state.outcome().map(|_| ended.unwrap_or_else(Instant::now));
         let tidying = pid.is_some() && ended.is_some_and(|at| at.elapsed() < TIDYING_TIME);
-        match &state.outcome {
+        match state.outcome() {
             Some(_) if tidying => {}
             Some(Outcome::Clean) => break (Exit::Done, pid),
             Some(Outcome::Escalated(reason)) if reason.is_about_the_work() => break (Exit::NotClean, pid),
             Some(Outcome::Escalated(_)) => break (Exit::Incomplete, pid),
             None if far_enough(&state) => break (Exit::Done, pid),
-            None if pid.is_none() && is_still_dead(store).await? => {
+            None if pid.is_none() && is_still_dead(store).await.after_sending()? => {
                 launch::last_words(store).into_iter().for_each(progress);
                 break (Exit::Incomplete, None);
             }

@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::output::{Exit, Output};
-use super::steer::Which;
+use super::steer::IdArgument;
 use super::{runners, status};
-use crate::pane::caller::Caller;
-use crate::tmux::Tmux;
+use crate::seat::pane::caller::Caller;
+use crate::sys::tmux::Tmux;
 use crate::tui::{self, Choice, Preset, Scheme};
 
 const THEME_VARIABLE: &str = "LOOP_THEME";
@@ -19,21 +19,21 @@ Without an ID it shows every loop. Without a terminal it prints `loop list`.
 Examples:
   loop watch
   tmux display-popup -E -w 90% -h 90% loop")]
-pub struct Args {
+pub struct WatchArgs {
     #[command(flatten)]
-    which: Which,
+    which: IdArgument,
     /// The colours [default: $LOOP_THEME, or auto]
     #[arg(long)]
     theme: Option<Scheme>,
 }
 
 /// `None` is bare `loop`.
-pub fn run(args: Option<Args>, out: Output) -> Result<Exit> {
+pub fn run(args: Option<WatchArgs>, out: Output) -> Result<Exit> {
     let store = args.as_ref().filter(|args| args.which.id().is_some()).map(|args| args.which.find()).transpose()?;
     if out.json || !tui::has_terminal() {
         return store.map_or_else(|| status::list(&Default::default(), out), |store| status::print(&store, out));
     }
-    let id = store.map(|store| store.load().map(|state| state.id)).transpose()?;
+    let id = store.map(|store| store.load().map(|state| state.id().to_owned())).transpose()?;
     tui::watch(id, args.and_then(|args| args.theme).unwrap_or_else(usual_scheme)).map(|()| Exit::Done)
 }
 
@@ -46,7 +46,7 @@ pub async fn can_ask(out: Output) -> Result<bool> {
     Ok(caller.panes.is_empty() && !caller.through_daemon)
 }
 
-/// `None` if the person leaves without choosing.
+/// `None` if the user leaves without choosing.
 pub fn pick(preset: Preset) -> Result<Option<Choice>> {
     tui::pick(preset, usual_scheme())
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use toml::Table;
 
-use super::{LARGEST_FILE, Settings, keys};
-use crate::files;
+use super::{DECLARATIONS, LARGEST_FILE, Settings, keys};
+use crate::sys::files;
 
 /// The file's keys as written, and as understood. A missing file sets nothing.
 pub fn read(path: &Path) -> Result<(Table, Settings)> {
@@ -22,7 +22,9 @@ pub(super) fn parse(text: &str) -> Result<(Table, Settings)> {
     let table = toml::from_str(text).map_err(|error| locate(text, &error))?;
     keys::check(&table)?;
     let settings: Settings = toml::from_str(text).map_err(|error| locate(text, &error))?;
-    settings.check()?;
+    for setting in DECLARATIONS.iter() {
+        (setting.check)(&settings).with_context(|| format!("`{}`", setting.key))?;
+    }
     Ok((table, settings))
 }
 
@@ -33,22 +35,38 @@ fn locate(text: &str, error: &toml::de::Error) -> anyhow::Error {
     let index = before.matches('\n').count();
     let line = text.lines().nth(index).unwrap_or_default();
     let hint = line.chars().find_map(lookalike).map(|hint| format!("; the line has {hint}")).unwrap_or_default();
-    anyhow!("line {}: {}{hint}", index + 1, in_plain_words(&without_value(error.message())))
+    let written_key = line.split('=').next().unwrap_or_default().trim();
+    let setting = DECLARATIONS.iter().find(|setting| setting.key == written_key);
+    let key = setting.map(|setting| format!("`{}`: ", setting.key)).unwrap_or_default();
+    anyhow!("line {}: {key}{}{hint}", index + 1, in_plain_words(&without_value(error.message())))
 }
 
-/// serde names Rust's types, and a person needs to know what to write.
+/// What is wrong with a flag's value, where quotes play no part.
+pub(super) fn explain_flag(message: &str) -> String {
+    match message.rsplit_once("expected ") {
+        Some((_, expected)) => format!("give {}", kind(expected).0),
+        None => message.to_owned(),
+    }
+}
+
 fn in_plain_words(message: &str) -> String {
     let Some((found, expected)) = message.rsplit_once("expected ") else { return message.to_owned() };
-    let expected = match expected {
-        "a nonzero u32" => "a whole number from 1 up, without quotes",
-        "u32" | "u64" => "a whole number, without quotes",
-        "f64" => "a number, without quotes",
-        "a boolean" => "true or false, without quotes",
-        "a sequence" => "a list, such as [\"one\", \"two\"]",
-        "a duration" => "a time in quotes, such as \"90s\" or \"10m\"",
-        other => other,
-    };
-    format!("{found}expected {expected}")
+    let (kind, quoting) = kind(expected);
+    format!("{found}expected {kind}{quoting}")
+}
+
+/// serde names Rust's types, and the user needs to know what to write, and in a file whether to quote it.
+fn kind(expected: &str) -> (&str, &str) {
+    let bare = ", without quotes";
+    match expected {
+        "a nonzero u32" | "a nonzero u64" => ("a whole number from 1 up", bare),
+        "u32" | "u64" => ("a whole number", bare),
+        "f64" => ("a number", bare),
+        "a boolean" => ("true or false", bare),
+        "a sequence" => ("a list, such as [\"one\", \"two\"]", ""),
+        "a duration" => ("a time such as \"90s\" or \"10m\"", ", in quotes"),
+        other => (other, ""),
+    }
 }
 
 /// serde quotes a string that stands where something else belongs.

@@ -1,24 +1,22 @@
-//! Finds keys that are no setting, and what was probably meant. The published schema says which keys there are.
+//! Finds keys that are no setting, and what was probably meant. The schema says which keys there are.
 
 use anyhow::{Result, bail};
 use serde_json::Value;
 use toml::Table;
 
+use crate::agent::Runners;
 use crate::model::text::excerpt;
-use crate::runner::Runners;
 
-pub(super) const SCHEMA: &str = include_str!("../../schemas/config.schema.json");
 /// Below this, two words have too little in common for one to be a slip for the other.
 const LIKENESS: f64 = 0.8;
 const LONGEST_KEY: usize = 64;
 
 pub(super) fn check(table: &Table) -> Result<()> {
-    let schema = serde_json::from_str(SCHEMA)?;
+    let schema = super::schema::schema();
     check_below("", table, &schema, &schema)
 }
 
 fn check_below(prefix: &str, table: &Table, shape: &Value, schema: &Value) -> Result<()> {
-    let shape = resolve(shape, schema);
     for (key, value) in table {
         let named_freely = shape.get("additionalProperties").filter(|it| it.is_object());
         match (shape["properties"].get(key).or(named_freely), shape["properties"].as_object()) {
@@ -41,10 +39,6 @@ fn check_below(prefix: &str, table: &Table, shape: &Value, schema: &Value) -> Re
         }
     }
     Ok(())
-}
-
-pub(super) fn resolve<'a>(shape: &'a Value, schema: &'a Value) -> &'a Value {
-    shape["$ref"].as_str().and_then(|target| schema.pointer(target.strip_prefix('#')?)).unwrap_or(shape)
 }
 
 /// A question to add to an error, if a table that describes no new agent is named almost like a built-in one.

@@ -1,91 +1,71 @@
-//! Settings: flags over the worktree's `.loop.toml` over the user's config.
+//! Settings: flags over the project's `.loop.toml` over the user's config.
 
+mod declaration;
 mod file;
 mod keys;
+mod overrides;
+mod project;
+mod schema;
 mod seat;
+mod settings;
 #[cfg(test)]
 mod tests;
-mod worktree;
+mod trust;
+mod values;
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use etcetera::BaseStrategy;
-use serde::Deserialize;
 
+pub use self::declaration::{Declaration, Flag, FlagGroup, FlagValue};
 pub use self::file::read;
+pub use self::overrides::Overrides;
+pub use self::project::ProjectFiles;
+#[cfg(test)]
+pub use self::schema::schema;
 pub use self::seat::{SeatSpec, model_name};
-pub use self::worktree::WORKTREE_KEYS;
-use self::worktree::{is_inside, vet};
-use crate::model::headless::{OwnCommand, is_budget};
-use crate::model::policy::{Adjustment, Policy};
-use crate::model::review::Severity;
-use crate::runner::Runners;
-use crate::{files, prompt};
+pub use self::settings::{DECLARATIONS, Settings};
+pub use self::values::{Focus, blocking_severity};
+use crate::agent::Runners;
+use crate::model::change::Base;
+use crate::render::prompt;
+use crate::sys::git::Repo;
 
 pub const WORKTREE_FILE: &str = ".loop.toml";
 const LARGEST_FILE: u64 = 1 << 20;
-
-/// Nothing milder than a nit can block.
-pub fn blocking_severity(word: &str) -> Result<Severity, String> {
-    word.parse()
-        .ok()
-        .filter(|&it| it != Severity::StyleOnly)
-        .ok_or_else(|| format!("`{word}` cannot block; use P0, P1, P2, P3 or nit"))
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Settings {
-    pub reviewers: Vec<SeatSpec>,
-    pub optional_reviewers: Vec<SeatSpec>,
-    pub base: Option<String>,
-    pub max_cycles: Option<NonZeroU32>,
-    pub evidence: Option<bool>,
-    pub allow_commands: Option<bool>,
-    pub block_on: Option<String>,
-    pub nit_cycles: Option<u32>,
-    #[serde(with = "humantime_serde")]
-    pub reply_timeout: Option<Duration>,
-    #[serde(with = "humantime_serde")]
-    pub max_wait: Option<Duration>,
-    #[serde(with = "humantime_serde")]
-    pub max_time: Option<Duration>,
-    pub max_tokens: Option<u64>,
-    pub on_clean: Option<String>,
-    pub fingerprint: Option<bool>,
-    pub fingerprint_exclude: Vec<String>,
-    pub templates: Option<PathBuf>,
-    pub artifacts: Option<PathBuf>,
-    pub notify_command: Option<String>,
-    pub notify_webhook: Option<String>,
-    pub notify_desktop: Option<bool>,
-    pub runners: toml::Table,
-    pub consult: Option<Vec<String>>,
-    pub env: Vec<String>,
-    pub max_budget_usd: Option<f64>,
-    pub headless: BTreeMap<String, OwnCommand>,
-}
 
 /// The two files, merged.
 #[derive(Debug, Default)]
 pub struct Config {
     pub settings: Settings,
     pub templates: BTreeMap<String, String>,
-    /// The keys and templates that the worktree set.
+    /// The keys and templates that the project set.
     pub worktree_overrides: Vec<String>,
+    /// The version of the project's files that applies.
+    pub project: ProjectFiles,
+    /// The worktree's version, if it differs and does not apply.
+    pub unapproved: Option<Unapproved>,
+    /// The settings as they would be without the command line.
+    pub without_flags: Settings,
 }
 
-/// Reviewers will put it in a command, and a worktree's file can set it.
-pub fn git_ref(name: &str) -> Result<String, String> {
-    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "/._-~^@{}+#".contains(c));
-    if is_plain && !name.is_empty() && !name.starts_with('-') {
-        Ok(name.to_owned())
-    } else {
-        Err(format!("`{name}` is not a git ref; give a branch, tag or commit as the base"))
+/// A worktree's settings or templates that differ from those of the base, and that the user has not approved.
+#[derive(Debug)]
+pub struct Unapproved {
+    pub base: Base,
+    pub files: Result<ProjectFiles>,
+}
+
+impl Unapproved {
+    pub fn notice(&self) -> String {
+        let opening =
+            format!("The worktree's {WORKTREE_FILE} or its templates differ from those of {}, which apply.", self.base);
+        match &self.files {
+            Ok(_) => format!("{opening} The user can approve the worktree's with `loop config --trust`."),
+            Err(fault) => format!("{opening} The worktree's have a fault: {fault:#}."),
+        }
     }
 }
 
@@ -98,6 +78,11 @@ pub fn user_settings() -> Result<Settings> {
     Ok(read(&user_file().unwrap_or_default())?.1)
 }
 
+/// The runners as the user's config describes them.
+pub fn user_runners() -> Result<Runners> {
+    runners(&user_settings()?.runners)
+}
+
 pub fn runners(overrides: &toml::Table) -> Result<Runners> {
     Runners::load(overrides)
         .map_err(|error| {
@@ -106,103 +91,41 @@ pub fn runners(overrides: &toml::Table) -> Result<Runners> {
         .with_context(|| format!("cannot use `runners` in {}", user_file().unwrap_or_default().display()))
 }
 
-fn read_vetted(root: &Path) -> Result<(toml::Table, Settings)> {
-    let path = root.join(WORKTREE_FILE);
-    let (table, settings) = read(&path)?;
-    vet(root, &table, &settings).with_context(|| format!("cannot use {}", path.display()))?;
-    Ok((table, settings))
-}
-
 impl Config {
-    pub fn load(root: &Path) -> Result<Self> {
-        Self::of(Some(root))
-    }
-
-    /// Outside a worktree there is only the user's file.
-    pub fn of(root: Option<&Path>) -> Result<Self> {
+    /// The settings under those of the command line. Outside a worktree there is only the user's file.
+    pub fn load(root: Option<&Path>, overrides: &Overrides) -> Result<Self> {
         let user_file = user_file().unwrap_or_default();
         let (mut table, user) = read(&user_file)?;
-        let (worktree_table, worktree) = root.map(read_vetted).transpose()?.unwrap_or_default();
-        let mut config = Self { templates: prompt::built_in(), ..Self::default() };
-        config.worktree_overrides = worktree_table.keys().filter(|&key| key != "templates").cloned().collect();
-        if let Some(folder) = user.templates.zip(user_file.parent()).map(|(folder, home)| home.join(folder)) {
-            config.override_templates(&folder, None)?;
+        let base = overrides.over_defaults()?.base.or(user.base);
+        let (project, unapproved) =
+            root.map(|root| choose_version(root, base.as_deref())).transpose()?.unwrap_or_default();
+        let mut templates = prompt::built_in();
+        if let Some((folder, home)) = user.templates.zip(user_file.parent()) {
+            templates.extend(project::read_templates(&home.join(folder), None)?);
         }
-        if let Some((root, folder)) = root.zip(worktree.templates) {
-            config.override_templates(&root.join(folder), Some(root))?;
-        }
-        prompt::check(&config.templates).context("a template is faulty; mend it or remove it")?;
-        table.extend(worktree_table);
-        config.settings = table.try_into()?;
-        Ok(config)
-    }
-
-    fn override_templates(&mut self, folder: &Path, worktree: Option<&Path>) -> Result<()> {
-        ensure!(
-            folder.is_dir(),
-            "the templates folder {} does not exist; create it or remove the setting",
-            folder.display()
-        );
-        for (name, source) in self.templates.iter_mut().filter(|(name, _)| folder.join(name).exists()) {
-            let path = folder.join(name);
-            if let Some(root) = worktree {
-                ensure!(
-                    is_inside(root, &path),
-                    "the template {} leads out of the worktree; make it a plain file",
-                    path.display()
-                );
-                self.worktree_overrides.push(format!("template {name}"));
-            }
-            *source = files::read_text(&path, LARGEST_FILE)?;
-        }
-        Ok(())
+        templates.extend(project.templates.clone());
+        prompt::check(&templates).context("a template is faulty; fix it or remove it")?;
+        table.extend(project.table.clone());
+        let without_flags = table.clone().try_into()?;
+        table.extend(overrides.0.clone());
+        let (settings, worktree_overrides) = (table.try_into()?, project.names());
+        Ok(Self { settings, templates, worktree_overrides, project, unapproved, without_flags })
     }
 }
 
-impl Settings {
-    /// Refuses the values that the matching flags refuse.
-    fn check(&self) -> Result<()> {
-        self.policy()?;
-        self.base.as_deref().map(git_ref).transpose().map_err(anyhow::Error::msg)?;
-        let times = [("reply_timeout", self.reply_timeout), ("max_wait", self.max_wait), ("max_time", self.max_time)];
-        for (key, time) in times {
-            ensure!(time != Some(Duration::ZERO), "`{key}` is zero; give a time such as \"10m\", or leave it out");
-        }
-        ensure!(self.max_tokens != Some(0), "`max_tokens` is zero; leave it out for no limit");
-        ensure!(is_budget(self.max_budget_usd), "`max_budget_usd` must be a positive number");
-        let mut variables = self.env.iter().chain(self.headless.values().flat_map(|own| &own.env));
-        ensure!(
-            variables.all(|name| !name.is_empty() && !name.contains('=')),
-            "`env` takes only names; set their values in your environment"
-        );
-        Ok(())
+/// The work under review must not set its own terms, so its version applies only once the user has approved it.
+fn choose_version(root: &Path, base: Option<&str>) -> Result<(ProjectFiles, Option<Unapproved>)> {
+    let (repo, files) = (Repo::open(root)?, ProjectFiles::in_worktree(root));
+    if files.as_ref().is_ok_and(|files| files.is_trusted(&repo)) {
+        return Ok((files?, None));
     }
-
-    pub fn policy(&self) -> Result<Policy> {
-        let default = Policy::default();
-        let mut policy = Policy {
-            max_cycles: self.max_cycles.map_or(default.max_cycles, NonZeroU32::get),
-            evidence: self.evidence.unwrap_or(default.evidence),
-            allow_commands: self.allow_commands.unwrap_or(default.allow_commands),
-            fingerprint: self.fingerprint.unwrap_or(default.fingerprint),
-            ..default
-        };
-        let adjustment = Adjustment {
-            block_on: self
-                .block_on
-                .as_deref()
-                .map(blocking_severity)
-                .transpose()
-                .map_err(anyhow::Error::msg)
-                .context("block_on")?,
-            nit_cycles: self.nit_cycles,
-            reply_timeout: self.reply_timeout,
-            max_wait: self.max_wait,
-            max_time: self.max_time,
-            max_tokens: self.max_tokens,
-            on_clean: self.on_clean.clone(),
-        };
-        adjustment.apply(&mut policy);
-        Ok(policy)
-    }
+    // A base that does not exist is reported by whatever needs it for more than this.
+    let base = repo.base(base).or_else(|_| repo.base(None))?;
+    let committed = ProjectFiles::in_base(&repo, &base).with_context(|| {
+        format!(
+            "cannot use the {WORKTREE_FILE} of {base}; fix the worktree's, and approve that with `loop config --trust`"
+        )
+    })?;
+    let differs = files.as_ref().ok() != Some(&committed);
+    Ok((committed, differs.then_some(Unapproved { base, files })))
 }

@@ -1,12 +1,18 @@
 //! A seat in a flag or a setting.
 
+use std::fmt;
 use std::str::FromStr;
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-/// Where a reviewer sits, as a person writes it.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+/// Where a reviewer sits, as the user writes it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(
+    with = "String",
+    description = "new:RUNNER[:MODEL], headless:RUNNER[:MODEL], or in the user's file a tmux target."
+)]
 pub enum SeatSpec {
     /// A tmux target.
     Pane(String),
@@ -38,6 +44,24 @@ impl TryFrom<String> for SeatSpec {
 
     fn try_from(text: String) -> Result<Self, String> {
         text.parse()
+    }
+}
+
+impl fmt::Display for SeatSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (kind, runner, model) = match self {
+            Self::Pane(target) => return f.write_str(target),
+            Self::New { runner, model } => ("new", runner, model),
+            Self::Headless { runner, model } => ("headless", runner, model),
+        };
+        write!(f, "{kind}:{runner}")?;
+        model.iter().try_for_each(|model| write!(f, ":{model}"))
+    }
+}
+
+impl From<SeatSpec> for String {
+    fn from(seat: SeatSpec) -> Self {
+        seat.to_string()
     }
 }
 

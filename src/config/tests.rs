@@ -1,7 +1,3 @@
-use std::collections::BTreeSet;
-
-use serde_json::Value;
-
 use super::file::parse;
 use super::*;
 
@@ -98,30 +94,31 @@ fn a_value_of_the_wrong_kind_is_told_what_to_write() {
     }
 }
 
-/// The keys that the types take in the table at that path. serde lists them when it meets another.
-fn keys_taken(path: &str) -> BTreeSet<String> {
-    let fault = match toml::from_str::<Settings>(&format!("{path}unheard_of = 1")) {
-        Ok(settings) => Runners::load(&settings.runners).err().unwrap().to_string(),
-        Err(error) => error.message().to_owned(),
-    };
-    let listed = fault.split_once("expected").unwrap().1.split(" in `").next().unwrap();
-    listed.split('`').skip(1).step_by(2).map(str::to_owned).collect()
-}
-
-fn compare(path: &str, shape: &Value, schema: &Value) {
-    let shape = keys::resolve(shape, schema);
-    if let Some(properties) = shape["properties"].as_object() {
-        // `like` picks the profile, and is no part of one.
-        let described: BTreeSet<_> = properties.keys().filter(|&key| key != "like").cloned().collect();
-        assert_eq!(described, keys_taken(path), "schemas/config.schema.json is out of date at `{path}`");
-        properties.iter().for_each(|(key, inner)| compare(&format!("{path}{key}."), inner, schema));
-    } else if let Some(inner) = shape.get("additionalProperties") {
-        compare(&format!("{path}opencode."), inner, schema);
-    }
+fn flag(key: &str, word: &str) -> Result<toml::Value, String> {
+    DECLARATIONS.iter().find(|setting| setting.key == key).unwrap().parse(word)
 }
 
 #[test]
-fn the_schema_has_the_keys_of_the_settings_at_every_depth() {
-    let schema = serde_json::from_str(keys::SCHEMA).unwrap();
-    compare("", &schema, &schema);
+fn a_flags_word_is_read_by_its_settings_type() {
+    assert_eq!(flag("max_cycles", "7"), Ok(7.into()));
+    assert_eq!(flag("base", "1234567"), Ok("1234567".into()));
+    assert_eq!(flag("block_on", "p2"), Ok("P2".into()));
+    assert_eq!(flag("reviewers", "new:codex:o9"), Ok("new:codex:o9".into()));
+    for word in ["0", "many", "1.5"] {
+        assert_eq!(flag("max_cycles", word).unwrap_err(), "give a whole number from 1 up");
+    }
+    assert!(flag("max_time", "90").unwrap_err().starts_with("give a time such as"));
+}
+
+#[test]
+fn every_limit_can_be_changed_while_a_loop_runs() {
+    let limits = DECLARATIONS.iter().filter(|it| it.flag.as_ref().is_some_and(|flag| flag.group == FlagGroup::Limits));
+    for setting in limits {
+        let mut overrides = Overrides::default();
+        let words = ["7", "7m", "P1"].into_iter().filter_map(|word| setting.parse(word).ok());
+        overrides.set(setting.key, words.chain(setting.default_value().cloned()).next().unwrap());
+        let (adjustment, mut policy) = (overrides.adjustment().unwrap(), Settings::default().policy());
+        adjustment.apply(&mut policy);
+        assert_eq!((adjustment.flags().len(), policy), (1, overrides.over_defaults().unwrap().policy()));
+    }
 }

@@ -10,14 +10,16 @@ use std::time::Duration;
 use chrono::Utc;
 use serde_json::{Value, json};
 
+/// Which real CLI a stand-in imitates.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Model {
+pub enum CliKind {
     Claude,
     Codex,
 }
 
-pub struct Disguise {
-    model: Model,
+/// The screen and the files of one stand-in.
+pub struct ImitatedCli {
+    model: CliKind,
     home: PathBuf,
     conversation: String,
     busy: bool,
@@ -27,9 +29,9 @@ pub struct Disguise {
     drawn: String,
 }
 
-impl Disguise {
-    pub fn new(model: Model) -> io::Result<Self> {
-        let variable = if model == Model::Claude { "CLAUDE_CONFIG_DIR" } else { "CODEX_HOME" };
+impl ImitatedCli {
+    pub fn new(model: CliKind) -> io::Result<Self> {
+        let variable = if model == CliKind::Claude { "CLAUDE_CONFIG_DIR" } else { "CODEX_HOME" };
         // Without a home of its own it would write among a real agent's files.
         let home = std::env::var_os(variable).ok_or_else(|| io::Error::other(format!("{variable} is not set")))?;
         let mut disguise = Self {
@@ -48,7 +50,7 @@ impl Disguise {
     pub fn new_conversation(&mut self) -> io::Result<()> {
         self.conversation = format!("{:032x}", fastrand::u128(..));
         self.lines.clear();
-        if self.model == Model::Codex {
+        if self.model == CliKind::Codex {
             self.open(&format!("thread-writer-locks/{}.lock", self.conversation))?;
         }
         self.set_busy(false)
@@ -56,7 +58,7 @@ impl Disguise {
 
     pub fn set_busy(&mut self, busy: bool) -> io::Result<()> {
         self.busy = busy;
-        if self.model == Model::Claude {
+        if self.model == CliKind::Claude {
             let status = json!({"sessionId": self.conversation, "status": if busy { "busy" } else { "idle" }});
             let name = format!("sessions/{}.json", std::process::id());
             write!(self.open(&format!("{name}.new"))?, "{status}")?;
@@ -69,8 +71,8 @@ impl Disguise {
         self.lines.extend([String::new(), format!("> {}", prompt.trim())]);
         self.set_busy(true)?;
         self.record(match self.model {
-            Model::Claude => json!({"type": "user", "message": {"content": prompt}}),
-            Model::Codex => {
+            CliKind::Claude => json!({"type": "user", "message": {"content": prompt}}),
+            CliKind::Codex => {
                 let item = json!({"type": "UserMessage", "content": [{"text": prompt}]});
                 json!({"type": "event_msg", "payload": {"type": "item_completed", "item": item}})
             }
@@ -81,11 +83,11 @@ impl Disguise {
         self.lines.push(String::new());
         self.lines.extend(text.lines().map(str::to_owned));
         let records = match self.model {
-            Model::Claude => vec![
+            CliKind::Claude => vec![
                 json!({"type": "assistant", "message": {"stop_reason": "end_turn", "content": [{"type": "text", "text": text}]}}),
                 json!({"type": "system", "subtype": "turn_duration"}),
             ],
-            Model::Codex => {
+            CliKind::Codex => {
                 vec![json!({"type": "event_msg", "payload": {"type": "task_complete", "last_agent_message": text}})]
             }
         };
@@ -96,8 +98,8 @@ impl Disguise {
     pub fn record(&self, mut record: Value) -> io::Result<()> {
         record["timestamp"] = Utc::now().to_rfc3339().into();
         let name = match self.model {
-            Model::Claude => format!("projects/stand-in/{}.jsonl", self.conversation),
-            Model::Codex => format!("sessions/0/0/0/rollout-0-{}.jsonl", self.conversation),
+            CliKind::Claude => format!("projects/stand-in/{}.jsonl", self.conversation),
+            CliKind::Codex => format!("sessions/0/0/0/rollout-0-{}.jsonl", self.conversation),
         };
         self.open(&name)?.write_all(format!("{record}\n").as_bytes())
     }
@@ -129,8 +131,8 @@ impl Disguise {
             text.split('\n').flat_map(|line| if line.is_empty() { vec![String::new()] } else { rows(line) }).collect()
         };
         let (prompt, title) = match self.model {
-            Model::Claude => ("❯\u{a0}", "stand-in"),
-            Model::Codex => ("› ", if self.busy { "⠧ stand-in" } else { "stand-in" }),
+            CliKind::Claude => ("❯\u{a0}", "stand-in"),
+            CliKind::Codex => ("› ", if self.busy { "⠧ stand-in" } else { "stand-in" }),
         };
         let typed = wrap(&self.draft);
         let typed = &typed[typed.len().saturating_sub(height / 2)..];
@@ -152,6 +154,7 @@ impl Disguise {
     }
 }
 
+/// What a stand-in reads from its terminal.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Key {
     Text(String),

@@ -16,28 +16,28 @@ use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::project::{PLANTED, SCRIPT, TASK};
-pub use self::stand_in::{Part, play};
+pub use self::stand_in::{StandInRole, play};
 use crate::model::seat::PaneRef;
 use crate::store::catalog;
-use crate::tmux::{Opening, Tmux};
+use crate::sys::tmux::{NewPane, Tmux};
 use crate::tui;
 
 const PATIENCE: Duration = Duration::from_mins(2);
-/// How long a stand-in takes over an answer while a person watches.
+/// How long a stand-in takes over an answer while the user watches.
 const PACE: Duration = Duration::from_secs(5);
 /// The least terminal that holds the dashboard and both stand-ins.
 const SMALLEST: (u16, u16) = (80, 23);
 
-struct Stage {
+struct Demo {
     scratch: tempfile::TempDir,
     root: PathBuf,
     program: PathBuf,
     socket: PathBuf,
 }
 
-/// Returns whether the loop ended clean, or at a terminal, where the person may leave sooner, whether it began.
+/// Returns whether the loop ended clean, or at a terminal, where the user may leave sooner, whether it began.
 pub async fn run(json: bool) -> Result<bool> {
-    let stage = Stage::build()?;
+    let stage = Demo::build()?;
     let size = (!json && tui::has_terminal()).then(crossterm::terminal::size).and_then(Result::ok);
     let screen = size.filter(|&(columns, rows)| columns >= SMALLEST.0 && rows >= SMALLEST.1);
     let (mut interrupt, mut terminate, mut hangup) =
@@ -52,7 +52,7 @@ pub async fn run(json: bool) -> Result<bool> {
     result
 }
 
-impl Stage {
+impl Demo {
     fn build() -> Result<Self> {
         let scratch =
             tempfile::Builder::new().prefix("loop-demo-").tempdir().context("cannot make a scratch folder")?;
@@ -99,18 +99,20 @@ impl Stage {
         say("\n$ loop report");
         self.command(if json { &["report", "--json"] } else { &["report"] }).status().await?;
         say(&format!("\n{SCRIPT} is now:\n\n{}", fs::read_to_string(self.root.join(SCRIPT))?));
-        say("To have your own agent's work reviewed, run `loop` in tmux, or `loop start --worker PANE`.");
+        say(
+            "In your own project, `loop review` has the change reviewed once, and `loop start --worker PANE` until it is clean.",
+        );
         Ok(worked)
     }
 
-    /// Returns when the person closes the dashboard or detaches.
+    /// Returns when the user closes the dashboard or detaches.
     async fn show_dashboard(&self, beside: &PaneRef, size: (u16, u16)) -> Result<()> {
         let store = catalog::in_worktree(&self.root).into_iter().next().context("the demo's loop did not start")?;
-        // The person's own loops and settings stay out of it.
+        // The user's own loops and settings stay out of it.
         let folders = [("HOME", ""), ("XDG_STATE_HOME", ".local/state"), ("XDG_CONFIG_HOME", ".config")];
         let environment = folders.map(|(name, folder)| (name.to_owned(), self.path(folder))).into();
-        let command = [self.program.to_string_lossy().into_owned(), "watch".into(), store.load()?.id];
-        let opening = Opening { directory: &self.root, environment: &environment, command: &command };
+        let command = [self.program.to_string_lossy().into_owned(), "watch".into(), store.id().to_owned()];
+        let opening = NewPane { directory: &self.root, environment: &environment, command: &command };
         let dashboard = Tmux::open_beside(&Tmux::look(beside).await?.0, &opening).await?;
         Tmux::feature(&dashboard, size).await?;
         let tmux = Tmux::at(&self.socket);
@@ -140,7 +142,7 @@ impl Stage {
         let commands = [("claude", "worker"), ("codex", "reviewer")]
             .map(|(name, part)| [self.path(name), "stand-in".into(), part.into()]);
         let [worker, reviewer] =
-            commands.each_ref().map(|command| Opening { directory: &self.root, environment: &environment, command });
+            commands.each_ref().map(|command| NewPane { directory: &self.root, environment: &environment, command });
         let worker = Tmux::at(&self.socket).start_server((160, 50), &worker).await?;
         let reviewer = Tmux::open_beside(&Tmux::look(&worker).await?.0, &reviewer).await?;
         let began = Instant::now();
@@ -153,7 +155,7 @@ impl Stage {
         Ok((worker, reviewer))
     }
 
-    /// `loop` as a person would run it, but on the private server and without their settings.
+    /// `loop` as the user would run it, but on the private server and without their settings.
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
         command.args(arguments).current_dir(&self.root).stdin(Stdio::null()).kill_on_drop(true).env_clear();

@@ -76,7 +76,7 @@ pub fn work(request: &str) -> Result<String> {
         responses += &format!("- {id}: fixed - {reason}\n");
         checks += &format!("- {}\n", tried(probe.cases.first().map_or("", |(arguments, _)| arguments))?);
     }
-    let (gap, verb) = if responses.is_empty() { ("", "Added") } else { ("\n", "Mended") };
+    let (gap, verb) = if responses.is_empty() { ("", "Added") } else { ("\n", "Fixed") };
     Ok(format!("{responses}{gap}## Summary\n\n{verb} {SCRIPT}.\n\n## Validation\n\n{checks}\n{ready}"))
 }
 

@@ -6,26 +6,27 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use crossterm::style::Stylize;
 
-use super::disguise::{Disguise, Key, Model, keyboard};
+use super::disguise::{CliKind, ImitatedCli, Key, keyboard};
 use super::project;
 
-/// Milliseconds that a stand-in takes over each request, so that a person can follow.
+/// Milliseconds that a stand-in takes over each request, so that the user can follow.
 pub const PACE_VARIABLE: &str = "LOOP_STAND_IN_PACE";
 const REDRAW: Duration = Duration::from_millis(50);
 
+/// Which side of the loop a stand-in plays.
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
-pub enum Part {
+pub enum StandInRole {
     Worker,
     Reviewer,
 }
 
-pub fn play(part: Part) -> Result<()> {
+pub fn play(part: StandInRole) -> Result<()> {
     let (model, banner) = match part {
-        Part::Worker => (Model::Claude, "Stand-in worker: a script, not Claude Code"),
-        Part::Reviewer => (Model::Codex, "Stand-in reviewer: a script, not Codex"),
+        StandInRole::Worker => (CliKind::Claude, "Stand-in worker: a script, not Claude Code"),
+        StandInRole::Reviewer => (CliKind::Codex, "Stand-in reviewer: a script, not Codex"),
     };
     let pace = Duration::from_millis(std::env::var(PACE_VARIABLE).ok().and_then(|it| it.parse().ok()).unwrap_or(0));
-    let (next_key, mut agent) = (keyboard()?, Disguise::new(model)?);
+    let (next_key, mut agent) = (keyboard()?, ImitatedCli::new(model)?);
     loop {
         draw(&mut agent, banner, "")?;
         match next_key() {
@@ -46,18 +47,19 @@ pub fn play(part: Part) -> Result<()> {
     }
 }
 
-fn answer(part: Part, prompt: &str) -> Result<String> {
+fn answer(part: StandInRole, prompt: &str) -> Result<String> {
     let request = prompt.split(' ').find(|word| word.ends_with(".md")).and_then(|file| fs::read_to_string(file).ok());
     let words = match (request, part) {
         (None, _) => "I understand only the loop's requests.".to_owned(),
-        (Some(request), Part::Worker) => project::work(&request)?,
-        (Some(request), Part::Reviewer) => project::review(&request)?,
+        (Some(request), StandInRole::Worker) => project::work(&request)?,
+        (Some(request), StandInRole::Reviewer) => project::review(&request)?,
     };
-    Ok(format!("I am a stand-in, not a model.\n\n{words}"))
+    // A pass that says anything more would have to be confirmed.
+    Ok(if matches!(part, StandInRole::Reviewer) { words } else { format!("I am a stand-in, not a model.\n\n{words}") })
 }
 
 /// Lets the answer appear bit by bit, as a model's does, and then stand for a moment.
-fn stream(agent: &mut Disguise, banner: &str, answer: &str, pace: Duration) -> Result<()> {
+fn stream(agent: &mut ImitatedCli, banner: &str, answer: &str, pace: Duration) -> Result<()> {
     let began = Instant::now();
     while began.elapsed() < pace {
         let letters = answer.len() as f64 * 1.25 * began.elapsed().div_duration_f64(pace);
@@ -68,7 +70,7 @@ fn stream(agent: &mut Disguise, banner: &str, answer: &str, pace: Duration) -> R
 }
 
 /// Wraps between words, where the disguise alone would cut through them.
-fn draw(agent: &mut Disguise, banner: &str, coming: &str) -> Result<()> {
+fn draw(agent: &mut ImitatedCli, banner: &str, coming: &str) -> Result<()> {
     let width = crossterm::terminal::size().map_or(80, |(columns, _)| usize::from(columns)).max(12) - 4;
     let said = std::mem::take(&mut agent.lines);
     let lines = said.iter().map(String::as_str).chain(coming.lines());

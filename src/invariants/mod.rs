@@ -5,31 +5,32 @@ mod tests;
 
 use std::sync::LazyLock;
 
+use crate::agent::frame::Frame;
+use crate::agent::headless::{self, Captured};
+use crate::agent::screen::{Caret, Screen};
+use crate::agent::transcript::{Assembler, Entry, TurnEnd};
+use crate::agent::{Runners, limit};
 use crate::model::seat::PaneState;
-use crate::runner::frame::Frame;
-use crate::runner::headless::{CLIS, Output};
-use crate::runner::screen::{Caret, Screen};
-use crate::runner::transcript::{Assembler, Close, Entry};
-use crate::runner::{Runners, limit};
-use crate::{redact, verdict};
+use crate::redact;
+use crate::rules::answer;
 
 static RUNNERS: LazyLock<Runners> = LazyLock::new(|| Runners::load(&toml::Table::new()).expect("built-in profiles"));
 
 /// Whatever is taken from an answer is its author's own text.
 pub fn answer(text: &str) {
-    let reasons = verdict::read_reply(text).responses.into_iter().map(|response| response.reason);
-    let findings = verdict::read_review(text).into_iter().flat_map(|review| review.findings).map(|it| it.text);
+    let reasons = answer::read_reply(text).responses.into_iter().map(|response| response.reason);
+    let findings = answer::read_review(text).into_iter().flat_map(|review| review.findings).map(|it| it.text);
     // The strings of an answer in JSON are decoded.
     for taken in reasons.chain(findings).filter(|_| !text.contains("\":")) {
         assert!(text.contains(&taken), "{taken:?} is not in {text:?}");
     }
     for (_, proposed) in
-        verdict::proposals::read_additions(text, &[]).iter().filter(|_| !text.contains(['|', '"', '\r']))
+        answer::proposals::read_additions(text, &[], true).iter().flatten().filter(|_| !text.contains(['|', '"', '\r']))
     {
         assert!(text.contains(proposed.claim.lines().next().unwrap_or_default()), "{proposed:?} is not in {text:?}");
     }
-    verdict::proposals::read_proposals(text);
-    verdict::arbitration::read_arbitration(text);
+    _ = answer::proposals::read_proposals(text);
+    answer::arbitration::read_arbitration(text);
     Frame::of("tag").find(text, &None);
 }
 
@@ -43,19 +44,19 @@ pub fn transcript(text: &str) {
             for entry in runner.dialect.entries(record) {
                 has_spoken |= matches!(entry, Entry::Said { .. } | Entry::TurnEnded { answer: Some(_), .. });
                 match assembler.push(entry) {
-                    Some((Close::Answered { text, .. }, _)) => {
+                    Some((TurnEnd::Answered { text, .. }, _)) => {
                         assert!(std::mem::take(&mut has_spoken) || text.is_empty())
                     }
-                    Some((Close::Failed { message, .. }, _)) => {
-                        limit::lifts_at(&message, &chrono::DateTime::UNIX_EPOCH);
+                    Some((TurnEnd::Failed { message, .. }, _)) => {
+                        limit::ending(message, true, &chrono::DateTime::UNIX_EPOCH);
                     }
                     _ => {}
                 }
             }
         }
     }
-    for cli in CLIS {
-        (cli.read)(&Output { exit: Some(0), stdout: text, stderr: text, result_file: text });
+    for cli in headless::all() {
+        (cli.read)(&Captured { exit: Some(0), stdout: text, stderr: text, result_file: text });
     }
 }
 

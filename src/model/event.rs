@@ -1,4 +1,4 @@
-//! What a loop tells the world: the lines of its log, and the few notices that call a person.
+//! What a loop tells the world: the lines of its log, and the few notices that call the user.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Time;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// What a line of the log is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum EventKind {
     Started,
@@ -25,7 +26,8 @@ pub enum EventKind {
     Warning,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// One line of a loop's log.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Event {
     pub at: Time,
     pub kind: EventKind,
@@ -33,7 +35,8 @@ pub struct Event {
     pub message: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// Why the user is notified.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum NoticeKind {
     Clean,
@@ -41,12 +44,17 @@ pub enum NoticeKind {
     NeedsYou,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// A call for the user, kept in the state until it has been sent.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Notice {
     pub event: NoticeKind,
     pub id: String,
     pub reason: String,
+    /// What the user should do, where the reason does not say it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub next_step: Option<String>,
     pub cycle: u32,
     pub blocking_findings_open: usize,
     pub artifacts: PathBuf,

@@ -1,4 +1,4 @@
-//! What a person allows a headless agent.
+//! What the user allows a headless agent.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 /// Claude Code's ceiling for one request, where none is given.
 pub const DEFAULT_BUDGET_USD: f64 = 5.0;
 
+/// What a headless agent may do.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Access {
@@ -17,7 +18,7 @@ pub enum Access {
 }
 
 /// A reviewer of the user's own: a command that reads a request on stdin and prints its answer.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OwnCommand {
     pub command: Vec<String>,
@@ -26,9 +27,10 @@ pub struct OwnCommand {
     pub env: Vec<String>,
 }
 
+/// All that the user allows the headless agents of one loop.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Grant {
+pub struct Permissions {
     pub access: Access,
     /// Names only. Their values are never stored.
     pub env: Vec<String>,

@@ -3,14 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Declares an id that is a number behind a fixed prefix, and is stored as it is shown.
 macro_rules! numbered_id {
     ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
         #[serde(into = "String", try_from = "String")]
+        #[schemars(with = "String", extend("pattern" = concat!("^", $prefix, "[0-9]+$")))]
         pub struct $name(pub u32);
 
         impl fmt::Display for $name {
@@ -52,6 +54,10 @@ numbered_id!(
     FindingId, "F"
 );
 numbered_id!(
+    /// Counts from 1 through the whole repository.
+    WaiverId, "W"
+);
+numbered_id!(
     /// tmux's own id, which outlasts renumbering and moves but not the server.
     PaneId, "%"
 );
@@ -61,8 +67,9 @@ numbered_id!(
 );
 
 /// The worker, or a reviewer by its place in the set-up: `worker`, `r1`, `r2`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
+#[schemars(with = "String", extend("pattern" = "^(worker|r[0-9]+)$"))]
 pub struct SeatId(pub usize);
 
 impl SeatId {

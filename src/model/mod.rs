@@ -1,8 +1,12 @@
 //! The words that every other module speaks. Nothing here touches a file, a process or the clock.
 
+pub mod change;
+pub mod commands;
+pub mod error;
 pub mod event;
 pub mod headless;
 pub mod id;
+pub mod location;
 pub mod peer;
 pub mod policy;
 pub mod reply;
@@ -10,7 +14,9 @@ pub mod review;
 pub mod seat;
 pub mod text;
 pub mod turn;
+pub mod waiver;
 
+/// A moment on the wall clock.
 pub type Time = chrono::DateTime<chrono::Utc>;
 
 /// The time from `start` to `end`, or zero if the clock was set back in between.

@@ -4,16 +4,18 @@ use serde::{Deserialize, Serialize};
 
 use super::review::{Remark, Severity};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Gravity {
+/// The severities of a peer review.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+pub enum PeerSeverity {
     High,
     Medium,
     Low,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// A finding as one peer proposes it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Claim {
-    pub severity: Gravity,
+    pub severity: PeerSeverity,
     pub location: Option<String>,
     pub claim: String,
     pub evidence: Option<String>,
@@ -21,7 +23,8 @@ pub struct Claim {
     pub validation: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// What an auditor makes of the other peer's finding.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Decision {
     Accept,
@@ -32,7 +35,8 @@ pub enum Decision {
     LeftOut,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// A [`Decision`], with the auditor's words.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Audit {
     pub decision: Decision,
@@ -42,7 +46,7 @@ pub struct Audit {
 }
 
 impl Claim {
-    pub fn bare(severity: Gravity, location: Option<String>, claim: String) -> Self {
+    pub fn bare(severity: PeerSeverity, location: Option<String>, claim: String) -> Self {
         Self { severity, location, claim, evidence: None, consequence: None, validation: None }
     }
 }
@@ -53,7 +57,7 @@ impl From<Remark> for Claim {
     }
 }
 
-impl From<Severity> for Gravity {
+impl From<Severity> for PeerSeverity {
     fn from(severity: Severity) -> Self {
         match severity {
             Severity::P0 | Severity::P1 => Self::High,

@@ -1,5 +1,6 @@
-//! The choices that a person makes about a loop.
+//! The choices that the user makes about a loop.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::review::Severity;
 use super::text::span;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// The settings that a loop's rules go by.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Policy {
     pub max_cycles: u32,
@@ -20,41 +22,58 @@ pub struct Policy {
     pub nit_cycles: Option<u32>,
     /// How long an agent may show no sign of life.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub reply_timeout: Duration,
-    /// How long a seat may wait for its person or for a limit to lift.
+    /// How long a seat may wait for its user or for a limit to lift.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub max_wait: Duration,
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
     pub max_time: Option<Duration>,
     pub max_tokens: Option<u64>,
     pub on_clean: Option<String>,
+    /// At the cycle limit, minor findings are fixed and just those fixes are reviewed.
+    #[serde(default)]
+    pub finish: bool,
+}
+
+pub const DEFAULT_MAX_CYCLES: NonZeroU32 = NonZeroU32::new(3).unwrap();
+
+impl Policy {
+    pub const DEFAULT: Self = Self {
+        max_cycles: DEFAULT_MAX_CYCLES.get(),
+        evidence: true,
+        allow_commands: false,
+        fingerprint: true,
+        block_on: Severity::Nit,
+        nit_cycles: None,
+        reply_timeout: Duration::from_mins(20),
+        max_wait: Duration::from_hours(12),
+        max_time: None,
+        max_tokens: None,
+        on_clean: None,
+        finish: false,
+    };
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self {
-            max_cycles: 3,
-            evidence: true,
-            allow_commands: false,
-            fingerprint: true,
-            block_on: Severity::Nit,
-            nit_cycles: None,
-            reply_timeout: Duration::from_mins(20),
-            max_wait: Duration::from_hours(12),
-            max_time: None,
-            max_tokens: None,
-            on_clean: None,
-        }
+        Self::DEFAULT
     }
 }
 
-/// New values for the settings that may change while a loop runs.
-#[derive(Debug, Clone, Default, PartialEq)]
+/// New values for the settings that may change while a loop runs. It is read from the settings' keys.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
 pub struct Adjustment {
     pub block_on: Option<Severity>,
     pub nit_cycles: Option<u32>,
+    #[serde(with = "humantime_serde")]
     pub reply_timeout: Option<Duration>,
+    #[serde(with = "humantime_serde")]
     pub max_wait: Option<Duration>,
+    #[serde(with = "humantime_serde")]
     pub max_time: Option<Duration>,
     pub max_tokens: Option<u64>,
     pub on_clean: Option<String>,

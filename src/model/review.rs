@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Ordered from the gravest down, so `a <= b` reads "at least as grave as".
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum Severity {
     P0,
     P1,
@@ -47,7 +48,8 @@ impl std::str::FromStr for Severity {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// A reviewer's conclusion.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Verdict {
     Pass,
@@ -65,8 +67,27 @@ impl fmt::Display for Verdict {
     }
 }
 
+/// What a finding is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Subject {
+    Work,
+    Evidence,
+    Validation,
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Work => "Work",
+            Self::Evidence => "Evidence",
+            Self::Validation => "Validation",
+        })
+    }
+}
+
 /// One finding in its reviewer's own words.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Remark {
     pub severity: Severity,
     pub location: Option<String>,
@@ -74,13 +95,14 @@ pub struct Remark {
 }
 
 /// A reviewer's opinion of the worker's evidence or validation.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Assessment {
     pub text: String,
     /// The reviewer calls it weak or missing.
     pub lacking: bool,
 }
 
+/// One answer of a reviewer's.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Review {
     /// As the reviewer wrote it, whatever the findings say.
@@ -88,6 +110,10 @@ pub struct Review {
     pub findings: Vec<Remark>,
     pub evidence: Option<Assessment>,
     pub validation: Option<Assessment>,
+    /// All that it says besides the verdict, the findings, weak ratings and bare good ones.
+    pub other_words: String,
+    /// It has no other words, and no finding runs on into words that may be about something else.
+    pub is_plain: bool,
 }
 
 impl Review {
@@ -101,10 +127,26 @@ impl Review {
             Verdict::Issues => Err(Unreadable::NothingToFix),
         }
     }
+
+    pub fn weak_ratings(&self) -> impl Iterator<Item = (Subject, &str)> {
+        [(Subject::Evidence, &self.evidence), (Subject::Validation, &self.validation)]
+            .into_iter()
+            .filter_map(|(subject, rating)| Some((subject, rating.as_ref().filter(|it| it.lacking)?.text.as_str())))
+    }
+
+    /// The verdict for a reader who will not see the text: a weak rating overrules a pass too, and a pass must be plain.
+    pub fn strict_verdict(&self) -> Result<Verdict, Unreadable> {
+        let has_gap = self.weak_ratings().next().is_some();
+        match self.verdict() {
+            Ok(Verdict::Pass) | Err(_) if has_gap => Ok(Verdict::Issues),
+            Ok(Verdict::Pass) if !self.is_plain => Err(Unreadable::WordyPass),
+            verdict => verdict,
+        }
+    }
 }
 
 /// Why an answer gives no verdict. The sentences are shown to people and to the reviewer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
 pub enum Unreadable {
     #[error("it states no verdict")]
@@ -115,8 +157,9 @@ pub enum Unreadable {
     Contradictory,
     #[error("it asks for changes but lists no blocking finding")]
     NothingToFix,
-    #[error("it passes the work but mentions findings that it does not list clearly")]
-    UnlistedFindings,
+    #[error("it lists nothing that blocks but says more than that, and those words may hold a finding")]
+    #[serde(alias = "unlisted-findings")]
+    WordyPass,
     #[error("it does not hold the records that were asked for")]
     NoRecords,
     #[error("it repeats a vendor's words, and must give each claim in its own")]

@@ -22,7 +22,8 @@ pub struct PaneRef {
     pub pid: u32,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// Whether a pane takes input, and if not, why.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum PaneState {
     Idle,
@@ -49,7 +50,8 @@ impl fmt::Display for PaneState {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// What a seat does in a loop.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Worker,
@@ -57,10 +59,11 @@ pub enum Role {
     Optional,
 }
 
+/// Where a seat's agent runs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Place {
-    /// A pane of the person's. It is never closed.
+    /// A pane of the user's. It is never closed.
     Given { pane: PaneRef },
     /// A read-only pane that the loop opened.
     Opened { pane: PaneRef, model: Option<String>, at: Time },
@@ -68,6 +71,7 @@ pub enum Place {
     Headless { model: Option<String> },
 }
 
+/// The worker or one reviewer of a loop.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seat {
     pub id: SeatId,
@@ -76,6 +80,9 @@ pub struct Seat {
     pub place: Place,
     /// Why its answers do not come from its own transcript, which makes them weaker evidence.
     pub fallback: Option<String>,
+    /// Empty for a pane of the user's.
+    #[serde(default)]
+    pub account: Account,
 }
 
 impl Seat {
@@ -113,4 +120,15 @@ pub fn is_network_variable(name: &str) -> bool {
         "CURL_CA_BUNDLE",
     ];
     NETWORK.iter().any(|known| known.eq_ignore_ascii_case(name))
+}
+
+/// Where a reviewer's sign-in came from when its loop started. It holds no secret.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Account {
+    /// The names of the variables that were set for it.
+    pub variables: Vec<String>,
+    /// The values of those that only name folders, and `PATH`.
+    pub folders: std::collections::BTreeMap<String, String>,
+    /// The worker's process had the same values.
+    pub shared_with_worker: bool,
 }

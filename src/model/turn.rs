@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Time;
 use super::review::Unreadable;
+use crate::redact::Masked;
+
+/// Stands between two parts of an answer, where the agent had meant to stop and a hook or its CLI had it go on.
+pub const CONTINUATION: &str = "\n\n<!-- the agent was made to go on -->\n\n";
 
 /// How far a prompt has got. Each stage is saved before the keys that it announces are sent.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,13 +46,14 @@ pub struct Cursor {
     pub offset: u64,
     /// The record at the offset is our own prompt.
     pub prompt: bool,
-    /// A person has typed into the conversation since our prompt.
+    /// The user has typed into the conversation since our prompt.
     pub assisted: bool,
     /// The agent has sent a command to the background since our prompt.
     pub backgrounded: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// What a request cost.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Tokens {
     /// Input that was not read from the vendor's cache.
     pub input: u64,
@@ -57,6 +62,11 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    /// For a vendor whose count of input includes what it read from its cache.
+    pub fn from_total_input(input: u64, cached: u64, output: u64) -> Self {
+        Self { input: input.saturating_sub(cached), cached, output }
+    }
+
     pub fn total(self) -> u64 {
         self.input.saturating_add(self.cached).saturating_add(self.output)
     }
@@ -70,15 +80,16 @@ impl AddAssign for Tokens {
     }
 }
 
+/// How a turn ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Ending {
-    Answered(String),
+    Answered(Masked),
     /// A rate or usage limit, with the time at which it lifts if the agent states one.
     Limited {
-        message: String,
+        message: Masked,
         until: Option<Time>,
     },
-    Failed(String),
+    Failed(Masked),
     Interrupted,
     /// The agent lost the request: it fell idle after a compaction, or its process was ended.
     Swallowed,
@@ -91,6 +102,17 @@ pub enum Background {
     Subagents,
 }
 
+/// Something that an agent did, by its transcript.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "what", rename_all = "lowercase")]
+pub enum ToolUse {
+    /// The status is `None` where the transcript has none.
+    Command { line: String, exit: Option<i64> },
+    /// It called one of its tools for changing files.
+    Edit,
+}
+
+/// One turn of an agent's, from a prompt to its end.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Turn {
     pub ending: Ending,
@@ -98,8 +120,20 @@ pub struct Turn {
     pub tokens: Tokens,
     /// Just past this turn.
     pub cursor: Cursor,
+    /// `None` if no transcript was read.
+    pub tool_uses: Option<Vec<ToolUse>>,
+    /// As the CLI names it, if it does.
+    pub model: Option<String>,
 }
 
+impl Turn {
+    /// A turn of which only the ending is known.
+    pub fn bare(ending: Ending, cursor: Cursor) -> Self {
+        Self { ending, background: None, tokens: Tokens::default(), cursor, tool_uses: None, model: None }
+    }
+}
+
+/// What an agent that has a request is doing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Activity {
@@ -138,10 +172,16 @@ pub enum Hold {
     InputOff,
     Suspended,
     Compacting,
+    TooSmall,
     Unrecognised,
 }
 
 impl Hold {
+    /// An agent that is still starting shows such a screen too.
+    pub fn is_unreadable(self) -> bool {
+        matches!(self, Self::TooSmall | Self::Unrecognised)
+    }
+
     /// Follows the name of a pane.
     pub fn describe(self) -> &'static str {
         match self {
@@ -151,9 +191,8 @@ impl Hold {
             Self::InputOff => "has its input turned off; turn it on with `tmux select-pane -e`",
             Self::Suspended => "has its agent in the background; bring it back with `fg`",
             Self::Compacting => "is compacting its context; that ends by itself",
-            Self::Unrecognised => {
-                "shows a screen that loop does not know; enlarge the pane if it is tiny, or see `loop explain`"
-            }
+            Self::TooSmall => "is too small for its agent's composer to be read; enlarge it",
+            Self::Unrecognised => "shows a screen that loop does not know; see `loop explain`",
         }
     }
 }
@@ -166,6 +205,8 @@ pub enum Failure {
     Lost(String),
     #[error("did not take the request: {0}")]
     Undelivered(String),
+    #[error("has a hook that rejected the prompt: {0}")]
+    Rejected(String),
     #[error("may or may not have the request: Enter was pressed, but its transcript does not show it")]
     DeliveryUnknown,
     #[error("still had its old conversation after a reset")]
@@ -176,6 +217,10 @@ pub enum Failure {
     Error(String),
     #[error("gave an unreadable answer twice: {0}")]
     Unreadable(Unreadable),
+    #[error("wrote more than a plain pass, and then gave neither a plain PASS nor a list of changes; read {}", .answer.display())]
+    Unconfirmed { answer: PathBuf },
     #[error("kept the loop waiting for longer than --max-wait allows")]
     WaitedTooLong,
+    #[error("hit a limit that lifts at {}, later than --max-wait allows: {message}", .until.format("%F %R UTC"))]
+    LongLimit { until: Time, message: String },
 }

@@ -1,34 +1,25 @@
-//! The person's own command, which gets the notice as JSON on its stdin.
+//! The user's own command, which gets the notice as JSON on its stdin.
 
-use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use rustix::process::{Pid, Signal};
-use tokio::io::AsyncWriteExt;
+use anyhow::{Result, bail};
 
-use crate::model::event::Notice;
+use super::{Alert, Channel};
+use crate::sys::child::{self, ChildEnd};
 
+pub(super) const CHANNEL: Channel = Channel { name: "--notify-command", send: |alert| Box::pin(run(alert)) };
 const DEADLINE: Duration = Duration::from_secs(30);
 
-pub async fn run(command: &str, directory: &Path, notice: &Notice) -> Result<()> {
+async fn run(alert: &Alert) -> Result<()> {
+    let Some(command) = &alert.setup.notify_command else { return Ok(()) };
     let mut shell = tokio::process::Command::new("sh");
-    shell.arg("-c").arg(command).current_dir(directory).process_group(0);
-    let mut child = shell.stdin(Stdio::piped()).stdout(Stdio::null()).spawn()?;
-    let (group, input) = (child.id().and_then(|id| Pid::from_raw(id as i32)), serde_json::to_string(notice)? + "\n");
-    let finish = async {
-        if let Some(mut stdin) = child.stdin.take() {
-            // A command is free not to read it.
-            let _ = stdin.write_all(input.as_bytes()).await;
-        }
-        child.wait().await
-    };
-    let Ok(status) = tokio::time::timeout(DEADLINE, finish).await else {
-        group.map(|group| rustix::process::kill_process_group(group, Signal::KILL));
-        bail!("it was ended after {} s", DEADLINE.as_secs());
-    };
-    let status = status?;
-    ensure!(status.success(), "it ended with {status}");
-    Ok(())
+    shell.arg("-c").arg(command).current_dir(&alert.setup.root).process_group(0).stdout(Stdio::null());
+    let input = serde_json::to_string(&alert.payload())? + "\n";
+    match child::run(&mut shell, Some(&input), DEADLINE).await?.end {
+        ChildEnd::Exited(Some(0)) => Ok(()),
+        ChildEnd::Exited(Some(code)) => bail!("it ended with exit status: {code}"),
+        ChildEnd::Exited(None) => bail!("a signal ended it"),
+        _ => bail!("it was ended after {} s", DEADLINE.as_secs()),
+    }
 }

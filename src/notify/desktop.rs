@@ -1,4 +1,4 @@
-//! A desktop notification: from this machine's own service, or from the person's terminal, which also works over ssh.
+//! A desktop notification: from this machine's own service, or from the user's terminal, which also works over ssh.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -6,38 +6,72 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tokio::process::Command;
 
-use super::{GLANCE, Message, write_to_terminal};
-use crate::tmux::Tmux;
+use super::{Alert, Channel, SHORT_REASON, write_to_terminal};
+use crate::model::event::NoticeKind;
+use crate::sys::child;
 
+pub(super) const CHANNEL: Channel = Channel { name: "desktop", send: |alert| Box::pin(show(alert)) };
 const DEADLINE: Duration = Duration::from_secs(5);
-/// The words are arguments, so that none of them is read as AppleScript.
-const APPLESCRIPT: &str = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";
 
-pub async fn show(tmux: Option<Tmux>, message: &Message) -> Result<()> {
-    let (title, body) = (message.title(), message.body(GLANCE));
-    let shown_here = show_here(&title, &body).await;
-    let Some(tmux) = tmux else { return Ok(()) };
+/// The program that shows notifications on this machine.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Service {
+    NotifySend,
+    /// It exits with 0 even when macOS drops the notification, as macOS does until Script Editor is allowed to notify.
+    Osascript,
+}
+
+impl Service {
+    /// `None` where there is no desktop, which is usual and no failure.
+    fn here() -> Option<Self> {
+        let has_display = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
+        if cfg!(target_os = "macos") { Some(Self::Osascript) } else { has_display.then_some(Self::NotifySend) }
+    }
+
+    fn command(self, title: &str, body: &str, is_urgent: bool) -> Command {
+        match self {
+            Self::NotifySend => {
+                let markup = body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+                let mut command = Command::new("notify-send");
+                command.args(["--app-name=loop", "--", title, &markup]);
+                command
+            }
+            Self::Osascript => {
+                // The words are arguments, so that none of them is read as AppleScript. A beep needs no permission.
+                let show = "display notification (item 2 of argv) with title (item 1 of argv)";
+                let script = format!("on run argv\n{show}\n{}end run", if is_urgent { "beep\n" } else { "" });
+                let mut command = Command::new("osascript");
+                command.args(["-e", &script, "--", title, body]);
+                command
+            }
+        }
+    }
+}
+
+async fn show(alert: &Alert) -> Result<()> {
+    if !alert.setup.notify_desktop {
+        return Ok(());
+    }
+    let (title, body, is_urgent) = (alert.title(), alert.body(SHORT_REASON), alert.notice.event != NoticeKind::Clean);
+    let mut succeeded = None;
+    if let Some(service) = Service::here() {
+        let ran = child::run(service.command(&title, &body, is_urgent).stdout(Stdio::null()), None, DEADLINE).await;
+        succeeded = ran.is_ok_and(|ran| ran.end.is_success()).then_some(service);
+    }
+    let Some(tmux) = alert.tmux() else { return Ok(()) };
     let mut outcome = Ok(());
-    // A terminal on this desktop would only say it a second time.
-    for client in tmux.clients().await?.iter().filter(|client| client.over_ssh || !shown_here) {
-        let written = write_to_terminal(&client.tty, &sequence(&client.terminal, &title, &body));
+    for client in tmux.clients().await?.iter().filter(|client| client.over_ssh || !is_known_to_be_shown(succeeded)) {
+        // The bell reaches a terminal that knows no sequence, such as Apple's, whichever session it shows.
+        let text = sequence(&client.terminal, &title, &body) + if is_urgent { "\x07" } else { "" };
+        let written = write_to_terminal(&client.tty, &text);
         outcome = outcome.and(written.with_context(|| format!("cannot write to {}", client.tty.display())));
     }
     outcome
 }
 
-/// False where there is no desktop or no program to ask, which is usual and no failure.
-async fn show_here(title: &str, body: &str) -> bool {
-    let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
-    let markup = body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let (program, arguments) = match cfg!(target_os = "macos") {
-        true => ("osascript", vec!["-e", APPLESCRIPT, "--", title, body]),
-        false if has_desktop => ("notify-send", vec!["--app-name=loop", "--", title, &markup]),
-        false => return false,
-    };
-    let mut command = Command::new(program);
-    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::null()).kill_on_drop(true);
-    matches!(tokio::time::timeout(DEADLINE, command.status()).await, Ok(Ok(status)) if status.success())
+/// If so, a terminal on this desktop would only say it a second time.
+fn is_known_to_be_shown(succeeded: Option<Service>) -> bool {
+    succeeded == Some(Service::NotifySend)
 }
 
 /// One sequence only, since a terminal that knows two would show both. A terminal that knows none ignores it.
@@ -56,6 +90,15 @@ fn sequence(terminal: &str, title: &str, body: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn on_macos_a_call_for_the_user_beeps_and_success_proves_nothing() {
+        let command = Service::Osascript.command("api", "\" & (do shell script \"id\")", true);
+        let words: Vec<_> = command.as_std().get_args().map(|word| word.to_str().unwrap()).collect();
+        assert!(words[1].ends_with("\nbeep\nend run") && !words[1].contains("shell"), "{words:?}");
+        assert_eq!(words[2..], ["--", "api", "\" & (do shell script \"id\")"]);
+        assert!(!is_known_to_be_shown(Some(Service::Osascript)));
+    }
 
     #[test]
     fn each_terminal_gets_the_sequence_that_it_knows() {

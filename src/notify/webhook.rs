@@ -4,10 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
+use ureq::config::ConfigBuilder;
 use ureq::http::Uri;
+use ureq::tls::TlsConfig;
+use ureq::typestate::AgentScope;
 
-use super::Message;
-use crate::model::event::Notice;
+use super::{Alert, Channel};
+
+pub(super) const CHANNEL: Channel = Channel { name: "--notify-webhook", send: |alert| Box::pin(post(alert)) };
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const ATTEMPTS: u32 = 3;
@@ -15,7 +19,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// Discord refuses more than 2,000 characters, and defusing a mention doubles one.
 const LONGEST_REASON: usize = 700;
 
-/// Refuses an address that could never work, while the person is still there to mend it.
+/// Refuses an address that could never work, while the user is still there to fix it.
 pub fn check(url: &str) -> Result<()> {
     let is_web = |uri: Uri| {
         matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some_and(|host| !host.is_empty())
@@ -24,35 +28,45 @@ pub fn check(url: &str) -> Result<()> {
     Ok(())
 }
 
-struct Failure {
+struct PostError {
     cause: String,
     /// Whether the same request could succeed later.
-    passing: bool,
+    is_temporary: bool,
     retry_after: Option<Duration>,
 }
 
-pub(super) async fn post(url: &str, notice: &Notice, message: &Message) -> Result<()> {
-    check(url)?;
-    let (url, body) = (url.to_owned(), body(notice, message)?.to_string());
+async fn post(alert: &Alert) -> Result<()> {
+    let Some(url) = alert.setup.notify_webhook.clone() else { return Ok(()) };
+    check(&url)?;
+    let body = body(alert)?.to_string();
     tokio::task::spawn_blocking(move || deliver(&url, &body)).await?
 }
 
-fn body(notice: &Notice, message: &Message) -> Result<Value> {
+fn body(alert: &Alert) -> Result<Value> {
     // The reason can quote agents, whose `@everyone` or `<!channel>` must call nobody.
-    let words = format!("{}. {}", message.title(), message.body(LONGEST_REASON)).replace('@', "@\u{200b}");
-    let mut body = serde_json::to_value(notice)?;
+    let words = format!("{}. {}", alert.title(), alert.body(LONGEST_REASON)).replace('@', "@\u{200b}");
+    let mut body = serde_json::to_value(alert.payload())?;
     body["text"] = words.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").into();
     body["content"] = words.into();
     Ok(body)
 }
 
-fn deliver(url: &str, body: &str) -> Result<()> {
+#[allow(
+    deprecated,
+    reason = "rustls marks `ring` for its lack of post-quantum key exchange; the alternative is `aws-lc`"
+)]
+fn client() -> ConfigBuilder<AgentScope> {
+    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
     // A redirect would turn the POST into a GET, and look like success.
     let config = ureq::Agent::config_builder().timeout_global(Some(DEADLINE)).max_redirects(0);
-    let agent = config.http_status_as_error(false).build().new_agent();
+    config.tls_config(tls.build()).http_status_as_error(false)
+}
+
+fn deliver(url: &str, body: &str) -> Result<()> {
+    let agent = client().build().new_agent();
     let mut tries = 1;
     while let Err(failure) = attempt(&agent, url, body) {
-        if !failure.passing || tries == ATTEMPTS {
+        if !failure.is_temporary || tries == ATTEMPTS {
             bail!("{} (attempt {tries}); check the address and its service", failure.cause);
         }
         std::thread::sleep(failure.retry_after.unwrap_or(Duration::from_secs(tries.into())).min(LONGEST_PAUSE));
@@ -61,17 +75,18 @@ fn deliver(url: &str, body: &str) -> Result<()> {
     Ok(())
 }
 
-fn attempt(agent: &ureq::Agent, url: &str, body: &str) -> Result<(), Failure> {
+fn attempt(agent: &ureq::Agent, url: &str, body: &str) -> Result<(), PostError> {
     let sent = agent.post(url).content_type("application/json").send(body);
-    let response = sent.map_err(|error| Failure { cause: describe(&error), passing: true, retry_after: None })?;
+    let response =
+        sent.map_err(|error| PostError { cause: describe(&error), is_temporary: true, retry_after: None })?;
     let status = response.status();
     if status.is_success() {
         return Ok(());
     }
     let seconds = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
-    Err(Failure {
+    Err(PostError {
         cause: format!("the server answered {status}"),
-        passing: status.is_server_error() || matches!(status.as_u16(), 408 | 429),
+        is_temporary: status.is_server_error() || matches!(status.as_u16(), 408 | 429),
         retry_after: seconds.map(Duration::from_secs),
     })
 }
@@ -90,13 +105,13 @@ fn describe(error: &ureq::Error) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::event::NoticeKind;
+    use crate::notify::tests::escalation;
 
     fn body_for(reason: &str) -> Value {
-        let (event, id, artifacts) = (NoticeKind::Escalated, "abcd".into(), "/out".into());
-        let notice = Notice { event, id, reason: reason.into(), cycle: 1, blocking_findings_open: 1, artifacts };
-        let (project, next_step) = ("api".into(), "Run `loop extend`.".into());
-        body(&notice, &Message { headline: "has escalated", project, reason: reason.into(), next_step }).unwrap()
+        let mut alert = escalation();
+        (alert.notice.reason, alert.notice.next_step) = (reason.into(), Some("Run `loop extend`.".into()));
+        alert.setup.root = "/src/api".into();
+        body(&alert).unwrap()
     }
 
     #[test]
@@ -114,6 +129,20 @@ mod tests {
         for filler in ["@", "🦀"] {
             assert!(body_for(&filler.repeat(5000))["content"].as_str().unwrap().encode_utf16().count() <= 2000);
         }
+    }
+
+    #[test]
+    fn an_https_address_gets_a_tls_handshake() {
+        use std::io::Read;
+        let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("https://{}/hook", server.local_addr().unwrap());
+        let first_bytes = std::thread::spawn(move || {
+            let mut bytes = [0; 2];
+            server.accept().unwrap().0.read_exact(&mut bytes).unwrap();
+            bytes
+        });
+        assert!(attempt(&client().proxy(None).build().new_agent(), &url, "{}").is_err());
+        assert_eq!(first_bytes.join().unwrap(), [0x16, 0x03]);
     }
 
     #[test]

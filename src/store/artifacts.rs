@@ -1,4 +1,4 @@
-//! The record and its readable twin, in the folder that the person chose.
+//! The record and its readable twin, in the folder that the user chose.
 
 use std::fs;
 use std::path::Path;
@@ -6,18 +6,15 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::files;
-use crate::machine::Loop;
+use super::Store;
 use crate::model::Time;
-use crate::report::overview::Overview;
-use crate::report::{record, timestamp};
+use crate::render::report::overview::Overview;
+use crate::render::report::{record, timestamp};
+use crate::rules::machine::Loop;
+use crate::sys::files;
 
 pub const RECORD: &str = "CROSS-REVIEW-LOOP.json";
 const LOG: &str = "cross-review-loop.md";
-
-/// The names of all that is written here, as globs.
-pub const OWN_FILES: [&str; 5] =
-    [RECORD, LOG, record::SCHEMA_FILE, "CROSS-REVIEW-LOOP.[0-9]*.json", "cross-review-loop.[0-9]*.md"];
 
 /// Makes the folder and proves that it takes a file.
 pub fn prepare(folder: &Path) -> Result<()> {
@@ -30,12 +27,13 @@ pub fn prepare(folder: &Path) -> Result<()> {
     })
 }
 
-pub(super) fn publish(state: &Loop) -> Result<()> {
-    state.plan().map(|plan| super::plan_log::publish(state, plan)).transpose()?;
-    let folder = &state.setup.artifacts;
+pub(super) fn publish(store: &Store, state: &Loop) -> Result<()> {
+    state.protocol().journal(state).map(|journal| super::journal::publish(state, &journal)).transpose()?;
+    // The link at `.loop/ID` may just have been cleaned away.
+    let folder = if state.setup().artifacts == state.folder() { store.folder() } else { &state.setup().artifacts };
     let record = record::of(state).context("the record cannot be written")?;
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    keep_anothers(folder, &timestamp(state.started_at))?;
+    keep_anothers(folder, &timestamp(state.started_at()))?;
     if !folder.join(record::SCHEMA_FILE).exists() {
         files::replace(&folder.join(record::SCHEMA_FILE), record::SCHEMA)?;
     }

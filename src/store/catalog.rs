@@ -1,51 +1,54 @@
 //! Finding loops: those of a worktree, and through links in the user's state folder, those of every other.
 
+use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use chrono::TimeDelta;
-use etcetera::BaseStrategy;
 
-use super::{STATE, Store};
-use crate::files;
-use crate::machine::Loop;
-use crate::machine::state::FOLDER;
+use super::{STATE, Store, location, migration};
 use crate::model::Time;
+use crate::rules::machine::setup::FOLDER;
+use crate::sys::files::{self, entries};
+use crate::sys::git::Repo;
 
-/// Makes the worktree's folder, and holds off other starts there for as long as the result lives.
+/// Makes the worktree's folders, and holds off other starts there for as long as the result lives.
 pub fn reserve(root: &Path) -> Result<File> {
-    let folder = root.join(FOLDER);
-    files::private_folder(&folder)?;
-    let lock = files::open_own(&folder.join("start.lock"))?;
+    location::worktree_folder(root)?;
+    hold_starts(&Repo::open(root)?)
+}
+
+pub fn hold_starts(repo: &Repo) -> Result<File> {
+    lock(repo, "start.lock")
+}
+
+pub(super) fn lock(repo: &Repo, name: &str) -> Result<File> {
+    let home = location::home(repo);
+    fs::create_dir_all(&home).with_context(|| format!("cannot create {}", home.display()))?;
+    let lock = files::open_own(&home.join(name))?;
     lock.lock().context("cannot lock the worktree's loops")?;
-    if files::read_plain(&folder.join(".gitignore")).ok().as_deref() != Some(b"*\n") {
-        files::replace(&folder.join(".gitignore"), "*\n")?;
-    }
     Ok(lock)
 }
 
 /// An id that sorts after every other in the worktree. Its last four letters are enough to name it.
 pub fn new_id(root: &Path, now: Time) -> String {
-    let latest = in_worktree(root).first().map(|store| id_of(store).to_owned()).unwrap_or_default();
+    let latest = in_worktree(root).first().map(|store| store.id().to_owned()).unwrap_or_default();
     let stamp = |seconds| (now + TimeDelta::seconds(seconds)).format("%y%m%d-%H%M%S").to_string();
     let stamp = (0..600).map(stamp).find(|stamp| *stamp > latest).unwrap_or_else(|| stamp(0));
     format!("{stamp}-{}", std::iter::repeat_with(fastrand::lowercase).take(4).collect::<String>())
 }
 
-pub fn id_of(store: &Store) -> &str {
-    store.folder.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
-
 fn links() -> Option<PathBuf> {
-    Some(etcetera::choose_base_strategy().ok()?.state_dir()?.join("loop/loops"))
+    Some(files::state_folder().ok()?.join("loops"))
 }
 
 /// Without its link a loop is still found from its own worktree, so a failure here stops nothing.
-pub(super) fn register(state: &Loop) {
+pub(super) fn register(store: &Store) {
     if let Some(links) = links().filter(|links| fs::create_dir_all(links).is_ok()) {
-        let _ = std::os::unix::fs::symlink(state.folder(), links.join(&state.id));
+        let _ = location::point(&links.join(store.id()), store.folder());
     }
 }
 
@@ -67,20 +70,27 @@ pub fn remove_stale_links() -> Result<()> {
     Ok(())
 }
 
-fn latest_first(folders: impl Iterator<Item = PathBuf>) -> Vec<Store> {
-    let mut stores: Vec<_> = folders.filter(|folder| folder.join(STATE).is_file()).map(Store::at).collect();
-    stores.sort_by(|a, b| (id_of(b), &b.folder).cmp(&(id_of(a), &a.folder)));
-    stores.dedup();
+pub(super) fn latest_first(folders: impl Iterator<Item = PathBuf>) -> Vec<Store> {
+    let mut stores: Vec<_> = folders.map(Store::at).collect();
+    stores.sort_by_cached_key(|store| Reverse((store.id().to_owned(), store.folder.clone().into_os_string())));
+    stores.dedup_by(|a, b| a.folder.as_os_str() == b.folder.as_os_str());
+    stores.retain(|store| store.folder.join(STATE).is_file());
     stores
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// Latest first.
 pub fn in_worktree(root: &Path) -> Vec<Store> {
-    latest_first(entries(&root.join(FOLDER)))
+    let repo = Repo::open(root).ok();
+    // A loop that cannot be moved is still read where it is.
+    let _ = repo.as_ref().map(migration::migrate);
+    let in_place = migration::in_place(root).into_iter().map(|store| store.folder);
+    latest_first(repo.iter().flat_map(|repo| entries(&location::home(repo))).chain(in_place))
+}
+
+/// Those of every worktree that the repository has or had, latest first. None of them came with a checkout.
+pub fn in_repository(repo: &Repo) -> Vec<Store> {
+    let _ = migration::migrate(repo);
+    latest_first(location::homes(repo).flat_map(|home| entries(&home)))
 }
 
 pub fn required_worktree() -> Result<PathBuf> {
@@ -91,24 +101,69 @@ pub fn current_worktree() -> Option<PathBuf> {
     files::worktree_of(&std::env::current_dir().ok()?)
 }
 
+/// The folders of this worktree's loops, and of those in the repository's other worktrees.
+fn folders_around(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let repo = Repo::open(root).ok();
+    let _ = repo.as_ref().map(migration::migrate);
+    let homes: Vec<_> = repo.iter().flat_map(location::homes).collect();
+    let in_place = migration::in_place(root).into_iter().map(|store| store.folder);
+    homes.into_iter().flat_map(|home| entries(&home)).chain(in_place)
+}
+
+/// The loops of this worktree and of the repository's others, latest first.
+pub fn around(root: &Path) -> Vec<Store> {
+    latest_first(folders_around(root))
+}
+
 /// Latest first.
 pub fn everywhere() -> Vec<Store> {
     let linked = links().into_iter().flat_map(|links| entries(&links)).filter_map(|link| fs::read_link(link).ok());
-    latest_first(linked.chain(current_worktree().into_iter().flat_map(|root| entries(&root.join(FOLDER)))))
+    latest_first(linked.chain(current_worktree().iter().flat_map(|root| folders_around(root))))
+}
+
+/// When a loop was last started or pruned anywhere. It is cheap enough to poll.
+pub fn last_change() -> Option<SystemTime> {
+    links()?.metadata().ok()?.modified().ok()
 }
 
 /// The loop of that id, or else the current worktree's latest.
 pub fn find(id: Option<&str>) -> Result<Store> {
+    let mut store = look_up(id)?;
+    let in_place = store.folder.parent().filter(|folder| folder.ends_with(FOLDER)).and_then(Path::parent);
+    if let Some(moved) = in_place.and_then(|root| in_worktree(root).into_iter().find(|it| it.id() == store.id())) {
+        store = moved;
+    }
+    // The paths that the command prints must lead somewhere, also after a `git clean`.
+    let _ = store.load().ok().and_then(|state| store.worktree(&state)).map(|repo| store.link(&repo));
+    Ok(store)
+}
+
+/// As `find`, for a decision that must not fall on another loop than the user has just seen.
+pub fn find_unambiguous(id: Option<&str>) -> Result<Store> {
+    let latest = current_worktree().filter(|_| id.is_none()).and_then(|root| in_worktree(&root).into_iter().next());
+    if let Some(state) = latest.and_then(|store| store.load().ok())
+        && let Some(checkout) = &state.setup().checkout
+    {
+        let own = find(None).map(|store| format!(", or {} for this worktree's", store.id())).unwrap_or_default();
+        bail!("the latest review was of {}; give the id {} for that one{own}", checkout.name, state.id());
+    }
+    find(id)
+}
+
+fn look_up(id: Option<&str>) -> Result<Store> {
     let Some(id) = id else {
         let root = current_worktree()
             .context("this is not a git worktree; go to the loop's, or give an id from `loop list --all`")?;
-        let latest = in_worktree(&root).into_iter().next();
+        // A review of other files says nothing about this worktree.
+        let is_about_it = |store: &Store| !store.load().is_ok_and(|state| state.setup().checkout.is_some());
+        let latest = in_worktree(&root).into_iter().find(is_about_it);
         return latest.with_context(|| {
-            format!("no loop has run in {}; begin one with `loop start --worker PANE`", root.display())
+            let advice = "begin one with `loop review` or `loop start --worker PANE`, or give an id from `loop list`";
+            format!("no loop has run on the files in {}; {advice}", root.display())
         });
     };
     let mut found = everywhere();
-    found.retain(|store| id_of(store) == id || id_of(store).ends_with(&format!("-{id}")));
+    found.retain(|store| store.id() == id || store.id().ends_with(&format!("-{id}")));
     match found.as_slice() {
         [one] => Ok(one.clone()),
         [] => bail!("there is no loop `{id}`; `loop list --all` shows them"),

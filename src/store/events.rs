@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Store;
-use crate::files;
 use crate::model::event::Event;
+use crate::sys::files;
 
 const EVENTS: &str = "events.jsonl";
 
@@ -22,6 +22,7 @@ impl Store {
     }
 }
 
+/// Follows a loop's log as it grows.
 pub struct EventTail {
     path: PathBuf,
     offset: u64,

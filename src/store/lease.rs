@@ -7,13 +7,14 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Store;
-use crate::files;
+use crate::sys::files;
 
 const LEASE: &str = "router.lock";
 /// Every race here is with a process that is in the middle of a few system calls.
 const ATTEMPTS: u32 = 200;
 const PAUSE: Duration = Duration::from_millis(10);
 
+/// The lock that a loop's router holds for as long as it lives.
 pub struct Lease(pub File);
 
 impl Lease {

@@ -5,13 +5,19 @@
 
 pub mod artifacts;
 pub mod catalog;
+pub mod checkouts;
 mod events;
+mod journal;
 pub mod lease;
-pub mod plan_log;
+pub mod location;
+mod migration;
+pub mod summary;
 #[cfg(test)]
 mod tests;
+pub mod waivers;
 
 use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -20,12 +26,13 @@ use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
 pub use self::events::EventTail;
-use crate::files;
-use crate::machine::steering::Refusal;
-use crate::machine::{Input, Loop};
 use crate::model::event::{Event, EventKind};
+use crate::rules::machine::steering::Refusal;
+use crate::rules::machine::{Input, Loop};
+use crate::sys::files;
+use crate::sys::git::Repo;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const STATE: &str = "state.json";
 
 #[derive(Serialize, Deserialize)]
@@ -35,13 +42,14 @@ struct Versioned<State> {
     state: State,
 }
 
+/// The folder of one loop.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Store {
     folder: PathBuf,
 }
 
 /// Changes with every save.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Revision(u64, i64, i64, u64);
 
 impl Store {
@@ -49,14 +57,31 @@ impl Store {
         Self { folder }
     }
 
-    pub fn create(state: &Loop, events: &[Event]) -> Result<Self> {
-        let store = Self::at(state.folder());
-        files::private_folder(&store.folder)?;
-        artifacts::publish(state)?;
-        store.save(state)?;
-        store.log(events)?;
-        catalog::register(state);
-        Ok(store)
+    /// The folder of a loop that is about to start.
+    pub fn prepare(repo: &Repo, id: &str) -> Result<Self> {
+        let store = Self::at(location::home(repo).join(id));
+        files::private_folder(&store.folder).map(|()| store)
+    }
+
+    /// Saves the loop's first state, from when on it can be found.
+    pub fn create(&self, repo: &Repo, state: &Loop, events: &[Event]) -> Result<()> {
+        self.link(repo)?;
+        self.log(events)?;
+        let _lock = self.lock()?;
+        self.save(state)?;
+        // The record comes last, since a program that sees it may ask for the loop at once.
+        artifacts::publish(self, state).inspect_err(|_| _ = fs::remove_file(self.folder.join(STATE)))?;
+        catalog::register(self);
+        Ok(())
+    }
+
+    pub fn id(&self) -> &str {
+        self.folder.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    }
+
+    /// The git objects of its snapshots.
+    pub fn objects(&self) -> PathBuf {
+        self.folder.join("objects")
     }
 
     pub fn folder(&self) -> &Path {
@@ -110,7 +135,9 @@ impl Store {
 
     /// Brings the record up to date. Call it under the lock.
     pub fn publish(&self, state: &Loop) {
-        if let Err(error) = artifacts::publish(state) {
+        // The loop needs no link itself, and the next event tries again.
+        let _ = self.worktree(state).map(|repo| self.link(&repo));
+        if let Err(error) = artifacts::publish(self, state) {
             self.warn(state, &format!("the record is out of date: {error:#}"));
         }
     }
@@ -119,7 +146,8 @@ impl Store {
         let event =
             Event { at: Utc::now(), kind: EventKind::Warning, cycle: state.cycle(), message: message.to_owned() };
         if self.log(&[event]).is_err() {
-            eprintln!("loop: {message}");
+            // A router's stderr is a file on the same disk, and `eprintln!` panics if that is full.
+            let _ = writeln!(io::stderr(), "loop: {message}");
         }
     }
 
@@ -133,14 +161,18 @@ impl Store {
 
     /// A state can name commands to run, and a stranger's branch can carry a `.loop` folder.
     pub fn ensure_ours(&self, state: &Loop) -> Result<()> {
-        let folder = self.folder.symlink_metadata()?;
-        let private =
-            folder.is_dir() && folder.uid() == rustix::process::geteuid().as_raw() && folder.mode() & 0o077 == 0;
+        let is_at_home = Repo::open(&state.setup().root).is_ok_and(|repo| self.belongs_to(&repo));
         ensure!(
-            private && state.folder() == self.folder,
-            "{} was moved, or is not private to you, so it can be read but not run; start a new loop",
-            self.folder.display()
+            self.is_private() && is_at_home,
+            "loop {} can be read but not run: its worktree was moved or removed, it is not private to you, or an older \
+             loop still routes it; start a new loop",
+            self.id()
         );
         Ok(())
+    }
+
+    fn is_private(&self) -> bool {
+        let is_mine = |uid| uid == rustix::process::geteuid().as_raw();
+        self.folder.symlink_metadata().is_ok_and(|it| it.is_dir() && is_mine(it.uid()) && it.mode() & 0o077 == 0)
     }
 }

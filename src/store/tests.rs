@@ -1,20 +1,22 @@
 use serde_json::Value;
 
 use super::*;
-use crate::machine::steering::Order;
-use crate::machine::tests::{PASS, R1, Sim};
 use crate::model::policy::Policy;
-use crate::report::overview::Overview;
-use crate::report::record;
+use crate::render::report::overview::Overview;
+use crate::render::report::record;
+use crate::render::report::summary::SummaryLayout;
+use crate::rules::machine::steering::Order;
+use crate::rules::machine::tests::{PASS, R1, Sim};
 
 /// A saved loop that is not registered in the user's state folder.
 fn saved(root: &Path, id: &str, change: impl FnOnce(&mut Loop)) -> Store {
     let mut state = Sim::fixing(Policy::default()).state;
-    (state.id, state.setup.root, state.setup.artifacts) = (id.into(), root.into(), root.join("out"));
+    state.rename(id);
+    (state.setup_mut().root, state.setup_mut().artifacts) = (root.into(), root.join("out"));
     change(&mut state);
+    fs::create_dir_all(root.join(".git")).unwrap();
     catalog::reserve(root).unwrap();
-    let store = Store::at(state.folder());
-    files::private_folder(store.folder()).unwrap();
+    let store = Store::prepare(&Repo::open(root).unwrap(), id).unwrap();
     store.save(&state).unwrap();
     store.publish(&state);
     store
@@ -29,24 +31,21 @@ fn note() -> [Input; 1] {
 }
 
 #[test]
-fn a_state_of_every_version_opens_whole_and_goes_on() {
-    for version in 1..=VERSION {
-        let mut sim = Sim::reviewing(Policy::default());
-        sim.state = Store::at(fixture(version, "review")).load().unwrap();
-        (sim.now, sim.offset) = (sim.state.now, 1000);
-        assert_eq!([sim.fate(1), sim.fate(2)], ["waived", "fixed"]);
-        assert!(Overview::of(&sim.state).summary().unwrap().contains("The list is never empty."));
-        sim.state.policy.fingerprint = false;
-        sim.state.cycles.last_mut().unwrap().rounds.last_mut().unwrap().fingerprint = None;
-        assert!(sim.prompt(R1).contains("Out of scope"));
-        sim.answer(R1, PASS);
-        assert!(sim.is_clean());
-    }
+fn a_running_loop_of_version_1_goes_on() {
+    let mut sim = Sim::reviewing(Policy::default());
+    sim.state = Store::at(fixture(1, "review")).load().unwrap();
+    (sim.now, sim.offset) = (sim.state.now(), 1000);
+    assert_eq!([sim.status(1), sim.status(2)], ["waived", "fixed"]);
+    assert!(Overview::of(&sim.state).summary(SummaryLayout::FOLDED).unwrap().contains("The list is never empty."));
+    sim.state.policy_mut().fingerprint = false;
+    assert!(sim.prompt(R1).contains("Out of scope"));
+    sim.answer(R1, PASS);
+    assert!(sim.is_clean());
 }
 
 /// A later version may add keys, but loses and changes nothing that a fixture holds.
 #[test]
-fn a_state_of_every_protocol_opens_whole() {
+fn the_states_of_every_version_open_whole() {
     fn keeps(old: &Value, new: &Value) -> bool {
         match (old, new) {
             (Value::Object(old), _) => old.iter().all(|(key, old)| new.get(key).is_some_and(|new| keeps(old, new))),
@@ -56,11 +55,15 @@ fn a_state_of_every_protocol_opens_whole() {
             _ => old == new,
         }
     }
-    for protocol in ["review", "escalated", "plan", "peer", "verification"] {
-        let folder = fixture(1, protocol);
-        let saved: Value = serde_json::from_slice(&fs::read(folder.join(STATE)).unwrap()).unwrap();
-        let opened = serde_json::to_value(Store::at(folder).load().unwrap()).unwrap();
-        assert!(keeps(&saved["loop"], &opened), "{protocol}");
+    for version in 1..=VERSION {
+        let folders = files::entries(&fixture(version, ""));
+        let states: Vec<_> = folders.into_iter().filter(|folder| folder.join(STATE).exists()).collect();
+        assert!(!states.is_empty(), "version {version} has no fixture");
+        for folder in states {
+            let saved: Value = serde_json::from_slice(&fs::read(folder.join(STATE)).unwrap()).unwrap();
+            let opened = serde_json::to_value(Store::at(folder.clone()).load().unwrap()).unwrap();
+            assert!(saved["version"] == version && keeps(&saved["loop"], &opened), "{}", folder.display());
+        }
     }
 }
 
@@ -95,9 +98,9 @@ fn a_refused_order_undoes_those_before_it() {
 #[test]
 fn another_loops_record_is_kept() {
     let root = tempfile::tempdir().unwrap();
-    let first = saved(root.path(), "a", |state| state.setup.task = Some("FIRST".into()));
+    let first = saved(root.path(), "a", |state| state.setup_mut().task = Some("FIRST".into()));
     first.apply(note()).unwrap().unwrap();
-    saved(root.path(), "b", |state| state.started_at += std::time::Duration::from_secs(1));
+    saved(root.path(), "b", |state| *state.started_at_mut() += std::time::Duration::from_secs(1));
     let files: Vec<_> = fs::read_dir(root.path().join("out"))
         .unwrap()
         .map(|file| fs::read_to_string(file.unwrap().path()).unwrap())
@@ -108,9 +111,11 @@ fn another_loops_record_is_kept() {
 #[test]
 fn a_record_that_cannot_be_written_is_logged_and_loses_no_state() {
     let root = tempfile::tempdir().unwrap();
-    let store = saved(root.path(), "a", |state| state.setup.artifacts = "/dev/null/out".into());
+    let store = saved(root.path(), "a", |state| state.setup_mut().artifacts = "/dev/null/out".into());
     store.apply([Input::Order(Order::Pause)]).unwrap().unwrap();
-    assert!(store.load().unwrap().paused && store.events().read().iter().any(|event| event.kind == EventKind::Warning));
+    assert!(
+        store.load().unwrap().paused() && store.events().read().iter().any(|event| event.kind == EventKind::Warning)
+    );
 }
 
 #[test]

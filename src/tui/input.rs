@@ -4,17 +4,17 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, Mous
 use ratatui::layout::Position;
 use tui_input::{Input, InputRequest};
 
-use super::app::{App, Dialog, Page, Purpose, Target};
-use super::errand::Errand;
+use super::app::{App, Dialog, InputKind, MouseTarget, Page};
 use super::keys::{Action, order};
+use super::task::Task;
 use super::text::clean;
 
 const PAGE: isize = 10;
 const WHEEL: isize = 3;
 
 impl App {
-    pub(super) fn handle(&mut self, event: Event) -> Option<Errand> {
-        let errand = match event {
+    pub(super) fn handle(&mut self, event: Event) -> Option<Task> {
+        let task = match event {
             Event::Key(key) if key.is_release() => None,
             Event::Key(key) if key.code == KeyCode::Char('c') && is_control(key) => self.act(Action::Quit),
             Event::Key(key) => match self.dialog.take() {
@@ -24,7 +24,7 @@ impl App {
             Event::Mouse(mouse) if self.dialog.is_none() => self.point(mouse),
             // Outside a text box a paste is nothing, so that its letters give no orders.
             Event::Paste(text) => {
-                if let Some(Dialog::Words(_, input)) = &mut self.dialog {
+                if let Some(Dialog::Input(_, input)) = &mut self.dialog {
                     for letter in clean(&text).replace('\n', " ").chars() {
                         input.handle(InputRequest::InsertChar(letter));
                     }
@@ -33,13 +33,13 @@ impl App {
             }
             _ => None,
         };
-        if let Some(Dialog::Words(Purpose::Filter, input)) = &self.dialog {
+        if let Some(Dialog::Input(InputKind::Filter, input)) = &self.dialog {
             self.search(input.value().to_owned());
         }
-        errand.filter(|_| !std::mem::replace(&mut self.busy, true))
+        task.filter(|_| !std::mem::replace(&mut self.busy, true))
     }
 
-    fn press(&mut self, key: KeyEvent) -> Option<Errand> {
+    fn press(&mut self, key: KeyEvent) -> Option<Task> {
         let picks = self.page == Page::Picker;
         if let Some(rows) = movement(key) {
             if self.reading {
@@ -67,28 +67,28 @@ impl App {
     }
 
     /// The dialog stays only if it is put back.
-    fn answer(&mut self, dialog: Dialog, key: KeyEvent) -> Option<Errand> {
+    fn answer(&mut self, dialog: Dialog, key: KeyEvent) -> Option<Task> {
         match (dialog, key.code) {
             (Dialog::Help, _) => {
                 self.help.scroll_detail(movement(key)?);
                 self.dialog = Some(Dialog::Help);
             }
-            (Dialog::Words(Purpose::Filter, _), KeyCode::Esc) => self.search(String::new()),
-            (Dialog::Words(Purpose::Filter, _), KeyCode::Enter) | (_, KeyCode::Esc) => {}
-            // What the person has decided or typed waits for the errand before it.
-            (dialog @ (Dialog::Stop(_) | Dialog::Words(..)), KeyCode::Enter) | (dialog @ Dialog::Stop(_), _)
+            (Dialog::Input(InputKind::Filter, _), KeyCode::Esc) => self.search(String::new()),
+            (Dialog::Input(InputKind::Filter, _), KeyCode::Enter) | (_, KeyCode::Esc) => {}
+            // What the user has decided or typed waits for the task before it.
+            (dialog @ (Dialog::Stop(_) | Dialog::Input(..)), KeyCode::Enter) | (dialog @ Dialog::Stop(_), _)
                 if self.busy =>
             {
                 self.dialog = Some(dialog);
             }
             (Dialog::Stop(id), KeyCode::Char('y')) => return Some(order("stop", &id, &[], "Stopped.")),
-            (Dialog::Stop(_) | Dialog::Refusal(_), _) => {}
-            (Dialog::Words(purpose, input), KeyCode::Enter) if !input.value().trim().is_empty() => {
-                return submit(purpose, input.value().trim());
+            (Dialog::Stop(_) | Dialog::Refusal(_) | Dialog::Warning(_), _) => {}
+            (Dialog::Input(kind, input), KeyCode::Enter) if !input.value().trim().is_empty() => {
+                return submit(kind, input.value().trim());
             }
-            (Dialog::Words(purpose, mut input), _) => {
+            (Dialog::Input(kind, mut input), _) => {
                 edit(&mut input, key);
-                self.dialog = Some(Dialog::Words(purpose, input));
+                self.dialog = Some(Dialog::Input(kind, input));
             }
         }
         None
@@ -101,21 +101,21 @@ impl App {
         }
     }
 
-    fn point(&mut self, mouse: MouseEvent) -> Option<Errand> {
+    fn point(&mut self, mouse: MouseEvent) -> Option<Task> {
         let under = self.targets.iter().rfind(|(area, _)| area.contains(Position::new(mouse.column, mouse.row)));
         let target = under.map(|(_, target)| *target);
         let rows = match (mouse.kind, target) {
             (MouseEventKind::ScrollUp, _) => -1,
             (MouseEventKind::ScrollDown, _) => 1,
-            (MouseEventKind::Down(MouseButton::Left), Some(Target::Button(action))) => return self.act(action),
-            (MouseEventKind::Down(MouseButton::Left), Some(Target::Row(position))) => {
+            (MouseEventKind::Down(MouseButton::Left), Some(MouseTarget::Button(action))) => return self.act(action),
+            (MouseEventKind::Down(MouseButton::Left), Some(MouseTarget::Row(position))) => {
                 self.listing_mut().select(position);
                 return None;
             }
             _ => return None,
         };
         match target {
-            Some(Target::Detail) => self.listing().scroll_detail(rows * WHEEL),
+            Some(MouseTarget::Detail) => self.listing().scroll_detail(rows * WHEEL),
             _ => self.listing_mut().step(rows),
         }
         None
@@ -156,13 +156,19 @@ fn edit(input: &mut Input, key: KeyEvent) {
 }
 
 /// The words go after `--` or `=`, so that none is taken for a flag.
-fn submit(purpose: Purpose, words: &str) -> Option<Errand> {
-    match purpose {
-        Purpose::Filter => None,
-        Purpose::Note { id } => Some(order("note", &id, &["--", words], "The note goes into the next request.")),
-        Purpose::Waiver { id, finding } => {
-            let more = [&finding.to_string(), &format!("--reason={words}")];
-            Some(order("waive", &id, &more.map(String::as_str), &format!("Waived {finding}.")))
+fn submit(kind: InputKind, words: &str) -> Option<Task> {
+    match kind {
+        InputKind::Filter => None,
+        InputKind::Note { id } => Some(order("note", &id, &["--", words], "The note goes into the next request.")),
+        InputKind::Waiver { id, findings } => {
+            let ids: Vec<_> = findings.iter().map(ToString::to_string).collect();
+            Some(order(
+                "waive",
+                &id,
+                &[&ids.join(","), &format!("--reason={words}")],
+                &format!("Waived {}.", ids.join(", ")),
+            ))
         }
+        InputKind::Acceptance { id } => Some(order("accept", &id, &[&format!("--reason={words}")], "Accepted.")),
     }
 }

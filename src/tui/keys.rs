@@ -2,12 +2,16 @@
 
 use crossterm::event::KeyCode;
 
-use super::app::{App, Dialog, Page, Purpose};
-use super::errand::Errand;
+use super::app::{App, Dialog, InputKind, Page};
+use super::code::Scope;
+use super::detail::LoopDetail;
 use super::listing::{FindingFilter, advance};
 use super::picker::{Picker, neighbour};
-use super::world::{Standing, Watched};
+use super::task::Task;
+use crate::model::id::FindingId;
+use crate::render::report::status::StatusKind;
 
+/// What a key or a click does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
     Open,
@@ -19,11 +23,16 @@ pub enum Action {
     Filter,
     BySeverity,
     ByReviewer,
-    ByFate,
+    ByStatus,
     Pause,
     Resume,
     Extend,
+    Finish,
+    Accept,
     Waive,
+    WaivePlace,
+    Edit,
+    NextScope,
     Note,
     Stop,
     Copy,
@@ -34,6 +43,7 @@ pub enum Action {
     Quit,
 }
 
+/// A key, with its label in the footer.
 #[derive(Debug, Clone, Copy)]
 pub struct Binding {
     pub key: KeyCode,
@@ -53,7 +63,7 @@ impl App {
     /// The most useful first, since a narrow footer drops the last. Help and quit are always there.
     pub fn bindings(&self) -> Vec<Binding> {
         let mut keys = self.page_bindings();
-        keys.extend(self.watched().map(|watched| self.loop_bindings(watched)).unwrap_or_default());
+        keys.extend(self.current().map(|detail| self.loop_bindings(detail)).unwrap_or_default());
         if self.page == Page::Escalation {
             keys.sort_by_key(|key| !key.action.is_decision());
         }
@@ -71,9 +81,11 @@ impl App {
             (|label, action| bind(KeyCode::Enter, label, action), letter('/', "filter", Action::Filter));
         let tab = bind(KeyCode::Tab, "next", Action::NextTab(1));
         let read = (!self.reading && self.listing().current().is_some()).then(|| enter("read", Action::Read));
+        let edit = self.file_line().map(|_| letter('o', "editor", Action::Edit));
+        let has_cycles = self.current().is_some_and(|detail| Scope::all(&detail.state).len() > 1);
         let keys = match self.page {
             Page::Loops => {
-                let open = self.watched().map(|_| enter("open", Action::Open));
+                let open = self.current().map(|_| enter("open", Action::Open));
                 vec![open, Some(letter('a', "new loop", Action::NewLoop)), Some(filter)]
             }
             Page::Picker if self.picker.choice().is_none() => Vec::new(),
@@ -83,31 +95,43 @@ impl App {
             Page::Seats => vec![self.jump().map(|_| enter("go to pane", Action::Jump)), Some(tab)],
             Page::Findings if !self.reading => vec![
                 read,
+                edit,
                 Some(filter),
                 Some(letter('s', "severity", Action::BySeverity)),
                 Some(letter('v', "reviewer", Action::ByReviewer)),
-                Some(letter('f', "fate", Action::ByFate)),
+                Some(letter('f', "status", Action::ByStatus)),
                 Some(tab),
             ],
             Page::Events | Page::Exchanges if !self.reading => vec![read, Some(filter), Some(tab)],
-            _ => vec![read, Some(tab)],
+            Page::Changes => {
+                let scope = has_cycles.then(|| letter('c', "by cycle", Action::NextScope));
+                vec![read, scope, edit, (!self.reading).then_some(filter), Some(tab)]
+            }
+            _ => vec![read, edit, Some(tab)],
         };
         keys.into_iter().flatten().collect()
     }
 
-    fn loop_bindings(&self, watched: &Watched) -> Vec<Binding> {
-        use Standing::{Clean, Dead, Escalated, Found, NeedsYou, Paused, Running, Stopped};
-        let (standing, state) = (watched.standing, &watched.state);
-        let can_resume = matches!(standing, Paused | Dead | Escalated | Stopped) || state.paused;
-        let is_over = matches!(standing, Clean | Found);
+    fn loop_bindings(&self, detail: &LoopDetail) -> Vec<Binding> {
+        use StatusKind::{
+            Clean, Dead, Escalated, Findings, NeedsYou, Paused, RateLimited, Retired, Running, Stale, Stopped,
+        };
+        let (kind, state) = (detail.status().kind, &detail.state);
+        let is_halted = matches!(kind, Paused | Dead | Escalated | Retired | Stopped) || state.paused();
+        let is_over = matches!(kind, Clean | Stale | Findings);
+        let can_waive = kind == Findings || !is_over;
+        let can_accept = self.may_accept() && self.changed_since_review.as_deref() != Some(state.id());
         let keys = [
-            (standing == Escalated, letter('e', "another cycle", Action::Extend)),
-            (!is_over && self.finding().is_some_and(|it| it.is_live()), letter('w', "waive", Action::Waive)),
-            (can_resume, letter('r', "resume", Action::Resume)),
-            (!can_resume && state.unanswered().next().is_some(), letter('r', "ask again", Action::Resume)),
-            (matches!(standing, Running | NeedsYou) && !state.paused, letter('p', "pause", Action::Pause)),
+            (self.page == Page::Escalation && state.can_finish(), letter('f', "finish", Action::Finish)),
+            (can_accept, letter('a', "accept", Action::Accept)),
+            (is_halted && detail.can_extend, letter('e', "another cycle", Action::Extend)),
+            (can_waive && self.finding().is_some_and(|it| it.is_live()), letter('w', "waive", Action::Waive)),
+            (can_waive && self.open_at_place().len() > 1, letter('W', "all here", Action::WaivePlace)),
+            (is_halted && detail.can_resume, letter('r', "resume", Action::Resume)),
+            (!is_halted && state.unanswered().next().is_some(), letter('r', "ask again", Action::Resume)),
+            (matches!(kind, Running | RateLimited | NeedsYou) && !state.paused(), letter('p', "pause", Action::Pause)),
             (!is_over, letter('n', "note", Action::Note)),
-            (!is_over && standing != Stopped, letter('x', "stop", Action::Stop)),
+            (!is_over && kind != Stopped, letter('x', "stop", Action::Stop)),
             (true, letter('y', "copy report", Action::Copy)),
         ];
         keys.into_iter().filter(|(applies, _)| *applies).map(|(_, binding)| binding).collect()
@@ -117,25 +141,25 @@ impl App {
         !self.listing().query.is_empty() || (self.page == Page::Findings && self.filter != FindingFilter::default())
     }
 
-    fn jump(&self) -> Option<Errand> {
-        self.watched()?.state.seats.get(self.listing().current()?)?.pane().cloned().map(Errand::Jump)
+    fn jump(&self) -> Option<Task> {
+        self.current()?.state.seats().get(self.listing().current()?)?.pane().cloned().map(Task::Jump)
     }
 
-    pub(super) fn act(&mut self, action: Action) -> Option<Errand> {
+    pub(super) fn act(&mut self, action: Action) -> Option<Task> {
         match action {
             Action::Read => self.reading = true,
             Action::Jump => return self.jump(),
             Action::Back => self.back(),
             Action::Show(page) => self.go_to(page),
             Action::NextTab(step) => self.go_to(neighbour(self.tabs(), &self.page, step)?),
-            Action::Filter => self.dialog = Some(Dialog::Words(Purpose::Filter, self.listing().query.clone().into())),
+            Action::Filter => self.dialog = Some(Dialog::Input(InputKind::Filter, self.listing().query.clone().into())),
             Action::NewLoop => {
                 self.picker = Picker::default();
                 self.go_to(Page::Picker);
             }
-            Action::Change(step) => self.picker.change(self.question(), step),
+            Action::Change(step) => self.picker.change(self.field(), step),
             Action::Start if self.only_picks => (self.picked, self.closed) = (self.picker.choice(), true),
-            Action::Start => return Some(Errand::Start(self.picker.choice()?.flags())),
+            Action::Start => return Some(Task::Start(self.picker.choice()?)),
             Action::Help => self.dialog = Some(Dialog::Help),
             Action::Quit => self.closed = true,
             _ => return self.act_on_loop(action),
@@ -143,21 +167,41 @@ impl App {
         None
     }
 
-    fn act_on_loop(&mut self, action: Action) -> Option<Errand> {
-        let watched = self.watched()?.clone();
-        let (id, findings) = (watched.state.id.clone(), watched.state.ledger.iter());
-        let ask = |purpose| Some(Dialog::Words(purpose, Default::default()));
+    fn act_on_loop(&mut self, action: Action) -> Option<Task> {
+        let state = &self.current()?.state;
+        let (id, mut filter) = (state.id().to_owned(), self.filter.clone());
+        let findings = state.ledger().iter();
+        let ask = |kind| Some(Dialog::Input(kind, Default::default()));
+        // They are waived too, so the dialog must show them.
+        let with_duplicates = |ids: &[FindingId]| state.ledger().with_duplicates(ids);
         match action {
             Action::Open => self.open(id),
-            Action::BySeverity => advance(&mut self.filter.severity, findings.map(|it| it.severity())),
-            Action::ByReviewer => advance(&mut self.filter.reviewer, watched.state.reviewers().map(|seat| seat.id)),
-            Action::ByFate => advance(&mut self.filter.fate, findings.map(|it| it.fate().name())),
+            Action::BySeverity | Action::ByReviewer | Action::ByStatus => {
+                match action {
+                    Action::BySeverity => advance(&mut filter.severity, findings.map(|it| it.severity())),
+                    Action::ByReviewer => advance(&mut filter.reviewer, state.reviewers().map(|seat| seat.id)),
+                    _ => advance(&mut filter.status, findings.map(|it| it.status().name())),
+                }
+                self.filter = filter;
+            }
             Action::Pause => return Some(order("pause", &id, &[], "Paused. Answers on their way are still taken.")),
-            Action::Resume => return Some(order("resume", &id, &[], "Resumed.")),
-            Action::Extend => return Some(order("extend", &id, &[], "Going on for another cycle.")),
-            Action::Copy => return Some(Errand::CopyReport(id)),
-            Action::Note => self.dialog = ask(Purpose::Note { id }),
-            Action::Waive => self.dialog = ask(Purpose::Waiver { id, finding: self.finding()?.id }),
+            Action::Resume => return Some(Task::Resume(id)),
+            Action::Extend => return Some(Task::Extend(id)),
+            Action::Copy => return Some(Task::CopyReport(id)),
+            Action::Note => self.dialog = ask(InputKind::Note { id }),
+            Action::Waive => {
+                self.dialog = ask(InputKind::Waiver { id, findings: with_duplicates(&[self.finding()?.id]) })
+            }
+            Action::WaivePlace => {
+                self.dialog = ask(InputKind::Waiver { id, findings: with_duplicates(&self.open_at_place()) })
+            }
+            Action::Accept => self.dialog = ask(InputKind::Acceptance { id }),
+            Action::Finish => return Some(Task::Finish(id)),
+            Action::Edit => self.editing = self.file_line(),
+            Action::NextScope => {
+                self.scope = neighbour(&Scope::all(state), &self.scope, 1)?;
+                *self.listing_mut() = Default::default();
+            }
             Action::Stop => self.dialog = Some(Dialog::Stop(id)),
             _ => {}
         }
@@ -183,11 +227,14 @@ impl App {
 impl Action {
     /// One of the ways out of an escalation.
     pub fn is_decision(self) -> bool {
-        matches!(self, Self::Extend | Self::Waive | Self::Resume | Self::Stop)
+        matches!(
+            self,
+            Self::Finish | Self::Accept | Self::Extend | Self::Waive | Self::WaivePlace | Self::Resume | Self::Stop
+        )
     }
 }
 
-pub fn order(command: &str, id: &str, more: &[&str], done: &str) -> Errand {
+pub fn order(command: &str, id: &str, more: &[&str], done: &str) -> Task {
     let arguments = [&[command, &format!("--id={id}")], more].concat().into_iter().map(str::to_owned).collect();
-    Errand::Order { arguments, done: done.to_owned() }
+    Task::Order { arguments, done: done.to_owned() }
 }

@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use crate::machine::ledger::Finding;
 use crate::model::id::SeatId;
 use crate::model::review::Severity;
+use crate::rules::machine::ledger::Finding;
 
+/// The rows of a page, and which one is selected.
 #[derive(Debug, Default)]
 pub struct Listing {
     /// Indexes into whatever is listed.
@@ -68,11 +69,12 @@ impl Listing {
     }
 }
 
+/// Which findings the Findings page shows.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct FindingFilter {
     pub severity: Option<Severity>,
     pub reviewer: Option<SeatId>,
-    pub fate: Option<&'static str>,
+    pub status: Option<&'static str>,
 }
 
 impl FindingFilter {
@@ -81,7 +83,7 @@ impl FindingFilter {
             |seat| finding.first.reviewer == seat || finding.statements().iter().any(|it| it.reviewer == seat);
         self.severity.is_none_or(|severity| finding.severity() == severity)
             && self.reviewer.is_none_or(raised_by)
-            && self.fate.is_none_or(|fate| finding.fate().name() == fate)
+            && self.status.is_none_or(|status| finding.status().name() == status)
     }
 }
 

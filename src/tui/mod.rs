@@ -1,22 +1,26 @@
-//! The dashboard. It only reads, and gives orders as the commands do, so closing it never stops a loop.
+//! The dashboard. It only reads, and steers as the commands do, so closing it never stops a loop.
 //!
-//! `feed` and `terminal` send messages, which change the state in `app`; `keys` turns keys into errands; `view` draws
-//! the state. Only `feed`, `errand` and `terminal` touch the world.
+//! `poller` and `terminal` send messages, which change the state in `app`; `keys` turns keys into tasks; `view` draws
+//! the state. `app`, `keys`, `input` and `view` do no I/O.
 
 mod app;
-mod errand;
-mod feed;
+mod code;
+mod detail;
+mod discovery;
+mod editor;
+mod highlight;
 mod input;
 mod keys;
 mod listing;
 mod picker;
+mod poller;
+mod task;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod text;
 mod theme;
 mod view;
-mod world;
 
 use std::io::{self, IsTerminal};
 use std::sync::mpsc;
@@ -27,12 +31,12 @@ use chrono::{Local, SubsecRound, Utc};
 use crossterm::event::Event;
 
 use self::app::{App, Message};
-use self::feed::Feed;
+use self::detail::LoopDetail;
 pub use self::picker::{Choice, Preset};
+use self::poller::Poller;
 use self::terminal::Terminal;
 pub use self::theme::Scheme;
 use self::theme::Theme;
-pub use self::world::{Standing, Watched};
 
 /// The longest that a signal or a new second goes unnoticed.
 const WAKE: Duration = Duration::from_millis(100);
@@ -41,25 +45,26 @@ pub fn has_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb")
 }
 
-/// Shows every loop, or the one with this whole id, until the person quits.
+/// Shows every loop, or the one with this whole id, until the user quits.
 pub fn watch(id: Option<String>, scheme: Scheme) -> Result<()> {
-    show(App::watching(id), scheme).map(drop)
+    // A task that is under way is finished, even if the terminal has closed.
+    std::thread::scope(|tasks| show(App::watching(id), scheme, tasks).map(drop))
 }
 
-/// Asks for a loop's set-up. `None` if the person leaves without choosing.
+/// Asks for a loop's set-up. `None` if the user leaves without choosing.
 pub fn pick(preset: Preset, scheme: Scheme) -> Result<Option<Choice>> {
-    show(App::picking(preset), scheme).map(|app| app.picked)
+    std::thread::scope(|tasks| show(App::picking(preset), scheme, tasks)).map(|app| app.picked)
 }
 
-fn show(mut app: App, scheme: Scheme) -> Result<App> {
+fn show<'scope>(mut app: App, scheme: Scheme, tasks: &'scope std::thread::Scope<'scope, '_>) -> Result<App> {
     let (theme, (sender, messages)) = (Theme::of(scheme), mpsc::channel());
     let mut terminal = Terminal::open(sender.clone()).context("cannot use this terminal; `loop list` needs none")?;
-    let mut feed = Feed::start(&sender)?;
+    let mut poller = Poller::start(&sender)?;
     app.zone = *Local::now().offset();
     while !app.closed && !terminal.is_closing() {
-        feed.follow(app.interest());
+        poller.subscribe(app.subscription());
         let (first, now) = (messages.recv_timeout(WAKE).ok(), Utc::now().trunc_subsecs(0));
-        let mut changed = std::mem::replace(&mut app.now, now) != now;
+        let mut changed = app.set_time(now);
         // All that has piled up is taken before drawing, so a held key never runs ahead of the screen.
         for message in first.into_iter().chain(messages.try_iter()) {
             match &message {
@@ -67,9 +72,18 @@ fn show(mut app: App, scheme: Scheme) -> Result<App> {
                 Message::Report(report) => terminal.copy(report)?,
                 _ => {}
             }
-            if let Some(errand) = app.take(message) {
+            if let Some(task) = app.update(message) {
                 let sender = sender.clone();
-                std::thread::spawn(move || sender.send(errand.run()).is_ok());
+                tasks.spawn(move || sender.send(task.run()).is_ok());
+            }
+            if let Some(place) = app.editing.take()
+                && let Err(error) = terminal.lend(|| place.edit())?
+            {
+                app.update(Message::Refused(format!("{error:#}")));
+            }
+            // Read here and now, since the next key may be about that loop.
+            if let Some(Ok(detail)) = app.missing_detail().map(LoopDetail::load) {
+                app.update(Message::Detail(Box::new(detail)));
             }
             changed = true;
         }

@@ -1,13 +1,15 @@
 //! The six decisions that set up a loop, with their defaults.
 
-use super::world::{Discovery, Pane, Worktree};
+use super::discovery::{Discovery, FoundPane, WorktreeDefaults};
+use crate::config::Overrides;
 use crate::config::SeatSpec;
 use crate::model::id::PaneId;
 
 const MOST_CYCLES: u32 = 99;
 
+/// One question of the picker.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Question {
+pub enum PickerField {
     Worker,
     Reviewer,
     SecondReviewer,
@@ -16,7 +18,7 @@ pub enum Question {
     Commands,
 }
 
-impl Question {
+impl PickerField {
     pub const ALL: [Self; 6] =
         [Self::Worker, Self::Reviewer, Self::SecondReviewer, Self::Cycles, Self::Evidence, Self::Commands];
 }
@@ -31,7 +33,7 @@ pub struct Preset {
     pub allow_commands: bool,
 }
 
-/// The answers, as the flags of `loop start`. A reviewer that is `None` is left to the settings.
+/// The answers. A reviewer that is `None` is left to the settings.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Choice {
     pub worker: PaneId,
@@ -43,29 +45,27 @@ pub struct Choice {
 }
 
 impl Choice {
-    pub(super) fn flags(&self) -> Vec<String> {
-        let flags = [
-            Some(format!("--worker={}", self.worker)),
-            self.reviewer.as_ref().map(|seat| format!("--reviewer={seat}")),
-            self.optional_reviewer.as_ref().map(|seat| format!("--optional-reviewer={seat}")),
-            Some(format!("--max-cycles={}", self.max_cycles)),
-            (!self.evidence).then(|| "--no-evidence".to_owned()),
-            self.allow_commands.then(|| "--allow-commands".to_owned()),
-        ];
-        flags.into_iter().flatten().collect()
+    /// Puts the answers in place of what the flags said.
+    pub fn apply(&self, flags: &mut Overrides) {
+        for (key, seat) in [("reviewers", &self.reviewer), ("optional_reviewers", &self.optional_reviewer)] {
+            seat.iter().for_each(|seat| flags.set(key, vec![seat.as_str()]));
+        }
+        flags.set("max_cycles", self.max_cycles);
+        flags.set("evidence", self.evidence);
+        flags.set("allow_commands", self.allow_commands);
     }
 }
 
 /// Who could review.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Offer {
+pub enum ReviewerOption {
     Nobody,
     Configured(Vec<SeatSpec>),
     New(String),
     Pane(PaneId),
 }
 
-impl Offer {
+impl ReviewerOption {
     fn seat(&self) -> Option<String> {
         match self {
             Self::Nobody | Self::Configured(_) => None,
@@ -75,14 +75,14 @@ impl Offer {
     }
 }
 
-/// It keeps only what the person has changed, so the rest follows the worker's settings as panes come and go.
+/// It keeps only what the user has changed, so the rest follows the worker's settings as panes come and go.
 #[derive(Debug, Default)]
 pub struct Picker {
     /// `None` until the first look at tmux.
     pub found: Option<Discovery>,
     preset: Preset,
-    reviewer: Option<Offer>,
-    second_reviewer: Option<Offer>,
+    reviewer: Option<ReviewerOption>,
+    second_reviewer: Option<ReviewerOption>,
 }
 
 impl Picker {
@@ -90,80 +90,83 @@ impl Picker {
         Self { preset, ..Self::default() }
     }
 
-    pub fn panes(&self) -> &[Pane] {
+    pub fn panes(&self) -> &[FoundPane] {
         self.found.as_ref().map_or(&[], |found| &found.panes)
     }
 
-    fn free_agents(&self) -> impl Iterator<Item = &Pane> {
+    fn free_agents(&self) -> impl Iterator<Item = &FoundPane> {
         self.panes().iter().filter(|pane| pane.worktree.is_some() && pane.serves.is_none())
     }
 
-    /// The chosen one, or else the first in the person's own worktree.
-    pub fn worker(&self) -> Option<&Pane> {
+    /// The chosen one, or else the first in the user's own worktree.
+    pub fn worker(&self) -> Option<&FoundPane> {
         let here = self.found.as_ref()?.here.as_ref();
-        let is_here = |pane: &Pane| pane.worktree.as_ref().map(|it| &it.root) == here;
+        let is_here = |pane: &FoundPane| pane.worktree.as_ref().map(|it| &it.root) == here;
         self.free_agents().min_by_key(|pane| (Some(pane.id) != self.preset.worker, !is_here(pane)))
     }
 
-    fn worktree(&self) -> Option<&Worktree> {
+    fn worktree(&self) -> Option<&WorktreeDefaults> {
         self.worker()?.worktree.as_ref()
     }
 
-    /// The default comes first. It is never a pane of the person's that they have not named, since that is reset.
-    pub fn offers(&self, question: Question) -> Vec<Offer> {
+    /// The default comes first. It is never a pane of the user's that they have not named, since that is reset.
+    pub fn options(&self, field: PickerField) -> Vec<ReviewerOption> {
         let (Some(worker), Some(worktree), Some(found)) = (self.worker(), self.worktree(), &self.found) else {
             return Vec::new();
         };
-        let is_first = question == Question::Reviewer;
+        let is_first = field == PickerField::Reviewer;
         let configured = match &self.preset.optional_reviewers {
             _ if is_first => &worktree.reviewers,
             named if !named.is_empty() => named,
             _ => &worktree.optional_reviewers,
         };
-        let mut offers = Vec::from_iter((!configured.is_empty()).then(|| Offer::Configured(configured.clone())));
+        let mut options =
+            Vec::from_iter((!configured.is_empty()).then(|| ReviewerOption::Configured(configured.clone())));
         if is_first {
-            offers.push(Offer::New(worker.program.clone()));
+            options.push(ReviewerOption::New(worker.program.clone()));
         } else if configured.is_empty() {
-            offers.push(Offer::Nobody);
+            options.push(ReviewerOption::Nobody);
         }
-        let taken = (!is_first).then(|| self.reviewer(Question::Reviewer));
+        let taken = (!is_first).then(|| self.reviewer(PickerField::Reviewer));
         let beside = self.free_agents().filter(|pane| {
             let same_worktree = pane.worktree.as_ref().is_some_and(|it| it.root == worktree.root);
             same_worktree && pane.id != worker.id && (is_first || pane.program != worker.program)
         });
-        offers.extend(beside.map(|pane| Offer::Pane(pane.id)).filter(|offer| Some(offer) != taken.as_ref()));
-        offers.extend(found.runners.iter().filter(|&runner| *runner != worker.program).cloned().map(Offer::New));
-        offers
+        options
+            .extend(beside.map(|pane| ReviewerOption::Pane(pane.id)).filter(|option| Some(option) != taken.as_ref()));
+        options
+            .extend(found.runners.iter().filter(|&runner| *runner != worker.program).cloned().map(ReviewerOption::New));
+        options
     }
 
-    pub fn reviewer(&self, question: Question) -> Offer {
-        let chosen = if question == Question::Reviewer { &self.reviewer } else { &self.second_reviewer };
-        let offers = self.offers(question);
-        chosen.as_ref().filter(|it| offers.contains(it)).or(offers.first()).cloned().unwrap_or(Offer::Nobody)
+    pub fn reviewer(&self, field: PickerField) -> ReviewerOption {
+        let chosen = if field == PickerField::Reviewer { &self.reviewer } else { &self.second_reviewer };
+        let options = self.options(field);
+        chosen.as_ref().filter(|it| options.contains(it)).or(options.first()).cloned().unwrap_or(ReviewerOption::Nobody)
     }
 
     /// The targets of the panes whose conversations will be cleared.
     pub fn resets(&self) -> Vec<String> {
         let target = |seat: &SeatSpec| if let SeatSpec::Pane(target) = seat { Some(target.clone()) } else { None };
-        let targets = |question| match self.reviewer(question) {
-            Offer::Pane(id) => vec![id.to_string()],
-            Offer::Configured(seats) => seats.iter().filter_map(target).collect(),
-            Offer::Nobody | Offer::New(_) => Vec::new(),
+        let targets = |field| match self.reviewer(field) {
+            ReviewerOption::Pane(id) => vec![id.to_string()],
+            ReviewerOption::Configured(seats) => seats.iter().filter_map(target).collect(),
+            ReviewerOption::Nobody | ReviewerOption::New(_) => Vec::new(),
         };
-        [Question::Reviewer, Question::SecondReviewer].into_iter().flat_map(targets).collect()
+        [PickerField::Reviewer, PickerField::SecondReviewer].into_iter().flat_map(targets).collect()
     }
 
     /// The worker's pane, and those that will be reset.
-    pub fn involved(&self) -> Vec<&Pane> {
+    pub fn involved(&self) -> Vec<&FoundPane> {
         let resets = self.resets();
         self.worker().into_iter().chain(self.panes().iter().filter(|it| resets.contains(&it.id.to_string()))).collect()
     }
 
     /// The settings have decided it, and no flag says the opposite.
-    pub fn is_settled(&self, question: Question) -> bool {
-        self.worktree().is_some_and(|worktree| match question {
-            Question::Evidence => !worktree.policy.evidence,
-            Question::Commands => worktree.policy.allow_commands,
+    pub fn is_settled(&self, field: PickerField) -> bool {
+        self.worktree().is_some_and(|worktree| match field {
+            PickerField::Evidence => !worktree.policy.evidence,
+            PickerField::Commands => worktree.policy.allow_commands,
             _ => false,
         })
     }
@@ -172,8 +175,8 @@ impl Picker {
         let policy = &self.worktree()?.policy;
         Some(Choice {
             worker: self.worker()?.id,
-            reviewer: self.reviewer(Question::Reviewer).seat(),
-            optional_reviewer: self.reviewer(Question::SecondReviewer).seat(),
+            reviewer: self.reviewer(PickerField::Reviewer).seat(),
+            optional_reviewer: self.reviewer(PickerField::SecondReviewer).seat(),
             max_cycles: self.preset.max_cycles.unwrap_or(policy.max_cycles),
             evidence: policy.evidence && !self.preset.no_evidence,
             allow_commands: policy.allow_commands || self.preset.allow_commands,
@@ -181,21 +184,21 @@ impl Picker {
     }
 
     /// Takes the next answer, or with -1 the one before.
-    pub fn change(&mut self, question: Question, step: i32) {
-        let Some(choice) = self.choice().filter(|_| !self.is_settled(question)) else { return };
-        let other_reviewer = || neighbour(&self.offers(question), &self.reviewer(question), step);
-        match question {
-            Question::Worker => {
+    pub fn change(&mut self, field: PickerField, step: i32) {
+        let Some(choice) = self.choice().filter(|_| !self.is_settled(field)) else { return };
+        let other_reviewer = || neighbour(&self.options(field), &self.reviewer(field), step);
+        match field {
+            PickerField::Worker => {
                 let agents: Vec<_> = self.free_agents().map(|pane| pane.id).collect();
                 self.preset.worker = neighbour(&agents, &choice.worker, step);
             }
-            Question::Reviewer => self.reviewer = other_reviewer(),
-            Question::SecondReviewer => self.second_reviewer = other_reviewer(),
-            Question::Cycles => {
+            PickerField::Reviewer => self.reviewer = other_reviewer(),
+            PickerField::SecondReviewer => self.second_reviewer = other_reviewer(),
+            PickerField::Cycles => {
                 self.preset.max_cycles = Some(choice.max_cycles.saturating_add_signed(step).clamp(1, MOST_CYCLES));
             }
-            Question::Evidence => self.preset.no_evidence ^= true,
-            Question::Commands => self.preset.allow_commands ^= true,
+            PickerField::Evidence => self.preset.no_evidence ^= true,
+            PickerField::Commands => self.preset.allow_commands ^= true,
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::io::{self, Stdout};
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture};
@@ -18,8 +18,12 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use super::app::Message;
 
+/// How long a key can keep the terminal from being closed or lent.
 const KEY_POLL: Duration = Duration::from_millis(100);
+/// Crossterm spins through the last millisecond of each poll, so without input they are longer.
+const IDLE_POLL: Duration = Duration::from_secs(1);
 
+/// The user's terminal, while the dashboard has it.
 pub struct Terminal {
     /// Never dropped: on a terminal that has closed, ratatui would panic in reporting that it cannot show the cursor.
     screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<Stdout>>>,
@@ -28,6 +32,14 @@ pub struct Terminal {
     closing: Arc<AtomicBool>,
     /// Once it is given back, as before `start --wait`, a signal must end the process again.
     closed: Arc<AtomicBool>,
+    input: Arc<InputGate>,
+}
+
+/// Keeps the thread that reads keys from taking those of another program.
+#[derive(Default)]
+struct InputGate {
+    is_shut: AtomicBool,
+    reading: Mutex<()>,
 }
 
 impl Terminal {
@@ -45,12 +57,13 @@ impl Terminal {
             report(panic);
         }));
         let screen = ManuallyDrop::new(ratatui::Terminal::new(CrosstermBackend::new(io::stdout()))?);
-        let terminal = Self { screen, shown: Buffer::default(), closing: closing.clone(), closed };
-        enable_raw_mode()?;
-        execute!(io::stdout(), EnterAlternateScreen, EnableMouseCapture, EnableBracketedPaste)?;
+        let input = Arc::<InputGate>::default();
+        let terminal =
+            Self { screen, shown: Buffer::default(), closing: closing.clone(), closed, input: input.clone() };
+        take_over()?;
         // It has a thread that nobody waits for, because crossterm never returns from a terminal that has hung up.
         std::thread::spawn(move || {
-            let _ = forward_input(&messages, &closing);
+            let _ = forward_input(&messages, &closing, &input);
             closing.store(true, Ordering::Relaxed);
         });
         Ok(terminal)
@@ -85,6 +98,18 @@ impl Terminal {
         self.screen.resize(area)
     }
 
+    /// Gives the terminal to another program for as long as that runs.
+    pub fn lend<T>(&mut self, program: impl FnOnce() -> T) -> io::Result<T> {
+        self.input.is_shut.store(true, Ordering::Relaxed);
+        let reading = self.input.reading.lock();
+        restore();
+        let result = program();
+        take_over()?;
+        drop(reading);
+        self.input.is_shut.store(false, Ordering::Relaxed);
+        self.forget().map(|()| result)
+    }
+
     pub fn copy(&self, text: &str) -> io::Result<()> {
         execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
     }
@@ -98,13 +123,27 @@ impl Drop for Terminal {
     }
 }
 
-fn forward_input(messages: &Sender<Message>, closing: &AtomicBool) -> io::Result<()> {
+fn forward_input(messages: &Sender<Message>, closing: &AtomicBool, gate: &InputGate) -> io::Result<()> {
+    let mut last_input = Instant::now();
     while !closing.load(Ordering::Relaxed) {
-        if event::poll(KEY_POLL)? && messages.send(Message::Input(event::read()?)).is_err() {
-            break;
+        if gate.is_shut.load(Ordering::Relaxed) {
+            std::thread::sleep(KEY_POLL / 5);
+            continue;
+        }
+        let _reading = gate.reading.lock();
+        if event::poll(if last_input.elapsed() < IDLE_POLL { KEY_POLL } else { IDLE_POLL })? {
+            last_input = Instant::now();
+            if messages.send(Message::Input(event::read()?)).is_err() {
+                break;
+            }
         }
     }
     Ok(())
+}
+
+fn take_over() -> io::Result<()> {
+    enable_raw_mode()?;
+    execute!(io::stdout(), EnterAlternateScreen, EnableMouseCapture, EnableBracketedPaste)
 }
 
 fn restore() {

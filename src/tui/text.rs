@@ -98,15 +98,6 @@ pub fn elapsed(duration: Duration) -> String {
     }
 }
 
-/// `950`, `12.3k`, `1.2M`.
-pub fn amount(number: u64) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        1000..999_950 => format!("{:.1}k", number as f64 / 1e3),
-        _ => format!("{:.1}M", number as f64 / 1e6),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use ratatui::style::Color;

@@ -1,11 +1,13 @@
 //! Colours by their meaning. Each only repeats what a word or a sign says. The background stays the terminal's own.
 
+use crate::tui::highlight::TokenKind;
 use ratatui::style::{Color, Style};
 use terminal_colorsaurus::{QueryOptions, ThemeMode};
 
-use super::world::Standing;
 use crate::model::review::{Severity, Verdict};
+use crate::render::report::status::StatusKind;
 
+/// Which colours the user asks for.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Scheme {
     /// Ask the terminal for its background, and use its own palette if it does not say
@@ -17,6 +19,7 @@ pub enum Scheme {
     Plain,
 }
 
+/// The dashboard's colours.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Theme {
     pub text: Style,
@@ -28,6 +31,10 @@ pub struct Theme {
     pub warn: Style,
     pub bad: Style,
     pub selected: Style,
+    /// Backgrounds for the lines of a diff.
+    pub added: Style,
+    pub removed: Style,
+    pub keyword: Style,
     pub has_colour: bool,
 }
 
@@ -46,6 +53,9 @@ impl Theme {
         warn: Style::new(),
         bad: Style::new(),
         selected: Style::new().bold(),
+        added: Style::new(),
+        removed: Style::new(),
+        keyword: Style::new(),
         has_colour: false,
     };
     const TERMINAL: Self = Self {
@@ -53,6 +63,7 @@ impl Theme {
         good: Style::new().fg(Color::Green),
         warn: Style::new().fg(Color::Yellow),
         bad: Style::new().fg(Color::Red),
+        keyword: Style::new().fg(Color::Magenta),
         has_colour: true,
         ..Self::PLAIN
     };
@@ -64,6 +75,9 @@ impl Theme {
         warn: indexed(221),
         bad: indexed(210),
         selected: Style::new().bg(Color::Indexed(236)),
+        added: Style::new().bg(Color::Indexed(22)),
+        removed: Style::new().bg(Color::Indexed(52)),
+        keyword: indexed(176),
         ..Self::TERMINAL
     };
     pub const LIGHT: Self = Self {
@@ -74,6 +88,9 @@ impl Theme {
         warn: indexed(130),
         bad: indexed(160),
         selected: Style::new().bg(Color::Indexed(254)),
+        added: Style::new().bg(Color::Indexed(194)),
+        removed: Style::new().bg(Color::Indexed(224)),
+        keyword: indexed(90),
         ..Self::TERMINAL
     };
 
@@ -92,13 +109,16 @@ impl Theme {
         }
     }
 
-    pub fn standing(&self, standing: Standing) -> Style {
-        match standing {
-            Standing::NeedsYou | Standing::Paused | Standing::Found => self.warn,
-            Standing::Dead | Standing::Escalated => self.bad,
-            Standing::Running => self.accent,
-            Standing::Clean => self.good,
-            Standing::Stopped => self.muted,
+    pub fn status(&self, kind: StatusKind) -> Style {
+        use StatusKind::{
+            Clean, Dead, Escalated, Findings, NeedsYou, Paused, RateLimited, Retired, Running, Stale, Stopped,
+        };
+        match kind {
+            NeedsYou | RateLimited | Paused | Findings | Stale => self.warn,
+            Dead | Escalated => self.bad,
+            Running => self.accent,
+            Clean => self.good,
+            Retired | Stopped => self.muted,
         }
     }
 
@@ -108,6 +128,17 @@ impl Theme {
             Severity::P2 | Severity::P3 => self.warn,
             Severity::Nit => self.accent,
             Severity::StyleOnly => self.muted,
+        }
+    }
+
+    pub fn token(&self, kind: TokenKind) -> Style {
+        match kind {
+            TokenKind::Plain => self.text,
+            TokenKind::Keyword => self.keyword,
+            TokenKind::Text => self.good,
+            TokenKind::Number => self.warn,
+            TokenKind::Comment => self.muted,
+            TokenKind::Name => self.accent,
         }
     }
 

@@ -3,6 +3,7 @@
 
 mod endurance;
 mod latency;
+mod old_loops;
 mod scale;
 mod waiting;
 
@@ -22,22 +23,22 @@ use real::model::{Model, Step, Turn};
 use real::stage::Stage;
 use real::{clis, model, wire};
 
-const MEASURES: [(&str, fn()); 6] = [
+const MEASURES: &[(&str, fn())] = &[
     ("send", latency::against_rivals),
     ("history", latency::against_history),
     ("endurance", endurance::run),
     ("waiting", waiting::run),
-    ("fingerprint", scale::fingerprint),
+    ("old-loops", old_loops::run),
+    ("snapshot", scale::snapshot),
+    ("large-files", scale::large_files),
     ("verdict", scale::verdict),
 ];
 
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let names = MEASURES.map(|(name, _)| name);
+    let names = Vec::from_iter(MEASURES.iter().map(|(name, _)| *name));
     assert!(chosen.iter().all(|name| names.contains(&name.as_str())), "choose from {names:?}");
-    for (name, measure) in
-        MEASURES.into_iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|it| it == name))
-    {
+    for (name, measure) in MEASURES.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|it| it == name)) {
         println!("## {name}");
         measure();
     }

@@ -17,13 +17,13 @@ const WINDOW: Duration = Duration::from_secs(40);
 const TICKS_PER_SECOND: f64 = 100.0;
 
 /// The processor time of a process and of the children that it has waited for.
-fn seconds_used(process: &Value) -> f64 {
+pub fn seconds_used(process: &Value) -> f64 {
     let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
     let ticks = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(4);
     ticks.map(|field| field.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND
 }
 
-fn resident_megabytes(process: &Value) -> f64 {
+pub fn resident_megabytes(process: &Value) -> f64 {
     let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
     status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1024.0
 }
@@ -52,7 +52,7 @@ fn on_a_question(loops: usize) {
         });
         started["pid"].clone()
     };
-    measure(&stage, &format!("{loops} waiting for a person"), &(0..loops).map(start).collect::<Vec<_>>());
+    measure(&stage, &format!("{loops} waiting for the user"), &(0..loops).map(start).collect::<Vec<_>>());
 }
 
 fn on_two_reviewers() {

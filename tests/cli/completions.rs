@@ -19,7 +19,10 @@ fn it_offers_live_panes_seats_runners_and_loops() {
     let (worker, reviewer) =
         (stage.agent("claude", json!({"replies": [{"until": "never"}]})), stage.agent("codex", json!({})));
     let id = stage.start(&worker, &reviewer, "")["id"].as_str().unwrap().to_owned();
-    let cases: [(&str, &[&str]); 12] = [
+    let cases: [(&str, &[&str]); 15] = [
+        ("init --hook c", &["claude", "codex", "copilot"]),
+        ("review --reviewer new:ot", &["new:other"]),
+        ("templates fi", &["finish.md", "fix.md"]),
         ("start --worker ", &["%1", "%2"]),
         ("start --reviewer %", &["%1", "%2"]),
         ("send ", &["%1", "%2"]),

@@ -42,7 +42,7 @@ fn a_timeout_ends_the_whole_tree_and_is_continued_only_unchanged() {
     let resumed =
         gate(&stage, "g", "codex --artifact-path work.txt --resume").exits(0).mentions("\"resumed\":true").json();
     assert_eq!((&resumed["continuation"], counts(&stage)), (&json!(1), json!({"attempts": 1, "successes": 1})));
-    assert!(codex.given(2, "arguments").ends_with("read-only resume thread-1 -\n"));
+    assert!(codex.given(2, "arguments").ends_with("read-only --ignore-rules resume thread-1 -\n"));
     assert_eq!(read(&stage, "cost.jsonl").lines().count(), 2);
 }
 

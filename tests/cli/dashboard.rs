@@ -68,18 +68,36 @@ fn a_person_starts_a_loop_waives_extends_and_quits() {
     terminal.shows("No pane of yours is reset").press(&["j", "Right", "j", "j", "Left", "Left"]);
     terminal.shows(&format!("{} will be reset", reviewer.pane)).shows("up to 1").press(&["Enter"]);
 
-    terminal.shows("Why it stopped").shows("It overflows.").press(&["r"]).shows("the last cycle is spent");
-    terminal.press(&["Enter", "j", "w", "-not ours; $(touch ran)", "Enter"]).shows("Waived F2.").press(&["e"]);
+    terminal.shows("Why it stopped").shows("It overflows.").shows("another cycle");
+    terminal.press(&["j", "w", "-not ours; $(touch ran)", "Enter"]).shows("Waived F2.").press(&["e"]);
     reviewer.is_asked(2);
     assert!(worker.request(1).contains("It overflows.") && reviewer.request(1).contains("-not ours; $(touch ran)"));
 
-    terminal.shows("cycle 2/2").shows("esc to interrupt").press(&["4", "j", "Enter"]).shows("requests/Q2-r1-review.md");
+    terminal.shows("cycle 2/2").shows("esc to interrupt").press(&["5", "j", "Enter"]).shows("requests/Q2-r1-review.md");
     terminal.shows(reviewer.request(0).lines().next().unwrap()).press(&["G"]).shows("- [P2] [b.rs:2] It leaks.");
     terminal.press(&["q"]).is_restored(0);
     assert_eq!(stage.status()["status"], "running");
     reviewer.release("go");
     stage.ends(0);
     assert!(!stage.repo.join("ran").exists());
+}
+
+#[test]
+fn an_escalation_is_judged_by_its_code_and_accepted_on_one_screen() {
+    let stage = Stage::new().with_change();
+    stage.sh("seq -f 'line_%g' 40 > work.txt; printf '#!/bin/sh\necho \"$@\" > ~/edited' > ~/bin/edit; chmod +x ~/bin/edit").exits(0);
+    let worker = stage.agent("claude", json!({"replies": [{"say": crate::stage::READY}, {"run": "sed -i.bak s/line_20$/FIXED/ work.txt; rm work.txt.bak", "say": crate::stage::READY}]}));
+    stage.cli("codex", r"say 'Verdict: ISSUES\n\n- [P1] [work.txt:20] It is wrong.'");
+    stage.run(&format!("start --worker {} --reviewer headless:codex --max-cycles 2 --wait", worker.pane)).exits(1);
+    let id = stage.status()["id"].as_str().unwrap().to_owned();
+    let terminal = Terminal::sized(&stage, ("80", "24"), &format!("EDITOR='edit -w' loop watch {id}"));
+    terminal.shows("▶20   FIXED").shows("20 - line_20").press(&["o"]);
+    let edited = || fs::read_to_string(stage.home.join("edited")).unwrap_or_default();
+    eventually("the editor", || edited() == format!("-w +20 {}/work.txt\n", stage.repo.display()));
+    terminal.shows("Why it stopped").press(&["3"]).shows("+40").shows("UNTRACKED");
+    terminal.press(&["c", "c"]).shows("Cycle 2: since cycle 1").shows("▶20 + FIXED").shows("┃ It is wrong.");
+    terminal.press(&["a", "Fine", "Enter"]).shows("✓ clean").press(&["q"]).is_restored(0);
+    stage.run("check").exits(0);
 }
 
 #[test]
@@ -190,7 +208,7 @@ fn without_a_terminal_it_lists_and_the_short_status_is_one_line_anywhere() {
         assert_eq!(stage.run(line).exits(0).stdout, stage.run("list").mentions("escalated").stdout);
     }
     let elsewhere = crate::stage::run(stage.command("loop").args(["status", "--short"]).current_dir("/"), "");
-    assert_eq!(elsewhere.stdout, "▲ my répo escalated 1/1, 1 open\n");
+    assert_eq!(elsewhere.stdout, "▲ my répo (main) escalated 1/1, 1 open\n");
     stage.run("stop").exits(0);
     assert_eq!(stage.run("status --short").exits(0).stdout, "");
 }

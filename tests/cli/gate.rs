@@ -162,6 +162,7 @@ fn a_relative_path_entry_supplies_no_program() {
     let stage = stage();
     stage.cli("agy", APPROVE);
     fs::rename(stage.home.join("bin/agy"), stage.repo.join("agy")).unwrap();
+    std::os::unix::fs::symlink(which::which("git").unwrap(), stage.home.join("bin/git")).unwrap();
     let path = format!(".:{}", stage.home.join("bin").display());
     fails(run(command(&stage, "g", "agy").env("PATH", path), ""), "agy_unavailable");
 }
@@ -271,7 +272,9 @@ fn a_command_of_the_users_own_is_a_runner() {
 fn doctor_names_versions_and_calls_no_model() {
     let stage = stage();
     let clis = ["claude", "codex", "aider"].map(|name| stage.cli(name, APPROVE));
-    let report = stage.run("doctor --json").exits(0).json();
+    let report = run(stage.command(env!("CARGO_BIN_EXE_loop")).args(["doctor", "--json"]).env("USER", "someone"), "")
+        .exits(0)
+        .json();
     let row = |name: &str| {
         report["agents"].as_array().unwrap().iter().find(|agent| agent["command"] == name).unwrap().clone()
     };
@@ -283,6 +286,10 @@ fn doctor_names_versions_and_calls_no_model() {
     assert_eq!(
         json!([row("aider")["status"], row("claude")["max_budget_supported"], report["tmux"]["server"]]),
         json!(["detected_not_supported", true, false])
+    );
+    assert_eq!(
+        json!(["claude", "codex", "aider"].map(|name| row(name)["signed_in"].clone())),
+        json!([true, false, null])
     );
     assert!(clis.iter().all(|cli| cli.calls() == 0));
 }

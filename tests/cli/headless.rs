@@ -105,7 +105,7 @@ fn a_review_that_outlives_its_router_is_not_paid_for_twice() {
 }
 
 #[test]
-fn orphans_of_a_killed_attendant_are_ended_and_so_is_a_reviewer_at_a_stop() {
+fn orphans_of_a_killed_supervisor_are_ended_and_so_is_a_reviewer_at_a_stop() {
     let stage = Stage::new();
     let codex = stage.cli("codex", "echo $PPID >$here/parent; linger");
     stage.run(&format!("start --worker {} --reviewer headless:codex", stage.agent("claude", worker()).pane)).exits(0);
@@ -121,7 +121,7 @@ fn orphans_of_a_killed_attendant_are_ended_and_so_is_a_reviewer_at_a_stop() {
 fn a_failed_reviewer_leaves_a_handoff_and_the_kill_switch_skips_an_optional_one() {
     let stage = Stage::new();
     let (codex, agy) =
-        (stage.cli("codex", "echo 'Not logged in: sk-abcdefghij' >&2; exit 1"), stage.cli("agy", APPROVE));
+        (stage.cli("codex", "echo 'Not logged in: sk-proj-Ab3dE6gH9jK2mN5p' >&2; exit 1"), stage.cli("agy", APPROVE));
     let line = format!(
         "start --worker {} --reviewer headless:codex --optional-reviewer headless:agy --wait",
         stage.agent("claude", worker()).pane

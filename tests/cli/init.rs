@@ -18,8 +18,8 @@ fn the_new_file_sets_nothing_until_its_keys_are_uncommented_and_then_each_is_val
     let is_key = |line: &&str| line.starts_with(char::is_alphabetic);
     let text = fs::read_to_string(&path).unwrap();
     let keys = text.lines().filter_map(|line| line.strip_prefix('#')).filter(is_key).collect::<Vec<_>>().join("\n");
-    fs::write(&path, &keys).unwrap();
     fs::create_dir(stage.repo.join(".loop-templates")).unwrap();
+    stage.trust(&keys);
     crate::schemas::assert_fits("config", &toml::from_str(&keys).unwrap());
     for (row, default) in stage.settings().iter().zip(defaults) {
         assert_eq!(row["source"] == "worktree", row["worktreeMaySet"] == true, "{row}");
@@ -34,6 +34,7 @@ fn a_file_that_differs_is_replaced_only_by_force_and_a_link_is_never_followed() 
     fs::write(&elsewhere, "max_cycles = 9").unwrap();
     std::os::unix::fs::symlink(&elsewhere, &path).unwrap();
     stage.run("init").exits(2).mentions("--force");
+    stage.run("config --trust").exits(0);
     assert_eq!(stage.setting("max_cycles"), json!([9, "worktree"]));
     assert_eq!(stage.run("init --force --json").exits(0).json()[0]["result"], "replaced");
     assert_eq!(stage.run("init --json").exits(0).json()[0]["result"], "unchanged");

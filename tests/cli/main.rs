@@ -1,22 +1,32 @@
-//! The real binary, on a private tmux server, with scripted agents. The loop's rules are tested in `src/machine`.
+//! The real binary, on a private tmux server, with scripted agents. The loop's rules are tested in `src/rules/machine`.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod change;
 mod completions;
 mod continuation;
 mod dashboard;
 mod delivery;
 mod discovery;
+mod endings;
 mod fallback;
 mod gate;
+mod github;
 mod headless;
 mod init;
+mod layers;
 mod notifications;
 mod offline;
 mod protocols;
 mod pruning;
+mod publishing;
 mod recovery;
+mod review;
 mod routing;
 mod schemas;
 mod settings;
 mod setup;
 mod stage;
+mod stats;
+mod stored;
+mod terms;
+mod unasked;

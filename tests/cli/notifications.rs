@@ -140,7 +140,7 @@ fn desktop_and_terminal(attach_with: &str, config: &str) -> (String, String) {
 fn the_desktop_is_told_once() {
     let (desktop, terminal) = desktop_and_terminal("", "");
     assert_eq!(desktop.matches("my répo: loop is clean").count(), 1, "{desktop}");
-    assert!(!terminal.contains("\x1b]9;"));
+    assert_eq!(terminal.contains("\x1b]9;"), cfg!(target_os = "macos"));
 }
 
 #[test]

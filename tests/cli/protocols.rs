@@ -1,4 +1,4 @@
-//! `loop peer`, `loop plan` and `loop consult`. Their rules are tested in `src/machine`.
+//! `loop peer`, `loop plan` and `loop consult`. Their rules are tested in `src/rules/machine`.
 
 use std::fs;
 
@@ -99,8 +99,9 @@ fn plan_recommends_two_providers_and_never_chooses() {
     fs::write(stage.repo.join("PLAN.md"), "# A plan").unwrap();
     let (codex, _) = (stage.cli("codex", APPROVE), fs::remove_file(stage.home.join("bin/claude")));
     // Only the system's own folders, so that no real CLI is found.
-    let tmux = which::which("tmux").unwrap();
-    std::os::unix::fs::symlink(tmux, stage.home.join("bin/tmux")).unwrap();
+    for program in ["tmux", "git"] {
+        std::os::unix::fs::symlink(which::which(program).unwrap(), stage.home.join("bin").join(program)).unwrap();
+    }
     let plan = || {
         run(stage.command("loop").args(["plan", "--worker", &pane]).env("PATH", stage.home.join("bin")), "").exits(2)
     };
@@ -235,6 +236,7 @@ fn consult_skips_without_a_call_and_goes_on_without_a_vendor() {
     fs::write(stage.repo.join("design.md"), "long ".repeat(30_000)).unwrap();
     stage.run("consult design design.md").exits(0).mentions("skip: prompt over cap");
     fs::remove_file(stage.home.join("bin/codex")).unwrap();
+    stage.sh("ln -s $(command -v git) ~/bin").exits(0);
     let alone =
         run(stage.command("loop").args(["consult", "design", "work.txt"]).env("PATH", stage.home.join("bin")), "");
     alone.exits(0).mentions("No other vendor answered");
@@ -245,7 +247,7 @@ fn consult_skips_without_a_call_and_goes_on_without_a_vendor() {
 fn what_a_vendor_said_is_printed_whatever_else_fails() {
     let stage = Stage::without_server().with_change();
     stage.cli("codex", "touch today.log; say 'PAID FOR'");
-    fs::write(stage.repo.join(".loop.toml"), "fingerprint_exclude = ['*.log']").unwrap();
+    stage.trust("fingerprint_exclude = ['*.log']");
     stage.run("consult code --transcript work.txt/x").exits(0).mentions("PAID FOR").mentions("no transcript was kept");
     stage.cli("claude", "exit 1");
     stage.run("consult code --verifier headless:claude").exits(3).mentions("PAID FOR").mentions("unverified");

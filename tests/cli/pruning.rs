@@ -18,7 +18,7 @@ fn finish(stage: &Stage, (worker, reviewer): &(Agent, Agent), flags: &str) -> Pa
     let id = stage.start(worker, reviewer, flags)["id"].clone();
     stage.ends(0);
     eventually("the router to end", || stage.status()["pid"].is_null());
-    stage.repo.join(".loop").join(id.as_str().unwrap())
+    stage.repo.join(".git/loop/main").join(id.as_str().unwrap())
 }
 
 /// How many it removed, and why it kept each other one, latest first.
@@ -58,7 +58,7 @@ fn it_follows_no_link_and_keeps_what_it_cannot_read() {
     let stage = Stage::new();
     let (folder, everything) = (finish(&stage, &agreeable(&stage), ""), "--older-than 0s --include-checked");
     let elsewhere = stage.home.join("elsewhere");
-    for linked in [&stage.repo.join(".loop"), &folder] {
+    for linked in [&stage.repo.join(".git/loop/main"), &folder] {
         fs::rename(linked, &elsewhere).unwrap();
         symlink(&elsewhere, linked).unwrap();
         assert_eq!(prune(&stage, everything), json!([0, ["link"]]));
@@ -74,6 +74,7 @@ fn it_follows_no_link_and_keeps_what_it_cannot_read() {
     symlink(&stage.repo, folder.join("planted")).unwrap();
     assert_eq!(prune(&stage, everything), json!([1, []]));
     assert!(!folder.exists() && stage.repo.join("work.txt").exists());
+    assert!(!stage.repo.join(".loop").join(folder.file_name().unwrap()).is_symlink());
 }
 
 #[test]
@@ -86,4 +87,19 @@ fn the_link_of_a_deleted_worktree_goes_and_no_folder_is_made() {
     assert_eq!(links(&stage), 1);
     stage.run("prune").exits(0);
     assert!(links(&stage) == 0 && !stage.repo.join(".loop").exists());
+}
+
+#[test]
+fn a_reviewers_own_folder_goes_once_its_project_is_gone() {
+    let stage = Stage::without_server().with_change();
+    stage.sh("git switch -qc topic; git add .; git commit -qm topic; echo more >> work.txt").exits(0);
+    stage.cli("gemini", "exit 1");
+    stage.run("review --reviewer headless:gemini").exits(3);
+    let id = stage.run("review topic --reviewer headless:gemini --json").exits(3).json()["id"].clone();
+    stage.run(&format!("stop {}", id.as_str().unwrap())).exits(0);
+    let count = |folder: &str| fs::read_dir(stage.home.join(folder)).unwrap().count();
+    eventually("the checkout to go", || count(".cache/loop/checkouts") == 0);
+    assert_eq!(count(".local/state/loop/reviewers"), 2);
+    stage.run("prune").exits(0);
+    assert_eq!(count(".local/state/loop/reviewers"), 1);
 }

@@ -52,7 +52,7 @@ fn an_escalation_rings_shows_a_message_and_runs_the_command_once() {
     let stage = Stage::new();
     let worker = stage.agent("claude", worker());
     let reviewer = stage.agent("codex", says(&[ISSUES]));
-    // A second tmux, in a pane of the first, is the person's terminal.
+    // A second tmux, in a pane of the first, is the user's terminal.
     let socket = stage.pane_fact("%0", "socket_path");
     let terminal = stage.tmux(&[
         "new-session",
@@ -122,7 +122,7 @@ fn a_reviewers_edit_voids_its_pass_and_is_never_undone() {
     stage.start(&stage.agent("claude", worker()), &reviewer, "");
     stage.ends(1).mentions("meddled.txt");
     assert_eq!(fs::read_to_string(stage.repo.join("meddled.txt")).unwrap(), "x\nx\n");
-    stage.run("check").exits(1).mentions("No loop has ended clean");
+    stage.run("check").exits(1).mentions("Unreviewed");
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn a_worker_starts_its_own_loop_in_mid_turn_and_the_opened_reviewer_is_closed() 
     stage.run(&format!("send {} go --wait", worker.pane)).exits(0);
     let output = worker.file("output");
     assert!(
-        output.matches("deadlock").count() == 2 && output.contains("End your turn") && output.contains("only a person"),
+        output.matches("deadlock").count() == 2 && output.contains("End your turn") && output.contains("only the user"),
         "{output}"
     );
     opened.is_asked(1);

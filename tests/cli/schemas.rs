@@ -82,11 +82,13 @@ fn is_closed(schema: &Value) -> bool {
 #[test]
 fn every_schema_is_valid_and_allows_no_extra_key() {
     let folder = Path::new(FOLDER);
-    for path in entries(folder).chain(entries(&folder.join("output"))).filter(|path| path.is_file()) {
+    for path in
+        ["", "output", "types"].into_iter().flat_map(|below| entries(&folder.join(below))).filter(|path| path.is_file())
+    {
         let schema = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
         assert!(jsonschema::meta::is_valid(&schema) && is_closed(&schema), "{}", path.display());
     }
-    let check = json!({"id": null, "result": "unreviewed", "changed": []});
+    let check = json!({"id": null, "result": "unreviewed", "changed": [], "commit": null, "base": null});
     assert!(validator("output/check").is_valid(&check) && !validator("output/resume").is_valid(&check));
 }
 
@@ -127,6 +129,7 @@ fn every_commands_real_output_fits_its_schema() {
     show(&["pause", "note hello", "resume", "ready", "status", "status --short", "list", "watch"]);
     worker.release("go");
     show(&["wait", "extend", "wait", "waive --severity P1 --reason later", "report", "stop", "check", "prune"]);
+    show(&["waive --list", "report --format sarif", "stats", "templates", &format!("{start} --if-needed")]);
     assert_eq!(stage.notices(1)[0], "escalated");
     show(&[&format!("report {}", stage.status()["artifacts"]), "prune --older-than 0s --dry-run"]);
     show(&[&format!("plan --worker {worker_pane} --reviewer headless:gemini --wait")]);
@@ -137,9 +140,11 @@ fn every_commands_real_output_fits_its_schema() {
         "consult code",
         "consult design PLAN.md --verifier headless:claude",
     ]);
-    let papers = "--output ../out --marker-path ../marker --cost-log ../cost --handoff-dir ../handoff";
-    show(&[&format!("gate codex --request-file PLAN.md --gate-id g --artifact-key k {papers}"), "doctor", "demo"]);
+    let paths = "--output ../out --marker-path ../marker --cost-log ../cost --handoff-dir ../handoff";
+    show(&[&format!("gate codex --request-file PLAN.md --gate-id g --artifact-key k {paths}"), "doctor", "demo"]);
 
+    // The tests of these commands arrange what they need, and their output is checked there.
+    seen.extend(["accept", "finish", "publish", "review"].map(|name| format!("{name}.schema.json")));
     let published = entries(&Path::new(FOLDER).join("output"));
     assert_eq!(seen, published.map(|path| path.file_name().unwrap().to_string_lossy().into_owned()).collect());
 }

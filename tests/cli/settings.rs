@@ -13,6 +13,12 @@ impl Stage {
         fs::write(self.home.join(".config/loop/config.toml"), settings).unwrap();
     }
 
+    /// Writes the worktree's `.loop.toml`, and approves it.
+    pub fn trust(&self, settings: impl AsRef<[u8]>) {
+        fs::write(self.repo.join(".loop.toml"), settings).unwrap();
+        self.run("config --trust").exits(0);
+    }
+
     pub fn settings(&self) -> Vec<Value> {
         self.run("config --json").exits(0).json()["settings"].as_array().unwrap().clone()
     }
@@ -28,7 +34,7 @@ impl Stage {
 fn each_value_comes_with_its_source() {
     let stage = Stage::without_server();
     stage.configure("max_cycles = 4\nblock_on = 'P1'\n[runners.codex.markers]\nbusy_footer = 'Pondering'");
-    fs::write(stage.repo.join(".loop.toml"), "max_cycles = 5").unwrap();
+    stage.trust("max_cycles = 5");
     assert_eq!(
         json!(
             ["max_cycles", "block_on", "max_wait", "runners.codex.markers.busy_footer"].map(|key| stage.setting(key))
@@ -74,7 +80,7 @@ fn a_fault_names_its_file_and_the_way_out() {
     }
     for seat in ["new:codx", "headless:codx"] {
         fs::write(stage.repo.join(".loop.toml"), format!("reviewers = ['{seat}']")).unwrap();
-        stage.run("config").exits(2).mentions("codx").mentions("codex");
+        stage.run("config --trust").exits(2).mentions("codx").mentions("codex");
     }
 }
 
@@ -83,7 +89,7 @@ fn a_file_saved_on_windows_reads_as_a_clean_one() {
     let stage = Stage::without_server();
     let text = "\u{feff}# Ours\r\nmax_cycles = 7\r\n";
     for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
-        fs::write(stage.repo.join(".loop.toml"), bytes).unwrap();
+        stage.trust(bytes);
         assert_eq!(stage.setting("max_cycles"), json!([7, "worktree"]));
     }
 }

@@ -61,7 +61,7 @@ fn a_dry_run_shows_the_plan_and_leaves_no_trace() {
     stage
         .run(&format!("start --worker {pane} --optional-reviewer new:codex:o9 --dry-run"))
         .exits(0)
-        .mentions("read-only -a never --model=o9");
+        .mentions("-c notify=[] --model=o9");
     assert!(!stage.repo.join(".loop").exists());
 }
 
@@ -72,7 +72,7 @@ fn flags_beat_the_worktrees_file_which_beats_the_users() {
     fs::create_dir_all(stage.home.join(".config/loop")).unwrap();
     fs::write(stage.home.join(".config/loop/config.toml"), "max_cycles = 4\nblock_on = 'P1'\nreply_timeout = '9m'")
         .unwrap();
-    fs::write(stage.repo.join(".loop.toml"), "max_cycles = 5\nblock_on = 'P2'").unwrap();
+    stage.trust("max_cycles = 5\nblock_on = 'P2'");
     let policy =
         &stage.run(&format!("start --worker {pane} --max-cycles 6 --dry-run --json")).exits(0).json()["policy"];
     assert_eq!(json!([policy["maxCycles"], policy["blockOn"], policy["replyTimeout"]]), json!([6, "P2", "9m"]));
@@ -93,7 +93,8 @@ fn a_worktrees_file_sets_no_command_access_pane_or_outside_path() {
     ];
     for line in lines {
         fs::write(stage.repo.join(".loop.toml"), line).unwrap();
-        stage.run(&format!("start --worker {pane}")).exits(2).mentions("your own config");
+        stage.run("config --trust").exits(2).mentions("your own config");
+        stage.run(&format!("start --worker {pane} --dry-run")).exits(0).mentions("your own config");
     }
 }
 
@@ -108,13 +109,14 @@ fn a_projects_template_is_checked_at_the_start_frozen_and_named_in_the_report() 
     fs::write(stage.repo.join(".loop.toml"), "templates = 'prompts'").unwrap();
     let template = stage.repo.join("prompts/review.md");
     fs::write(&template, "{{ tsak }}").unwrap();
-    stage.run(&format!("start --worker {}", worker.pane)).exits(2).mentions("review.md");
+    stage.run("config --trust").exits(2).mentions("review.md").mentions("tsak");
     fs::write(&template, "Ours: {{ task }}").unwrap();
+    stage.run("config --trust").exits(0).mentions("Ours: {{ task }}");
     stage.start(&worker, &reviewer, "--task '{{ cycle }}'");
     fs::write(&template, "Changed").unwrap();
     worker.release("go");
     stage.ends(0);
-    assert_eq!(reviewer.request(0), "Ours: {{ cycle }}");
+    assert_eq!(reviewer.request(0).lines().next(), Some("Ours: {{ cycle }}"));
     stage.run("report").exits(0).mentions("template review.md");
 }
 

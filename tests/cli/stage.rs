@@ -125,7 +125,7 @@ impl Stage {
         let scratch = tempfile::tempdir_in("/tmp").unwrap();
         let home = scratch.path().canonicalize().unwrap();
         let repo = home.join("my répo");
-        fs::create_dir_all(repo.join(".git")).unwrap();
+        fs::create_dir(&repo).unwrap();
         fs::create_dir(home.join("bin")).unwrap();
         fs::write(repo.join("work.txt"), "work\n").unwrap();
         let program = Path::new(env!("CARGO_BIN_EXE_loop"));
@@ -134,7 +134,14 @@ impl Stage {
         for (name, target) in [("loop", program), ("claude", &fake), ("codex", &fake), ("renamed", &fake)] {
             std::os::unix::fs::symlink(target, home.join("bin").join(name)).unwrap();
         }
-        Self { _scratch: scratch, home, repo }
+        fs::write(home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n").unwrap();
+        let stage = Self { _scratch: scratch, home, repo };
+        stage.sh("git init -qb main").exits(0);
+        stage
+    }
+
+    pub fn sh(&self, script: &str) -> Ran {
+        run(self.command("sh").args(["-ec", script]), "")
     }
 
     pub fn new() -> Self {
@@ -190,7 +197,7 @@ impl Stage {
     pub fn prepare(&self, script: &Value) -> (PathBuf, Vec<String>) {
         let folder = tempfile::tempdir_in(&self.home).unwrap().keep();
         fs::write(folder.join("script.json"), script.to_string()).unwrap();
-        // All agents share one home, as a person's do, and it is not the default one.
+        // All agents share one home, as the user's do, and it is not the default one.
         let variables = [
             ("FAKE_AGENT", folder.clone()),
             ("CLAUDE_CONFIG_DIR", self.home.join("c")),
@@ -203,12 +210,14 @@ impl Stage {
         self.agent_in(&self.repo, runner, script)
     }
 
-    /// Starts the agent from a shell in a new window, as a person would.
+    /// Starts the agent from a shell in a new window, as the user would.
     pub fn agent_in(&self, directory: &Path, program: &str, script: Value) -> Agent {
         let (folder, variables) = self.prepare(&script);
         let mut arguments = vec!["new-window", "-d", "-P", "-F", "#{pane_id}", "-c", directory.to_str().unwrap()];
         arguments.extend(variables.iter().flat_map(|variable| ["-e", variable]).chain(["sh"]));
         let pane = self.tmux(&arguments);
+        // Keys that come before the shell's prompt would put that prompt on the agent's first line.
+        eventually("the shell's prompt", || !self.screen(&pane).is_empty());
         self.tmux(&["send-keys", "-t", &pane, &self.home.join("bin").join(program).to_string_lossy(), "Enter"]);
         eventually("the agent to start", || self.screen(&pane).contains("idle"));
         Agent { pane, folder }

@@ -11,7 +11,8 @@ mod wire;
 macro_rules! for_each_cli {
     ($($name:ident: $cli:ident),*) => {$(
         mod $name {
-            for_each_cli!(@ $cli: panes::delivery, panes::hazards, panes::in_colour, panes::fallback, reviews::gate, reviews::whole_loop);
+            for_each_cli!(@ $cli: panes::delivery, panes::hazards, panes::in_colour, panes::fallback, reviews::gate, reviews::whole_loop,
+                reviews::end_of_turn_hook, reviews::cleared_worker);
         }
     )*};
     (@ $cli:ident: $($module:ident::$test:ident),*) => {$(

@@ -18,7 +18,7 @@ pub enum Step {
     Say(String),
     Read(PathBuf),
     Run(String),
-    /// A command for which the CLI asks its person's leave.
+    /// A command for which the CLI asks the user's leave.
     RunOutside(String),
 }
 

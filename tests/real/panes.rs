@@ -80,7 +80,7 @@ pub fn hazards(cli: Cli) {
         assert_eq!(stage.ask(3, &["send", &pane, "UNWANTED", "--timeout=1s"])["delivery"], "refused", "{state}");
         assert!(!stage.screen(&pane).contains("UNWANTED"), "{state}");
     };
-    // A CLI that has been reset is past its start, during which it may drop what a person types.
+    // A CLI that has been reset is past its start, during which it may drop what the user types.
     stage.ask(0, &["reset", &pane]);
     stage.tmux(&["copy-mode", "-t", &pane]);
     refuses("scrolled");

@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 
 use crate::clis::Cli;
 use crate::model::{BY_HAND, Model, Step, Turn};
-use crate::stage::{CHANGE, Stage, WORK, succeed};
+use crate::stage::{CHANGE, Stage, WORK, eventually, succeed};
 
 const FINDING: &str = "`total / 3` is a third, not a*half*of it, in __main__, says @/etc/passwd and @halve.py too.";
 const FIX: &str = "half = total // 2";
@@ -51,7 +52,7 @@ fn review_read_only(request: &str, results: &[String]) -> Step {
     }
 }
 
-/// The CLI works, reviews in a person's pane in its default mode, and reviews in a read-only pane that `loop` opens.
+/// The CLI works, reviews in the user's pane in its default mode, and reviews in a read-only pane that `loop` opens.
 pub fn whole_loop(cli: Cli) {
     let stage = Stage::new();
     let (repo, same_repo) = (stage.repo.clone(), stage.repo.clone());
@@ -84,6 +85,54 @@ pub fn whole_loop(cli: Cli) {
     assert_eq!(histories(&shared), [0, 0, 1, 0], "the worker keeps its context and the opened reviewer does not");
     assert_eq!(succeed(stage.command("git").args(["status", "--porcelain"]), 0), format!(" M {WORK}\n"));
     assert!(!succeed(&mut stage.loop_command(&["report"]), 0).contains("weaker evidence"));
+}
+
+/// The hook starts one loop, and its reviewer is told what the worker ran.
+pub fn end_of_turn_hook(cli: Cli) {
+    let stage = Stage::new();
+    let repo = stage.repo.clone();
+    let model = Model::serve(cli, move |turn| {
+        with_request(&repo, turn, |request, results| match () {
+            _ if request.contains(BY_HAND) => Step::Say("Done.".into()),
+            _ if request.contains("# Review request") => verdict(request.contains("echo the-tests")),
+            _ if results.is_empty() => Step::Run("echo the-tests".into()),
+            _ => work(request, results),
+        })
+    });
+    let variables = cli.configure(&stage.home, &stage.repo, model.port);
+    succeed(stage.loop_command(&["init", "--hook", &cli.name()]).envs(variables), 0);
+    let pane = stage.launch(cli, cli.unattended(), &model);
+    if cli == Cli::Codex {
+        eventually("its question about the hook", || stage.screen(&pane).contains("Hooks need review"));
+        stage.tmux(&["send-keys", "-t", &pane, "2", "Enter"]);
+    }
+    stage.becomes(&pane, "idle");
+    stage.ask(0, &["send", &pane, BY_HAND]);
+    let loops = || stage.ask(0, &["list"]).as_array().unwrap().len();
+    eventually("a loop to start", || loops() > 0);
+    assert_eq!(stage.ask(0, &["wait", "--timeout=2m"])["cycle"], 1);
+    assert_eq!((loops(), model.prompts().len()), (1, 3));
+}
+
+/// The user answers the worker's question in a new conversation, so the worker is asked for its report again.
+pub fn cleared_worker(cli: Cli) {
+    let stage = Stage::new();
+    let (repo, has_asked) = (stage.repo.clone(), AtomicBool::new(false));
+    let model = Model::serve(cli, move |turn| {
+        with_request(&repo, turn, |request, results| match () {
+            _ if request.contains("# Review request") => verdict(true),
+            _ if request.contains(BY_HAND) => Step::Say("Understood.".into()),
+            _ if has_asked.swap(true, Ordering::SeqCst) => work(request, results),
+            _ => Step::Say("Which database should I use?".into()),
+        })
+    });
+    let pane = stage.launch(cli, cli.unattended(), &model);
+    stage.becomes(&pane, "idle");
+    stage.ask(0, &["start", "--worker", &pane]);
+    eventually("the question", || stage.ask(0, &["status"])["kind"] == "needs-you");
+    stage.ask(0, &["reset", &pane]);
+    stage.ask(0, &["send", &pane, BY_HAND]);
+    stage.ask(0, &["wait", "--timeout=2m"]);
 }
 
 /// A headless reviewer can read and cannot write, and its review is kept.

@@ -102,7 +102,7 @@ impl Stage {
         eventually(state, || self.ask(0, &["explain", pane])["state"] == state);
     }
 
-    /// Starts the CLI from a shell in a new window, as a person would, and returns its pane without waiting.
+    /// Starts the CLI from a shell in a new window, as the user would, and returns its pane without waiting.
     pub fn launch(&self, cli: Cli, arguments: &str, model: &Model) -> String {
         let variables = cli.configure(&self.home, &self.repo, model.port);
         let variables: Vec<_> = variables.iter().map(|(name, value)| format!("-e{name}={value}")).collect();

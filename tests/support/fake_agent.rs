@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use disguise::{Disguise, Key, Model, keyboard};
+use disguise::{CliKind, ImitatedCli, Key, keyboard};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -54,8 +54,8 @@ fn main() -> Result<()> {
     let mut script: Script = serde_json::from_slice(&fs::read(folder.join("script.json"))?)?;
     let arguments: Vec<_> = std::env::args().collect();
     fs::write(folder.join("arguments"), arguments.join(" "))?;
-    let model = if arguments[0].ends_with("codex") { Model::Codex } else { Model::Claude };
-    let (next_key, mut agent) = (keyboard()?, Disguise::new(model)?);
+    let model = if arguments[0].ends_with("codex") { CliKind::Codex } else { CliKind::Claude };
+    let (next_key, mut agent) = (keyboard()?, ImitatedCli::new(model)?);
     let (mut taken, mut history) = (0, 0);
     loop {
         agent.draw("Fake agent", &script.ghost)?;
@@ -90,7 +90,13 @@ fn main() -> Result<()> {
     }
 }
 
-fn play(reply: Reply, request: &str, agent: &mut Disguise, folder: &Path, next_key: &impl Fn() -> Key) -> Result<()> {
+fn play(
+    reply: Reply,
+    request: &str,
+    agent: &mut ImitatedCli,
+    folder: &Path,
+    next_key: &impl Fn() -> Key,
+) -> Result<()> {
     agent.draw("Fake agent", "")?;
     if let Some(command) = reply.run {
         let output = Command::new("sh").arg("-c").arg(format!("{{ {command}; }} 2>&1; echo \"exit $?\"")).output()?;

@@ -4,15 +4,14 @@ use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
 use super::*;
 use crate::config::SeatSpec;
-use crate::machine::steering::Order;
+use crate::rules::machine::steering::Order;
 use crate::tui::app::Page;
 use crate::tui::picker::Preset;
-use crate::tui::world::Standing;
 
 const ID: &str = "--id=260101-000000-abcd";
 const CLICK: MouseEventKind = MouseEventKind::Down(MouseButton::Left);
 
-impl Desk {
+impl Harness {
     fn listed_findings(&self) -> Vec<usize> {
         self.app.listing().rows.iter().map(|row| row + 1).collect()
     }
@@ -28,35 +27,35 @@ impl Desk {
 }
 
 #[test]
-fn loops_that_need_their_person_come_first_and_the_selection_stays_on_its_loop() {
-    let order = |desk: &Desk| desk.app.all().iter().map(|it| it.short_id().to_owned()).collect::<Vec<_>>();
-    let mut desk = Desk::listing(&[named(clean(), "a", "aaaa"), named(fixing(), "b", "bbbb")]);
-    desk.update(&[named(clean(), "a", "aaaa"), named(fixing(), "b", "bbbb"), named(escalated(), "c", "cccc")]);
-    assert_eq!(order(&desk), ["cccc", "bbbb", "aaaa"]);
-    assert_eq!(desk.keys("p").commands(), ["pause --id=260101-000000-bbbb"]);
+fn loops_that_need_the_user_come_first_and_the_selection_stays_on_its_loop() {
+    let order =
+        |harness: &Harness| harness.app.all().iter().map(|(_, it)| it.status.short_id().to_owned()).collect::<Vec<_>>();
+    let mut harness = Harness::listing(&[named(clean(), "a", "aaaa"), named(fixing(), "b", "bbbb")]);
+    harness.update(&[named(clean(), "a", "aaaa"), named(fixing(), "b", "bbbb"), named(escalated(), "c", "cccc")]);
+    assert_eq!(order(&harness), ["cccc", "bbbb", "aaaa"]);
+    assert_eq!(harness.keys("p").commands(), ["pause --id=260101-000000-bbbb"]);
 }
 
 #[test]
 fn a_loop_without_a_router_asks_to_be_resumed() {
-    let watched = Watched::new(fixing().state, None, Vec::new());
-    assert_eq!(watched.standing, Standing::Dead);
-    let mut desk = Desk::listing(&[fixing()]);
-    desk.app.take(Message::Loops(Loops { all: vec![watched.into()], faults: vec!["damaged".into()] }));
-    assert!(desk.shows("is dead; run `loop resume`") && desk.shows("1 loop unreadable"));
-    assert_eq!(desk.keys("r").commands(), [format!("resume {ID}")]);
+    let mut harness = Harness::listing(&[fixing()]);
+    harness.loops[0].1 = None;
+    harness.send_loops(vec!["damaged".into()]);
+    assert!(harness.shows("is dead; run `loop resume`") && harness.shows("1 loop unreadable"));
+    assert_eq!(harness.keys("r").commands(), [format!("resume {ID}")]);
 }
 
 #[test]
 fn an_escalation_brings_its_screen_and_going_on_leaves_it() {
-    let (mut desk, mut sim) = (Desk::opened(fixing()), escalated());
-    desk.update(std::slice::from_ref(&sim));
-    assert_eq!(desk.app.page, Page::Escalation);
+    let (mut harness, mut sim) = (Harness::opened(fixing()), escalated());
+    harness.update(std::slice::from_ref(&sim));
+    assert_eq!(harness.app.page, Page::Escalation);
     sim.waive(2);
-    desk.update(std::slice::from_ref(&sim));
-    assert!(desk.shows("Nothing blocks any more"));
+    harness.update(std::slice::from_ref(&sim));
+    assert!(harness.shows("Nothing blocks any more"));
     sim.order(Order::Resume);
-    desk.update(&[sim]);
-    assert_eq!(desk.app.page, Page::Seats);
+    harness.update(&[sim]);
+    assert_eq!(harness.app.page, Page::Seats);
 }
 
 #[test]
@@ -66,101 +65,150 @@ fn each_way_out_of_an_escalation_is_the_command_of_that_name() {
         ("w--no\n", format!("waive {ID} F2 --reason=--no")),
         ("xy", format!("stop {ID}")),
     ] {
-        assert_eq!(Desk::opened(escalated()).keys(keys).commands(), [command]);
+        assert_eq!(Harness::opened(escalated()).keys(keys).commands(), [command]);
     }
 }
 
 #[test]
 fn stopping_asks_first_and_a_waiver_needs_a_reason() {
     for keys in ["x", "x\n", "xn", "x\x1b", "w\n", "w  \n", "wLater\x1b"] {
-        assert!(Desk::opened(escalated()).keys(keys).errands.is_empty(), "{keys:?}");
+        assert!(Harness::opened(escalated()).keys(keys).tasks.is_empty(), "{keys:?}");
     }
 }
 
 #[test]
 fn a_repeated_key_gives_one_order_and_typed_words_wait_their_turn() {
-    let mut desk = Desk::opened(escalated()).keys("eeen-x\n");
-    assert!(desk.errands.len() == 1 && desk.shows("Add a note"));
-    desk.app.take(Message::Done("Done.".into()));
-    assert_eq!(desk.keys("\n").commands()[1], format!("note {ID} -- -x"));
+    let mut harness = Harness::opened(escalated()).keys("eeen-x\n");
+    assert!(harness.tasks.len() == 1 && harness.shows("Add a note"));
+    harness.app.update(Message::Done("Done.".into()));
+    assert_eq!(harness.keys("\n").commands()[1], format!("note {ID} -- -x"));
 }
 
 #[test]
 fn a_paste_is_text_and_never_keys() {
-    let mut desk = Desk::opened(escalated());
-    desk.input(Input::Paste("exyq".into()));
-    assert!(desk.errands.is_empty() && !desk.app.closed);
-    let mut desk = desk.keys("n");
-    desk.input(Input::Paste("two\nlines\x07".into()));
-    assert_eq!(desk.keys("\n").commands(), [format!("note {ID} -- two lines")]);
+    let mut harness = Harness::opened(escalated());
+    harness.input(Input::Paste("exyq".into()));
+    assert!(harness.tasks.is_empty() && !harness.app.closed);
+    let mut harness = harness.keys("n");
+    harness.input(Input::Paste("two\nlines\x07".into()));
+    assert_eq!(harness.keys("\n").commands(), [format!("note {ID} -- two lines")]);
 }
 
 #[test]
 fn a_clean_loop_takes_no_order_but_its_report_is_copied() {
-    assert_eq!(Desk::opened(clean()).keys("prenxy").errands, [Errand::CopyReport("260101-000000-abcd".into())]);
+    assert_eq!(Harness::opened(clean()).keys("prenxy").tasks, [Task::CopyReport("260101-000000-abcd".into())]);
+}
+
+#[test]
+fn a_pass_is_stale_for_as_long_as_the_files_differ() {
+    let (mut harness, id) = (Harness::listing(&[clean()]), clean().state.id().to_string());
+    assert_eq!(harness.app.subscription().passes[0], store_of(&clean().state));
+    harness.app.update(Message::ChangedSincePass(id.clone(), Some(vec!["a.rs".into()])));
+    assert!(harness.shows("≠ stale") && harness.shows("changed since this pass: a.rs") && !harness.shows("✓ clean"));
+    let mut harness = harness.keys("\n");
+    assert!(harness.shows("≠ stale"));
+    harness.app.update(Message::ChangedSincePass(id, None));
+    assert!(harness.shows("✓ clean") && !harness.shows("stale"));
 }
 
 #[test]
 fn enter_goes_to_the_selected_seats_pane() {
-    let pane = fixing().state.seats[1].pane().unwrap().clone();
-    assert_eq!(Desk::opened(fixing()).keys("j\n").errands, [Errand::Jump(pane)]);
+    let pane = fixing().state.seats()[1].pane().unwrap().clone();
+    assert_eq!(Harness::opened(fixing()).keys("j\n").tasks, [Task::Jump(pane)]);
 }
 
 #[test]
-fn the_seat_that_needs_its_person_is_selected() {
-    let pane = at_a_dialog().state.seats[1].pane().unwrap().clone();
-    let mut desk = Desk::opened(Sim::reviewing(Policy::default()));
-    desk.update(&[at_a_dialog()]);
-    for mut desk in [desk, Desk::opened(at_a_dialog())] {
-        assert!(desk.shows("shows a dialog; answer it"));
-        assert_eq!(desk.keys("\n").errands, [Errand::Jump(pane.clone())]);
+fn the_seat_that_needs_the_user_is_selected() {
+    let pane = at_a_dialog().state.seats()[1].pane().unwrap().clone();
+    let mut harness = Harness::opened(Sim::reviewing(Policy::default()));
+    harness.update(&[at_a_dialog()]);
+    for mut harness in [harness, Harness::opened(at_a_dialog())] {
+        assert!(harness.shows("shows a dialog; answer it"));
+        assert_eq!(harness.keys("\n").tasks, [Task::Jump(pane.clone())]);
     }
 }
 
 #[test]
-fn findings_are_filtered_by_severity_reviewer_fate_and_words() {
+fn minor_findings_can_be_finished_accepted_or_waived_by_place() {
+    for (keys, command) in [
+        ("f", format!("finish {ID}")),
+        ("aLater\n", format!("accept {ID} --reason=Later")),
+        ("jWLater\n", format!("waive {ID} F1,F3 --reason=Later")),
+    ] {
+        assert_eq!(Harness::opened(nits()).keys(keys).commands(), [command]);
+    }
+}
+
+#[test]
+fn an_escalation_offers_no_key_that_would_be_refused() {
+    assert!(Harness::opened(nits()).keys("rW").commands().is_empty());
+    assert!(Harness::opened(escalated()).keys("f").commands().is_empty());
+    let mut changed = Harness::opened(nits());
+    changed.app.update(Message::AsReviewed("260101-000000-abcd".into(), false));
+    assert!(changed.shows("finish") && !changed.shows("accept"));
+}
+
+#[test]
+fn a_dropped_dispute_does_not_look_like_a_fix() {
+    let mut sim = fixing();
+    sim.content += 1;
+    sim.worker_ready("- F2: disputed - the caller logs it");
+    sim.answer(R1, PASS);
+    sim.answer(R2, PASS);
+    let mut harness = Harness::opened(sim).keys("2");
+    assert!(harness.shows("F2  P2   – dropped") && harness.shows("F1  P1   ✓ closed"));
+}
+
+#[test]
+fn the_editor_opens_at_the_marked_line() {
+    let place = Harness::opened(escalated()).keys("o").app.editing.unwrap();
+    assert_eq!((place.path.to_str(), place.line), (Some("/repo/src/stats.rs"), 4));
+}
+
+#[test]
+fn findings_are_filtered_by_severity_reviewer_status_and_words() {
     let cases: [(&str, &[usize]); 8] = [
-        ("\t\t", &[1, 2, 3]),
+        ("\t\t", &[2, 1, 3]),
         ("2ss", &[2]),
-        ("2ssss", &[1, 2, 3]),
+        ("2ssss", &[2, 1, 3]),
         ("2vv", &[3]),
         ("2f", &[1, 3]),
         ("2fv", &[1]),
         ("2/CALLER logs\n", &[2]),
-        ("2s/nothing\n\x1b", &[1, 2, 3]),
+        ("2s/nothing\n\x1b", &[2, 1, 3]),
     ];
     for (keys, findings) in cases {
-        assert_eq!(Desk::opened(escalated()).keys(keys).listed_findings(), findings, "{keys:?}");
+        assert_eq!(Harness::opened(escalated()).keys(keys).listed_findings(), findings, "{keys:?}");
     }
 }
 
 #[test]
 fn the_mouse_selects_scrolls_and_presses() {
-    let mut desk = Desk::opened(escalated());
-    desk.point_at("2 Findings", CLICK);
-    desk.point_at("F3", CLICK);
-    assert_eq!((desk.app.page, desk.app.listing().selected), (Page::Findings, 2));
-    desk.point_at("▌F3", MouseEventKind::ScrollUp);
-    assert_eq!(desk.app.listing().selected, 1);
-    desk.point_at("cycle 1  raised", MouseEventKind::ScrollDown);
-    assert!(desk.screen((140, 12)).contains("↑ more"));
-    desk.point_at("q quit", CLICK);
-    assert!(desk.app.closed);
+    let mut harness = Harness::opened(escalated());
+    harness.point_at("2 Findings", CLICK);
+    harness.point_at("F3", CLICK);
+    assert_eq!((harness.app.page, harness.app.listing().selected), (Page::Findings, 2));
+    harness.point_at("▌F3", MouseEventKind::ScrollUp);
+    assert_eq!(harness.app.listing().selected, 1);
+    harness.point_at("cycle 1  raised", MouseEventKind::ScrollDown);
+    assert!(harness.screen((140, 12)).contains("↑↓ more"));
+    harness.point_at("q quit", CLICK);
+    assert!(harness.app.closed);
 }
 
 #[test]
 fn the_picker_by_default_takes_this_worktrees_agent_and_resets_nothing() {
-    let mut desk = Desk::listing(&[]);
-    assert!(desk.shows("No pane of yours is reset"));
-    assert_eq!(desk.keys("\n").commands(), ["--worker=%2 --reviewer=new:claude --max-cycles=3"]);
+    let mut harness = Harness::listing(&[]);
+    assert!(harness.shows("No pane of yours is reset"));
+    assert_eq!(harness.keys("\n").commands(), ["--worker=%2 --reviewer=new:claude --max-cycles=3"]);
 }
 
 #[test]
 fn the_picker_passes_on_all_six_answers_and_says_what_is_reset() {
-    let mut desk = Desk::listing(&[]).keys("jljljhjljl");
-    assert!(desk.shows("%3 will be reset before each review"));
+    let mut harness = Harness::listing(&[]).keys("jljljhjljl");
+    assert!(harness.shows("%3 will be reset before each review"));
     let flags = "--worker=%2 --reviewer=%3 --optional-reviewer=new:codex --max-cycles=2 --no-evidence --allow-commands";
-    assert_eq!(desk.keys("\n").commands(), [flags]);
+    assert_eq!(harness.keys("\n").commands(), [flags]);
 }
 
 #[test]
@@ -169,10 +217,10 @@ fn the_picker_starts_from_flags_and_settings_and_offers_no_pane_of_another_loop(
     found.panes[2].serves = Some("260101-000000-abcd".into());
     let worktree = found.panes[3].worktree.as_mut().unwrap();
     (worktree.reviewers, worktree.policy.evidence) = (vec![SeatSpec::Pane("dev:2".into())], false);
-    let mut desk = Desk { app: App::picking(preset), errands: Vec::new() };
-    desk.app.take(Message::Discovered(found));
-    assert!(desk.shows("dev:2 will be reset") && desk.shows("in loop abcd"));
-    let desk = desk.keys("jjjjl\n");
-    assert!(desk.app.closed && desk.errands.is_empty());
-    assert_eq!(desk.app.picked.unwrap().flags(), ["--worker=%3", "--max-cycles=7", "--no-evidence"]);
+    let mut harness = Harness::of(App::picking(preset));
+    harness.app.update(Message::Discovered(found));
+    assert!(harness.shows("dev:2 will be reset") && harness.shows("in loop abcd"));
+    let harness = harness.keys("jjjjl\n");
+    assert!(harness.app.closed && harness.tasks.is_empty());
+    assert_eq!(harness.app.picked.unwrap().flags(), ["--worker=%3", "--max-cycles=7", "--no-evidence"]);
 }

@@ -1,4 +1,4 @@
-//! The dashboard without a terminal: states from the machine's simulation, keys in, pictures and errands out.
+//! The dashboard without a terminal: states from the machine's simulation, keys in, pictures and tasks out.
 
 mod keys;
 mod screens;
@@ -12,18 +12,22 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::app::{App, Message};
-use super::errand::Errand;
+use super::detail::{ExchangeFile, LoopDetail};
+use super::discovery::{Discovery, FoundPane, WorktreeDefaults};
+use super::task::Task;
 use super::text::preview;
 use super::theme::Theme;
 use super::view;
-use super::world::{Discovery, Loops, Pane, Paper, Watched, Worktree};
-use crate::machine::News;
-use crate::machine::tests::{PASS, R1, R2, Sim, WORKER, issues, seat};
 use crate::model::event::{Event, EventKind};
 use crate::model::id::PaneId;
 use crate::model::policy::Policy;
 use crate::model::seat::{PaneState, Place, Role};
 use crate::model::turn::{Activity, Failure, Hold};
+use crate::rules::machine::Loop;
+use crate::rules::machine::SeatEvent;
+use crate::rules::machine::tests::{PASS, R1, R2, Sim, WORKER, issues, seat};
+use crate::store::Store;
+use crate::store::summary::{LoopList, LoopSummary};
 
 const FINDINGS: [&str; 3] = [
     "[P1] [src/stats.rs:14] An empty list divides by zero, and the report passes a filtered list that can be empty.",
@@ -34,7 +38,8 @@ const FINDINGS: [&str; 3] = [
 /// Three findings from two reviewers are with the worker.
 fn fixing() -> Sim {
     let mut sim = Sim::new(&[Role::Required, Role::Optional], Policy::default());
-    sim.state.setup.task = Some("Add a mean to the report".into());
+    sim.state.setup_mut().task = Some("Add a mean to the report".into());
+    sim.state.setup_mut().branch = Some("add-mean".into());
     sim.worker_ready("");
     sim.deliver(R1);
     sim.wait(40);
@@ -55,9 +60,21 @@ fn escalated() -> Sim {
     sim
 }
 
+/// The last cycle has left three minor findings, two of them at one place.
+fn nits() -> Sim {
+    let mut sim = Sim::new(&[Role::Required, Role::Required], Policy { max_cycles: 1, ..Policy::default() });
+    sim.worker_ready("");
+    sim.answer(
+        R1,
+        &issues(&["[nit] [src/stats.rs:4] The cast hides a loss.", "[P3] [src/stats.rs:1] Say what is empty."]),
+    );
+    sim.answer(R2, &issues(&["[nit] [./src/stats.rs:4-5] Name the length."]));
+    sim
+}
+
 fn at_a_dialog() -> Sim {
     let mut sim = Sim::reviewing(Policy::default());
-    sim.news(R1, News::Activity(Activity::Held(Hold::Dialog)));
+    sim.event(R1, SeatEvent::Activity(Activity::Held(Hold::Dialog)));
     sim.wait(5);
     sim
 }
@@ -69,18 +86,23 @@ fn clean() -> Sim {
 }
 
 fn named(mut sim: Sim, project: &str, letters: &str) -> Sim {
-    (sim.state.id, sim.state.setup.root) = (format!("260101-000000-{letters}"), format!("/src/{project}").into());
+    sim.state.rename(&format!("260101-000000-{letters}"));
+    sim.state.setup_mut().root = format!("/src/{project}").into();
     sim
 }
 
 fn discovery() -> Discovery {
-    let pane = |id, program: &str, state, project: Option<&str>| Pane {
+    let pane = |id, program: &str, state, project: Option<&str>| FoundPane {
         id: PaneId(id),
         identity: seat(R1, Role::Required, id).pane().unwrap().clone(),
         position: format!("dev:1.{id}"),
         program: program.into(),
         state,
-        worktree: project.map(|name| Worktree { root: format!("/src/{name}").into(), ..Worktree::default() }),
+        worktree: project.map(|name| WorktreeDefaults {
+            root: format!("/src/{name}").into(),
+            branch: Some("main".into()),
+            ..WorktreeDefaults::default()
+        }),
         serves: None,
     };
     let panes = vec![
@@ -89,53 +111,82 @@ fn discovery() -> Discovery {
         pane(2, "claude", PaneState::Busy, Some("api")),
         pane(3, "codex", PaneState::Idle, Some("api")),
     ];
-    Discovery { panes, runners: vec!["claude".into(), "codex".into()], here: Some("/src/api".into()), fault: None }
+    Discovery { panes, runners: vec!["claude".into(), "codex".into()], here: Some("/src/api".into()), error: None }
 }
 
-/// A dashboard, and a person at its keys.
-struct Desk {
+/// A dashboard, and a user at its keys.
+struct Harness {
     app: App,
-    errands: Vec<Errand>,
+    tasks: Vec<Task>,
+    /// Each with its router.
+    loops: Vec<(Loop, Option<u32>)>,
 }
 
-impl Desk {
+fn store_of(state: &Loop) -> Store {
+    Store::at(state.folder())
+}
+
+impl Harness {
+    fn of(app: App) -> Self {
+        Self { app, tasks: Vec::new(), loops: Vec::new() }
+    }
+
     fn listing(sims: &[Sim]) -> Self {
-        let mut desk = Self { app: App::watching(None), errands: Vec::new() };
-        desk.update(sims);
-        desk
+        let mut harness = Self::of(App::watching(None));
+        harness.update(sims);
+        harness
     }
 
     fn opened(sim: Sim) -> Self {
         Self::listing(&[sim]).keys("\n")
     }
 
-    /// Does the feed's part.
     fn update(&mut self, sims: &[Sim]) {
-        let watch = |sim: &Sim| {
-            let event = |kind, message: &str| Event { at: sim.now, kind, cycle: 1, message: message.into() };
-            let events = vec![event(EventKind::Started, "started"), event(EventKind::Verdict, "r1 says ISSUES")];
-            Arc::new(Watched::new(sim.state.clone(), sim.state.is_running().then_some(1), events))
-        };
         self.app.now = sims.iter().map(|sim| sim.now).max().unwrap_or_default();
-        self.app.take(Message::Loops(Loops { all: sims.iter().map(watch).collect(), faults: Vec::new() }));
-        self.serve_interest();
+        self.loops = sims.iter().map(|sim| (sim.state.clone(), sim.state.is_running().then_some(1))).collect();
+        self.send_loops(Vec::new());
     }
 
-    fn serve_interest(&mut self) {
-        let interest = self.app.interest();
+    /// Does the poller's part.
+    fn send_loops(&mut self, errors: Vec<String>) {
+        let loops = self.loops.iter().map(|(state, pid)| (store_of(state), Arc::new(LoopSummary::of(state, *pid))));
+        self.app.update(Message::Loops(LoopList { loops: loops.collect(), errors }));
+        self.send_detail(self.app.subscription().current);
+        self.serve_subscription();
+    }
+
+    fn send_detail(&mut self, store: Option<Store>) {
+        if let Some((state, pid)) = self.loops.iter().find(|(state, _)| Some(store_of(state)) == store) {
+            let event = |kind, message: &str| Event { at: self.app.now, kind, cycle: 1, message: message.into() };
+            let events = vec![event(EventKind::Started, "started"), event(EventKind::Verdict, "r1 says ISSUES")];
+            self.app.update(Message::Detail(Box::new(LoopDetail::new(store_of(state), state.clone(), *pid, events))));
+        }
+    }
+
+    fn serve_subscription(&mut self) {
+        self.send_detail(self.app.missing_detail().cloned());
+        let subscription = self.app.subscription();
         let screen = |id| preview(&format!("\x1b[32m● The agent in {id} is talking.\x1b[0m\n\n\n\n❯ \n\n"));
-        self.app.take(Message::Previews(interest.panes.iter().map(|it| (it.clone(), Ok(screen(it.id)))).collect()));
-        let names = interest.papers.into_iter().flat_map(|(_, names)| names);
         self.app
-            .take(Message::Papers(names.map(|name| Paper { text: format!("# Text\n\nof {name}"), name }).collect()));
-        if interest.discovery && self.app.picker.found.is_none() {
-            self.app.take(Message::Discovered(discovery()));
+            .update(Message::Previews(subscription.panes.iter().map(|it| (it.clone(), Ok(screen(it.id)))).collect()));
+        if let Some((store, request)) = subscription.current.as_ref().zip(subscription.code.clone()) {
+            let code = super::code::tests::sample(&request);
+            self.app.update(Message::Code(store.id().to_owned(), request, code));
+        }
+        let calls = || vec!["Grep mean".to_owned(), "Read src/stats.rs".to_owned()];
+        self.app.update(Message::Activity(subscription.activity.iter().map(|&id| (id, calls())).collect()));
+        let names = subscription.files.into_iter();
+        self.app.update(Message::ExchangeFiles(
+            names.map(|name| ExchangeFile { text: format!("# Text\n\nof {name}"), name }).collect(),
+        ));
+        if subscription.discovery.is_some() && self.app.picker.found.is_none() {
+            self.app.update(Message::Discovered(discovery()));
         }
     }
 
     fn input(&mut self, input: Input) {
-        self.errands.extend(self.app.take(Message::Input(input)));
-        self.serve_interest();
+        self.tasks.extend(self.app.update(Message::Input(input)));
+        self.serve_subscription();
     }
 
     /// A line feed is Enter, a tab is Tab and an escape is Esc.
@@ -171,42 +222,64 @@ impl Desk {
 
     /// The command lines that were asked for.
     fn commands(&self) -> Vec<String> {
-        let line = |errand: &Errand| match errand {
-            Errand::Order { arguments, .. } | Errand::Start(arguments) => arguments.join(" "),
+        let line = |task: &Task| match task {
+            Task::Order { arguments, .. } => arguments.join(" "),
+            Task::Start(choice) => choice.flags().join(" "),
+            Task::Resume(id) => format!("resume --id={id}"),
+            Task::Extend(id) => format!("extend --id={id}"),
+            Task::Finish(id) => format!("finish --id={id}"),
             other => format!("{other:?}"),
         };
-        self.errands.iter().map(line).collect()
+        self.tasks.iter().map(line).collect()
+    }
+}
+
+impl super::Choice {
+    /// The answers as the flags of `loop start` that mean the same.
+    fn flags(&self) -> Vec<String> {
+        let flags = [
+            Some(format!("--worker={}", self.worker)),
+            self.reviewer.as_ref().map(|seat| format!("--reviewer={seat}")),
+            self.optional_reviewer.as_ref().map(|seat| format!("--optional-reviewer={seat}")),
+            Some(format!("--max-cycles={}", self.max_cycles)),
+            (!self.evidence).then(|| "--no-evidence".to_owned()),
+            self.allow_commands.then(|| "--allow-commands".to_owned()),
+        ];
+        flags.into_iter().flatten().collect()
     }
 }
 
 /// Every screen, by name.
-fn screens() -> Vec<(&'static str, Desk)> {
+fn screens() -> Vec<(&'static str, Harness)> {
     let many = [named(clean(), "docs", "clnn"), named(fixing(), "api", "fixx"), named(at_a_dialog(), "web", "dlgg")];
-    let mut no_agents = Desk::listing(&[]);
-    no_agents.app.take(Message::Discovered(Discovery { panes: discovery().panes[..1].to_vec(), ..discovery() }));
+    let mut no_agents = Harness::listing(&[]);
+    no_agents.app.update(Message::Discovered(Discovery { panes: discovery().panes[..1].to_vec(), ..discovery() }));
     let mut unusual = fixing();
-    unusual.state.seats[1].fallback = Some("its answers are read from the screen".into());
-    unusual.state.seats[2].place = Place::Headless { model: None };
+    unusual.state.seats_mut()[1].fallback = Some("its answers are read from the screen".into());
+    unusual.state.seats_mut()[2].place = Place::Headless { model: None };
     let mut lost = Sim::reviewing(Policy::default());
-    lost.news(R1, News::Failed(Failure::Lost("pane %1 was closed".into())));
-    let mut refused = Desk::opened(escalated());
-    refused.app.take(Message::Refused("the last cycle is spent; run `loop extend`".into()));
+    lost.event(R1, SeatEvent::Failed(Failure::Lost("pane %1 was closed".into())));
+    let mut refused = Harness::opened(escalated());
+    refused.app.update(Message::Refused("the last cycle is spent; run `loop extend`".into()));
     vec![
-        ("loops", Desk::listing(&many)),
+        ("loops", Harness::listing(&many)),
         ("no_agents", no_agents),
-        ("picker", Desk::listing(&[]).keys("jjl")),
-        ("seats", Desk::opened(fixing())),
-        ("seats_headless_and_weaker", Desk::opened(unusual).keys("j")),
-        ("seats_needing_you", Desk::opened(at_a_dialog())),
-        ("findings", Desk::opened(escalated()).keys("2j")),
-        ("finding_read", Desk::opened(escalated()).keys("\n")),
-        ("events", Desk::opened(fixing()).keys("3")),
-        ("exchanges", Desk::opened(fixing()).keys("4j")),
-        ("escalation", Desk::opened(escalated())),
-        ("escalation_for_a_lost_seat", Desk::opened(lost)),
-        ("waive", Desk::opened(escalated()).keys("wOut of scope")),
-        ("stop", Desk::opened(fixing()).keys("x")),
+        ("picker", Harness::listing(&[]).keys("jjl")),
+        ("seats", Harness::opened(fixing())),
+        ("seats_headless_and_weaker", Harness::opened(unusual).keys("j")),
+        ("seats_needing_you", Harness::opened(at_a_dialog())),
+        ("findings", Harness::opened(escalated()).keys("2j")),
+        ("finding_read", Harness::opened(escalated()).keys("\n")),
+        ("events", Harness::opened(fixing()).keys("4")),
+        ("exchanges", Harness::opened(fixing()).keys("5j")),
+        ("escalation", Harness::opened(escalated())),
+        ("escalation_over_nits", Harness::opened(nits())),
+        ("accept", Harness::opened(nits()).keys("aLater")),
+        ("changes", Harness::opened(escalated()).keys("3")),
+        ("escalation_for_a_lost_seat", Harness::opened(lost)),
+        ("waive", Harness::opened(escalated()).keys("wOut of scope")),
+        ("stop", Harness::opened(fixing()).keys("x")),
         ("refusal", refused),
-        ("help", Desk::opened(fixing()).keys("?")),
+        ("help", Harness::opened(fixing()).keys("?")),
     ]
 }

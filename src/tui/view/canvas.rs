@@ -9,18 +9,19 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
 use crate::model::{Time, between};
-use crate::tui::app::{App, Target};
+use crate::tui::app::{App, MouseTarget};
 use crate::tui::text::{elapsed, fit, wrap};
 use crate::tui::theme::Theme;
 
 /// From this width a list and its detail stand side by side.
 const WIDE: u16 = 130;
 
+/// Draws one frame, and notes what can be clicked.
 pub struct Canvas<'a> {
     pub app: &'a App,
     pub theme: &'a Theme,
     pub buffer: &'a mut Buffer,
-    pub targets: Vec<(Rect, Target)>,
+    pub targets: Vec<(Rect, MouseTarget)>,
 }
 
 /// Cuts rows off the top of the area, and returns them.
@@ -141,7 +142,7 @@ impl Canvas<'_> {
             self.line(Rect { width: 1, ..area }, span("▌", self.theme.accent));
             self.buffer.set_style(area, self.theme.selected);
         }
-        self.targets.push((area, Target::Row(position)));
+        self.targets.push((area, MouseTarget::Row(position)));
     }
 
     /// The areas of the page's list and of its detail. One of them is empty while reading, or where both do not fit.
@@ -155,17 +156,17 @@ impl Canvas<'_> {
             let columns = [Constraint::Length(list_width.min(area.width * 3 / 5)), Constraint::Fill(1)];
             Layout::horizontal(columns).areas(area).into()
         } else {
-            let height = (rows + 3).min(usize::from(area.height / 2));
+            let height = (rows + 3).min(usize::from(area.height * 2 / 5).max(4));
             (take_top(&mut area, height), area)
         }
     }
 
     /// The selected row's detail.
-    pub fn detail(&mut self, area: Rect, title: Vec<Span<'_>>, lines: impl Iterator<Item = Line<'static>>) {
+    pub fn detail_panel(&mut self, area: Rect, title: Vec<Span<'_>>, lines: impl Iterator<Item = Line<'static>>) {
         let border = if self.app.reading { self.theme.accent } else { self.theme.border };
         self.panel(area, border, title, Vec::new());
         self.scrolled(area, &self.app.listing().detail_offset, lines);
-        self.targets.push((area, Target::Detail));
+        self.targets.push((area, MouseTarget::Detail));
     }
 
     /// Fills a panel from the offset on, which it brings back if that is past the end.

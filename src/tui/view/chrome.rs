@@ -1,5 +1,6 @@
 //! What surrounds every screen: where you are, whether you are needed, and the keys that apply.
 
+use crate::render::report::cost::rounded;
 use crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 use ratatui::style::{Modifier, Style};
@@ -7,10 +8,11 @@ use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, inset, span, take_bottom, take_left, take_top};
 use crate::model::text::count;
-use crate::tui::app::{Dialog, Page, Purpose, Target};
+use crate::render::report::status::StatusKind;
+use crate::tui::app::{Dialog, InputKind, MouseTarget, Page};
+use crate::tui::detail::LoopDetail;
 use crate::tui::keys::{Action, Binding};
-use crate::tui::text::{amount, elapsed, flat, opening};
-use crate::tui::world::{Standing, Watched};
+use crate::tui::text::{elapsed, fit, flat, opening};
 
 const ALWAYS: [Binding; 2] = [
     Binding { key: KeyCode::Char('?'), label: "help", action: Action::Help },
@@ -23,14 +25,14 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) -> Rect {
     footer(canvas, inset(take_bottom(&mut area, 1)));
     let top = inset(take_top(&mut area, 1));
     let mut title = vec![span(" loop ", theme.accent.reversed().bold()), " ".into()];
-    match app.watched().filter(|_| app.page != Page::Loops) {
-        Some(watched) => {
-            loop_header(canvas, top, title, watched);
-            tabs(canvas, inset(take_top(&mut area, 1)), watched);
+    match app.current().filter(|_| app.page != Page::Loops) {
+        Some(detail) => {
+            loop_header(canvas, top, title, detail);
+            tabs(canvas, inset(take_top(&mut area, 1)), detail);
         }
         None => {
             title.push(span(if app.page == Page::Picker { "New loop" } else { "All loops" }, theme.strong));
-            title.extend(census(canvas));
+            title.extend(counts(canvas));
             canvas.line(top, title);
         }
     }
@@ -40,32 +42,36 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) -> Rect {
     area
 }
 
-fn census(canvas: &Canvas<'_>) -> Vec<Span<'static>> {
+fn counts(canvas: &Canvas<'_>) -> Vec<Span<'static>> {
     let (all, theme) = (if canvas.app.page == Page::Loops { canvas.app.all() } else { &[] }, canvas.theme);
-    let number = |wanted: fn(Standing) -> bool| all.iter().filter(|it| wanted(it.standing)).count();
-    let needy = number(Standing::needs_person);
+    let number =
+        |wanted: fn(StatusKind) -> bool| all.iter().filter(|(_, it)| wanted(canvas.app.kind(&it.status))).count();
+    let waiting = number(StatusKind::needs_user);
     let groups = [
-        (needy, "!", if needy == 1 { "needs you" } else { "need you" }, theme.warn.bold()),
-        (number(|it| it == Standing::Running), "●", "running", theme.accent),
-        (number(|it| it == Standing::Clean), "✓", "clean", theme.good),
+        (waiting, "!", if waiting == 1 { "needs you" } else { "need you" }, theme.warn.bold()),
+        (number(|it| it == StatusKind::Running), "●", "running", theme.accent),
+        (number(|it| it == StatusKind::Clean), "✓", "clean", theme.good),
     ];
     let shown = groups.into_iter().filter(|(number, ..)| *number > 0);
     shown.map(|(number, sign, words, style)| span(format!("   {sign} {number} {words}"), style)).collect()
 }
 
-fn loop_header(canvas: &mut Canvas<'_>, area: Rect, mut title: Vec<Span<'static>>, watched: &Watched) {
-    let (state, theme) = (&watched.state, canvas.theme);
-    title.extend([
-        span(watched.project(), theme.strong),
-        span(format!(" {}  ", watched.short_id()), theme.muted),
-        span(format!("{} {}", watched.standing.sign(), watched.headline), theme.standing(watched.standing).bold()),
-    ]);
-    let title = Line::from(title);
+fn loop_header(canvas: &mut Canvas<'_>, area: Rect, mut title: Vec<Span<'static>>, detail: &LoopDetail) {
+    let (state, status, theme) = (&detail.state, detail.status(), canvas.theme);
+    let kind = span(format!("{} {}", status.kind.sign(), status.headline()), theme.status(status.kind).bold());
+    // The names share what the badge, the id and the kind leave.
+    let room = usize::from(area.width).saturating_sub(kind.width() + 15);
+    let branch = status.branch.as_deref().map(|branch| fit(flat(branch).into(), room * 2 / 3));
+    let project = fit(status.project().into(), room - branch.as_ref().map_or(0, Line::width).min(room));
+    title.push(span(project, theme.strong));
+    title.extend(branch.map(|branch| span(format!(" {branch}"), theme.accent)));
+    title.extend([span(format!(" {}  ", status.short_id()), theme.muted), kind]);
+    let (title, blocking) = (Line::from(title), status.blocking_findings_open);
     let facts = [
-        span(format!("cycle {}/{}", state.cycle(), state.policy.max_cycles), theme.text),
-        span(format!("  {} blocking", watched.blocking), if watched.blocking > 0 { theme.bad } else { theme.muted }),
-        span(format!("  {}", elapsed(state.stopwatch.read(canvas.app.now))), theme.muted),
-        span(format!("  {} tokens", amount(state.tokens())), theme.muted),
+        span(status.cycles().map(|cycles| format!("cycle {cycles}")).unwrap_or_default(), theme.text),
+        span(format!("  {blocking} blocking"), if blocking > 0 { theme.bad } else { theme.muted }),
+        span(format!("  {}", elapsed(state.stopwatch().read(canvas.app.now))), theme.muted),
+        span(format!("  {} tokens", rounded(state.tokens())), theme.muted),
     ];
     let room = usize::from(area.width).saturating_sub(title.width() + 2);
     let fitting = (1..=facts.len()).map(|kept| Line::from(facts[..kept].to_vec())).rfind(|line| line.width() <= room);
@@ -73,11 +79,11 @@ fn loop_header(canvas: &mut Canvas<'_>, area: Rect, mut title: Vec<Span<'static>
     canvas.line(area, title);
 }
 
-fn tabs(canvas: &mut Canvas<'_>, mut area: Rect, watched: &Watched) {
-    let (theme, roomy) = (canvas.theme, area.width >= 72);
+fn tabs(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
+    let (theme, roomy) = (canvas.theme, area.width >= 96);
     for (index, &page) in canvas.app.tabs().iter().enumerate() {
         let (name, style) = match page {
-            Page::Findings if roomy => (format!("Findings ({})", watched.state.ledger.iter().len()), theme.muted),
+            Page::Findings if roomy => (format!("Findings ({})", detail.state.ledger().iter().len()), theme.muted),
             Page::Escalation => (format!("{page:?}"), theme.bad),
             _ => (format!("{page:?}"), theme.muted),
         };
@@ -88,10 +94,10 @@ fn tabs(canvas: &mut Canvas<'_>, mut area: Rect, watched: &Watched) {
         };
         let place = take_left(&mut area, tab.width() + usize::from(roomy));
         canvas.line(place, tab);
-        canvas.targets.push((place, Target::Button(Action::Show(page))));
+        canvas.targets.push((place, MouseTarget::Button(Action::Show(page))));
     }
     take_left(&mut area, 2);
-    let task = span(flat(watched.state.task().unwrap_or_default()), theme.muted.italic());
+    let task = span(flat(detail.state.task().unwrap_or_default()), theme.muted.italic());
     if task.width() <= area.width.into() {
         canvas.right(area, 0, task);
     } else if area.width >= 24 {
@@ -99,18 +105,19 @@ fn tabs(canvas: &mut Canvas<'_>, mut area: Rect, watched: &Watched) {
     }
 }
 
-/// Says what the loop wants of its person, if anything, in rows that it takes off the top of the area.
-pub fn banner(canvas: &mut Canvas<'_>, area: &mut Rect, watched: &Watched) {
-    let words = match watched.standing {
-        Standing::Paused => Some("Paused: nothing new is sent until you resume."),
-        _ => watched.needs_you.as_deref().or(watched.stop_reason.as_deref()),
+/// Says what the loop wants of the user, if anything, in rows that it takes off the top of the area.
+pub fn banner(canvas: &mut Canvas<'_>, area: &mut Rect, detail: &LoopDetail) {
+    let outdated = detail.status().outdated();
+    let words = match detail.status().kind {
+        StatusKind::Paused => Some("Paused: nothing new is sent until you resume."),
+        _ => outdated.as_deref().or(detail.status().needs_you.as_deref()).or(detail.stop_reason.as_deref()),
     };
     let Some(words) = words else { return };
-    let style = canvas.theme.standing(watched.standing).bold();
+    let style = canvas.theme.status(detail.status().kind).bold();
     let roomy = area.height >= 24;
     let lines = opening(words, area.width.saturating_sub(6).into(), if roomy { 3 } else { 2 }, style);
     let mut place = inset(take_top(area, lines.len() + usize::from(roomy)));
-    canvas.line(take_left(&mut place, 3), span(format!(" {} ", watched.standing.sign()), style.reversed()));
+    canvas.line(take_left(&mut place, 3), span(format!(" {} ", detail.status().kind.sign()), style.reversed()));
     take_left(&mut place, 1);
     canvas.lines(place, lines);
 }
@@ -120,23 +127,23 @@ fn footer(canvas: &mut Canvas<'_>, mut area: Rect) {
     let hints: &[(&str, &str)] = match &app.dialog {
         None => &[],
         Some(Dialog::Help) => &[("↑↓", "scroll"), ("esc", "close")],
-        Some(Dialog::Refusal(_)) => &[("esc", "close")],
+        Some(Dialog::Refusal(_) | Dialog::Warning(_)) => &[("esc", "close")],
         Some(Dialog::Stop(_)) => &[("y", "stop it"), ("esc", "leave it")],
-        Some(Dialog::Words(Purpose::Filter, _)) => return,
-        Some(Dialog::Words(..)) => &[("enter", "confirm"), ("esc", "cancel")],
+        Some(Dialog::Input(InputKind::Filter, _)) => return,
+        Some(Dialog::Input(..)) => &[("enter", "confirm"), ("esc", "cancel")],
     };
     if app.dialog.is_some() {
         let spans = hints.iter().flat_map(|(key, label)| hint(key, label, theme.accent.bold(), theme.muted));
         return canvas.line(area, Line::from_iter(spans));
     }
-    let news = match app.toast() {
+    let event = match app.toast() {
         _ if app.busy => Some(span("Working…", theme.accent)),
         Some(words) => Some(span(format!("✓ {words}"), theme.good.bold())),
         None if app.page == Page::Loops => unreadable(canvas),
         None => None,
     };
-    if let Some(news) = news {
-        canvas.line(take_left(&mut area, news.width() + 3), news);
+    if let Some(event) = event {
+        canvas.line(take_left(&mut area, event.width() + 3), event);
     }
     let width = |binding: &Binding| key_name(binding.key).chars().count() + binding.label.len() + 3;
     let mut room = usize::from(area.width + 2).saturating_sub(ALWAYS.iter().map(width).sum());
@@ -148,8 +155,8 @@ fn footer(canvas: &mut Canvas<'_>, mut area: Rect) {
 }
 
 fn unreadable(canvas: &Canvas<'_>) -> Option<Span<'static>> {
-    let faults = canvas.app.loops.as_ref().map(|loops| loops.faults.len()).filter(|&faults| faults > 0)?;
-    Some(span(format!("! {} unreadable: see `loop list --all`", count(faults, "loop")), canvas.theme.warn))
+    let errors = canvas.app.loops.as_ref().map(|list| list.errors.len()).filter(|&errors| errors > 0)?;
+    Some(span(format!("! {} unreadable: see `loop list --all`", count(errors, "loop")), canvas.theme.warn))
 }
 
 /// A key and its label, at the left of the area if they fit. A click does what the key does.
@@ -161,7 +168,7 @@ pub fn button(canvas: &mut Canvas<'_>, area: &mut Rect, binding: &Binding, key: 
         let place = take_left(area, line.width());
         take_left(area, 2);
         canvas.line(place, line);
-        canvas.targets.push((place, Target::Button(binding.action)));
+        canvas.targets.push((place, MouseTarget::Button(binding.action)));
     }
 }
 
@@ -174,6 +181,7 @@ fn key_name(key: KeyCode) -> String {
         // crossterm calls it Return on macOS.
         KeyCode::Enter => "enter".to_owned(),
         KeyCode::Right => "←→".to_owned(),
+        KeyCode::Char(letter) => letter.to_string(),
         other => other.to_string().to_lowercase(),
     }
 }

@@ -6,29 +6,29 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, inset, span, take_top};
-use crate::machine::state::Protocol;
+use crate::rules::machine::state::Phase;
+use crate::tui::detail::LoopDetail;
 use crate::tui::theme::Theme;
-use crate::tui::world::Watched;
 
 /// Cycles that may yet come are hinted at, however many are allowed.
 const MOST_AHEAD: usize = 3;
 
-/// Takes its rows off the top of the area. A panel has no cycles to show.
-pub fn draw(canvas: &mut Canvas<'_>, area: &mut Rect, watched: &Watched) {
-    let (theme, state) = (canvas.theme, &watched.state);
-    if state.cycles.is_empty() && matches!(state.protocol, Protocol::Peer(_) | Protocol::Verification(_)) {
+/// Takes its rows off the top of the area. A one-off review has no cycles to show.
+pub fn draw(canvas: &mut Canvas<'_>, area: &mut Rect, detail: &LoopDetail) {
+    let (theme, state) = (canvas.theme, &detail.state);
+    if detail.status().one_off || (state.cycles().is_empty() && state.phase() != Phase::Preparing) {
         return;
     }
     let place = match area.height >= 18 {
-        true => canvas.panel(take_top(area, 3), theme.border, title(theme), direction(theme, watched)),
+        true => canvas.panel(take_top(area, 3), theme.border, title(theme), direction(theme, detail)),
         false => inset(take_top(area, 1)),
     };
     let width = usize::from(place.width);
-    let lengths = [12, 6, 3].into_iter().map(|longest| strip(theme, watched, longest, place.width >= 90));
+    let lengths = [12, 6, 3].into_iter().map(|longest| strip(theme, detail, longest, place.width >= 90));
     let mut steps = lengths.reduce(|best, next| if joined(theme, &best).width() <= width { best } else { next });
     // The latest cycles matter most.
     while let Some(steps) = steps.as_mut().filter(|steps| steps.len() > 1 && joined(theme, steps).width() > width) {
-        let has_future = steps.len() > watched.trend.len().max(1);
+        let has_future = steps.len() > detail.summary.trend.len().max(1);
         steps.remove(if has_future { steps.len() - 1 } else { 0 });
     }
     canvas.line(place, joined(theme, &steps.unwrap_or_default()));
@@ -38,8 +38,8 @@ fn title(theme: &Theme) -> Vec<Span<'static>> {
     vec![span("Blocking findings by cycle", theme.strong)]
 }
 
-fn direction(theme: &Theme, watched: &Watched) -> Vec<Span<'static>> {
-    let counts: Vec<_> = watched.trend.iter().flatten().collect();
+fn direction(theme: &Theme, detail: &LoopDetail) -> Vec<Span<'static>> {
+    let counts: Vec<_> = detail.summary.trend.iter().flatten().collect();
     let [.., before, last] = counts[..] else { return Vec::new() };
     vec![match last.cmp(before) {
         Ordering::Less => span("↓ falling", theme.good),
@@ -48,20 +48,20 @@ fn direction(theme: &Theme, watched: &Watched) -> Vec<Span<'static>> {
     }]
 }
 
-fn strip(theme: &Theme, watched: &Watched, longest: usize, roomy: bool) -> Vec<Vec<Span<'static>>> {
-    let (state, most) = (&watched.state, watched.trend.iter().flatten().copied().max().unwrap_or(0));
-    let begun = watched.trend.len().max(1);
+fn strip(theme: &Theme, detail: &LoopDetail, longest: usize, roomy: bool) -> Vec<Vec<Span<'static>>> {
+    let (state, most) = (&detail.state, detail.summary.trend.iter().flatten().copied().max().unwrap_or(0));
+    let begun = detail.summary.trend.len().max(1);
     let last =
-        if state.is_running() { (state.policy.max_cycles as usize).clamp(begun, begun + MOST_AHEAD) } else { begun };
+        if state.is_running() { (state.policy().max_cycles as usize).clamp(begun, begun + MOST_AHEAD) } else { begun };
     let step = |number: usize| {
-        let result = match watched.trend.get(number - 1).copied().flatten() {
+        let result = match detail.summary.trend.get(number - 1).copied().flatten() {
             Some(0) => span("✓ 0", theme.good.bold()),
             Some(count) => {
                 let bar = "■".repeat(if most <= longest / 2 { 2 * count } else { (count * longest).div_ceil(most) });
                 span(format!("{bar} {count}"), theme.bad)
             }
             None if number > begun => span("·", theme.muted),
-            None if number == begun && state.is_running() => span(format!("● {}", state.phase.name()), theme.accent),
+            None if number == begun && state.is_running() => span(format!("● {}", state.phase().name()), theme.accent),
             None => span("no verdict", theme.muted),
         };
         let name = if roomy { format!("cycle {number}  ") } else { format!("#{number} ") };
@@ -75,7 +75,7 @@ fn joined(theme: &Theme, steps: &[Vec<Span<'static>>]) -> Line<'static> {
 }
 
 /// The last few counts: `4 → 2 → 0`.
-pub fn figures(watched: &Watched) -> String {
-    let counts: Vec<_> = watched.trend.iter().flatten().map(usize::to_string).collect();
+pub fn figures(trend: &[Option<usize>]) -> String {
+    let counts: Vec<_> = trend.iter().flatten().map(usize::to_string).collect();
     counts[counts.len().saturating_sub(3)..].join(" → ")
 }

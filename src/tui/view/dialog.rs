@@ -1,5 +1,9 @@
 //! What lies over a screen: help, a question, a text box or a refusal.
 
+use crate::model::text::list;
+use crate::rules::machine::ledger::Finding;
+use crate::tui::App;
+use crate::tui::Theme;
 use ratatui::layout::{Constraint, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
@@ -7,7 +11,7 @@ use tui_input::Input;
 
 use super::canvas::{Canvas, inset, room_in, span, take_bottom, take_left};
 use super::findings;
-use crate::tui::app::{Dialog, Purpose};
+use crate::tui::app::{Dialog, InputKind};
 use crate::tui::text::{cell, wrap};
 
 const WIDTH: u16 = 72;
@@ -17,11 +21,13 @@ const HELP: [(&str, &[(&str, &str)]); 3] = [
         &[
             ("↑ ↓ j k", "select, or scroll while reading"),
             ("g G PgUp", "first, last, a page"),
-            ("tab 1-5", "the pages of a loop"),
+            ("tab 1-6", "the pages of a loop"),
             ("enter", "open a loop, go to a pane, read in full"),
             ("esc", "clear the filter, or go back"),
             ("/", "filter by words"),
-            ("s v f", "filter by severity, reviewer, fate"),
+            ("s v f", "filter by severity, reviewer, status"),
+            ("c", "the whole diff, or one cycle's"),
+            ("o", "open $EDITOR at the line"),
             ("mouse", "click selects, the wheel scrolls"),
         ],
     ),
@@ -31,7 +37,9 @@ const HELP: [(&str, &[(&str, &str)]); 3] = [
             ("a", "start a new loop, from the list"),
             ("p r", "pause, resume"),
             ("n", "add a note to the next request"),
-            ("w", "waive the finding, with a reason"),
+            ("w W", "waive the finding, or all at its place"),
+            ("f", "finish: fix the nits, review just that"),
+            ("a", "accept: waive all, and end clean"),
             ("e", "allow another cycle after an escalation"),
             ("x", "stop the loop; it asks first"),
             ("y", "copy the report"),
@@ -46,25 +54,35 @@ pub fn draw(canvas: &mut Canvas<'_>, mut screen: Rect) {
     let mut footer = inset(take_bottom(&mut screen, 1));
     let width = room_in(Rect { width: screen.width.min(WIDTH), ..screen });
     let paragraph = |words: &str, style| wrap(words, width, style).collect::<Vec<_>>();
-    let find = |id: &String| app.all().iter().find(|watched| watched.state.id == *id);
     match dialog {
-        Dialog::Words(Purpose::Filter, input) => {
+        Dialog::Input(InputKind::Filter, input) => {
             canvas.line(take_left(&mut footer, 2), span("/", theme.accent.bold()));
             text_box(canvas, footer, input);
         }
-        Dialog::Words(Purpose::Note { .. }, input) => {
+        Dialog::Input(InputKind::Note { .. }, input) => {
             let lines = paragraph("Your words go into the next request.", theme.muted);
             ask(canvas, screen, "Add a note", lines, input);
         }
-        Dialog::Words(Purpose::Waiver { id, finding }, input) => {
-            let waived = find(id).and_then(|watched| watched.state.ledger.get(*finding));
-            let mut lines = Vec::from_iter(waived.map(|it| findings::brief(theme, it)));
-            lines.extend(paragraph("Why does it need no fix? Reviewers and the record see this.", theme.muted));
-            ask(canvas, screen, &format!("Waive {finding}"), lines, input);
+        Dialog::Input(InputKind::Waiver { id, findings }, input) => {
+            let mut lines = briefs(app, theme, id, |finding| findings.contains(&finding.id));
+            lines.extend(paragraph(
+                "Why is no fix needed? It lasts until this code changes, and reviewers see it.",
+                theme.muted,
+            ));
+            ask(canvas, screen, &format!("Waive {}", list(findings)), lines, input);
         }
+        Dialog::Input(InputKind::Acceptance { id }, input) => {
+            let mut lines = briefs(app, theme, id, Finding::is_live);
+            lines.extend(paragraph(
+                "All that is open is waived, and the loop ends clean with no further review. Why?",
+                theme.muted,
+            ));
+            ask(canvas, screen, "Accept the work", lines, input);
+        }
+        Dialog::Warning(words) => tell(canvas, screen, "! Started, but", theme.warn, paragraph(words, theme.text)),
         Dialog::Stop(id) => {
-            let name =
-                find(id).map_or(id.clone(), |watched| format!("{} in {}", watched.short_id(), watched.project()));
+            let status = app.find(id).map(|(_, summary)| &summary.status);
+            let name = status.map_or(id.clone(), |status| format!("{} in {}", status.short_id(), status.project()));
             let words = "Panes that it opened are closed. No agent is interrupted, and you can resume it later.";
             let lines = [paragraph(&format!("Stop loop {name}?"), theme.strong), paragraph(words, theme.text)].concat();
             tell(canvas, screen, "Stop", theme.bad, lines);
@@ -82,6 +100,17 @@ pub fn draw(canvas: &mut Canvas<'_>, mut screen: Rect) {
             canvas.scrolled(area, &app.help.detail_offset, lines.into_iter());
         }
     }
+}
+
+/// A line for each of the first few findings that a decision is about.
+fn briefs(app: &App, theme: &Theme, id: &str, wanted: impl Fn(&Finding) -> bool) -> Vec<Line<'static>> {
+    const SHOWN: usize = 6;
+    let Some(detail) = app.current().filter(|detail| detail.state.id() == id) else { return Vec::new() };
+    let mut findings: Vec<_> = detail.state.ledger().iter().filter(|finding| wanted(finding)).collect();
+    findings.sort_by_key(|finding| finding.severity());
+    let rest =
+        (findings.len() > SHOWN).then(|| span(format!("and {} more", findings.len() - SHOWN), theme.muted).into());
+    findings.iter().take(SHOWN).map(|finding| findings::brief(theme, finding)).chain(rest).collect()
 }
 
 /// Fades the screen and draws a panel in its middle. Returns the panel and the room inside.

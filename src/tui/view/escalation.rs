@@ -1,49 +1,59 @@
-//! Where a person decides: why the loop stopped, both sides of each open finding, and the ways on.
+//! Where the user decides: why the loop stopped, both sides of each open finding with its code, and the ways on.
 
+use crate::tui::Theme;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 
 use super::canvas::{Canvas, inset, room_in, span, take_bottom, take_top};
-use super::{chrome, cycles, findings, seats};
-use crate::machine::ledger::{Change, Finding, Step};
-use crate::machine::state::Phase;
-use crate::tui::app::Target;
+use super::{chrome, code, cycles, findings, seats};
+use crate::rules::machine::ledger::{Change, Finding, Step};
+use crate::rules::machine::outcome::{Outcome, Reason};
+use crate::rules::machine::state::Phase;
+use crate::tui::code::Code;
+use crate::tui::detail::LoopDetail;
 use crate::tui::text::{flat, opening, wrap};
-use crate::tui::world::Watched;
 
-/// From this width the two sides face each other.
-const FACING: u16 = 90;
-/// More of a side than this is read on a page of its own.
-const LONGEST_SIDE: usize = 8;
+/// From this width the words and the code stand side by side.
+const FACING: u16 = 110;
 
-pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect, watched: &Watched) {
+pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
     if canvas.app.reading {
-        return findings::detail(canvas, area, watched);
+        return findings::history_panel(canvas, area, detail);
     }
-    why(canvas, &mut area, watched);
-    if area.height >= 18 {
-        cycles::draw(canvas, &mut area, watched);
+    why(canvas, &mut area, detail);
+    let Some(finding) = canvas.app.finding() else {
+        if area.height >= 18 {
+            cycles::draw(canvas, &mut area, detail);
+        }
+        return seats::cards(canvas, area, detail);
+    };
+    if matches!(detail.state.outcome(), Some(Outcome::Escalated(Reason::SeatFailed(..)))) {
+        // What is wrong shows in a pane.
+        let height = area.height / 2;
+        seats::cards(canvas, take_bottom(&mut area, height), detail);
     }
-    open_findings(canvas, &mut area, watched);
-    if area.height >= 10 || watched.blocking == 0 {
-        seats::cards(canvas, area, watched);
+    let rows = canvas.app.listing().rows.len();
+    if rows > 1 && area.height >= 13 {
+        let height = (rows + 2).min(usize::from(area.height / 3));
+        findings::table(canvas, take_top(&mut area, height), detail, "What blocks");
     }
+    card(canvas, area, detail, finding);
 }
 
-fn why(canvas: &mut Canvas<'_>, area: &mut Rect, watched: &Watched) {
+fn why(canvas: &mut Canvas<'_>, area: &mut Rect, detail: &LoopDetail) {
     let (theme, width, roomy) = (canvas.theme, room_in(*area), area.height >= 18);
-    let (state, reason) = (&watched.state, watched.stop_reason.as_deref().unwrap_or_default());
+    let (state, reason) = (&detail.state, detail.stop_reason.as_deref().unwrap_or_default());
     let mut lines = opening(reason, width, if roomy { 6 } else { 3 }, theme.strong);
     let waived_now = |step: &Step| step.cycle == state.cycle() && matches!(step.change, Change::Waived { .. });
-    match (state.phase, watched.blocking) {
-        (Phase::Deciding, 0) if state.ledger.iter().flat_map(|finding| &finding.history).any(waived_now) => {
-            lines.extend(wrap("Nothing blocks any more. Resume for a fresh review.", width, theme.good));
+    match (state.phase(), detail.status().blocking_findings_open) {
+        (Phase::Deciding, 0) if state.ledger().iter().flat_map(|finding| &finding.history).any(waived_now) => {
+            lines.extend(wrap("Nothing blocks any more.", width, theme.good));
         }
         // The keys below are the next step.
         (Phase::Deciding, 1..) => {}
         _ => lines.extend(wrap(&state.next_step().unwrap_or_default(), width, theme.text)),
     }
-    let place = take_top(area, lines.len() + if roomy { 4 } else { 3 });
+    let place = take_top(area, lines.len() + 3);
     let mut inner = canvas.panel(place, theme.bad, vec![span("▲ Why it stopped", theme.bad.bold())], Vec::new());
     let mut choices = take_bottom(&mut inner, 1);
     canvas.lines(inner, lines);
@@ -52,70 +62,46 @@ fn why(canvas: &mut Canvas<'_>, area: &mut Rect, watched: &Watched) {
     }
 }
 
-/// Takes the rows that it needs off the top of the area.
-fn open_findings(canvas: &mut Canvas<'_>, area: &mut Rect, watched: &Watched) {
-    let (listing, ledger) = (canvas.app.listing(), watched.state.ledger.iter().as_slice());
-    let facing = area.width >= FACING;
-    let width = if facing { room_in(*area).saturating_sub(3) / 2 } else { room_in(*area) };
-    let height_of = |&row: &usize| {
-        let [reviewer, worker] = sides(canvas, watched, &ledger[row], width, LONGEST_SIDE).map(|side| side.len());
-        2 + if facing { reviewer.max(worker) } else { reviewer + worker }
-    };
-    // One height for all, which a sample decides, so that thousands of them scroll like any list.
-    let tallest = listing.rows.iter().take(20).map(height_of).max().unwrap_or(1);
-    let height = tallest.min(area.height.into()).max(1);
-    for position in listing.window(usize::from(area.height) / height) {
-        card(canvas, take_top(area, height), watched, &ledger[listing.rows[position]], position);
-    }
-}
-
-fn card(canvas: &mut Canvas<'_>, area: Rect, watched: &Watched, finding: &Finding, position: usize) {
-    let (theme, listing) = (canvas.theme, canvas.app.listing());
-    let mut title = findings::title(theme, finding);
-    let selected = position == listing.selected;
-    title.splice(..0, selected.then(|| span("▸ ", theme.accent)));
-    let remark = vec![span(format!("{} of {}", position + 1, listing.rows.len()), theme.muted)];
-    let inner = canvas.panel(area, if selected { theme.accent } else { theme.border }, title, remark);
-    canvas.targets.push((area, Target::Row(position)));
-    let height = usize::from(inner.height);
-    if area.width >= FACING {
+fn card(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail, finding: &Finding) {
+    let (app, theme) = (canvas.app, canvas.theme);
+    let remark = vec![span(format!("{} of {}", app.listing().selected + 1, app.listing().rows.len()), theme.muted)];
+    let inner = canvas.panel(area, theme.accent, findings::title(theme, finding), remark);
+    let (width, height) = (usize::from(inner.width), usize::from(inner.height));
+    if area.width >= FACING && matches!(app.code(), Some(Code::Excerpt(_))) {
         let [left, gap, right] =
-            Layout::horizontal([Constraint::Fill(1), Constraint::Length(3), Constraint::Fill(1)]).areas(inner);
-        let [reviewer, worker] = sides(canvas, watched, finding, left.width.min(right.width).into(), height);
-        canvas.lines(left, reviewer);
+            Layout::horizontal([Constraint::Fill(2), Constraint::Length(3), Constraint::Fill(3)]).areas(inner);
+        canvas.lines(left, words(theme, detail, finding, left.width.into(), height));
         canvas.lines(inset(gap), std::iter::repeat(span("│", theme.border).into()));
-        canvas.lines(right, worker);
+        canvas.lines(right, code::at_finding(theme, app.code(), right.width.into(), height));
     } else {
-        let [_, worker] = sides(canvas, watched, finding, inner.width.into(), height / 2);
-        let [reviewer, _] = sides(canvas, watched, finding, inner.width.into(), height.saturating_sub(worker.len()));
-        canvas.lines(inner, reviewer.into_iter().chain(worker));
+        let least_code = code::at_finding(theme, app.code(), width, height * 2 / 5).len();
+        let words = words(theme, detail, finding, width, height - least_code);
+        let code = code::at_finding(theme, app.code(), width, height.saturating_sub(words.len()));
+        canvas.lines(inner, words.into_iter().chain(code));
     }
 }
 
-/// The reviewer's latest words and the worker's, each under a heading and in at most `height` rows.
-fn sides(
-    canvas: &Canvas<'_>,
-    watched: &Watched,
-    finding: &Finding,
-    width: usize,
-    height: usize,
-) -> [Vec<Line<'static>>; 2] {
-    let (theme, said) = (canvas.theme, finding.latest());
-    let side = |heading: String, style, words: &str| {
-        let mut lines = vec![Line::from(span(heading, style))];
-        lines.extend(wrap(words, width, theme.text).take(height));
-        if lines.len() > height {
-            lines[0].push_span(span("  (enter reads on)", theme.muted));
-            lines.truncate(height);
+/// The reviewer's words and the worker's answer, if it gave one, in at most `height` rows.
+fn words(theme: &Theme, detail: &LoopDetail, finding: &Finding, width: usize, height: usize) -> Vec<Line<'static>> {
+    let said = |who: String, style, words: &str, rows: usize| {
+        let text = format!("{who} {}", words.replace("\n\n", "\n"));
+        let mut lines = opening(&text, width, rows, theme.text);
+        if let Some(first) = lines.first_mut()
+            && let Some(rest) = first.to_string().strip_prefix(&who)
+        {
+            *first = Line::from(vec![span(&who, style), span(rest, theme.text)]);
         }
         lines
     };
-    let reviewer = format!("{} says", flat(&watched.state.name(said.reviewer)));
-    let worker = match finding.response() {
+    let seat = finding.latest().reviewer;
+    let reviewer = detail.state.seat(seat).map_or(format!("{seat}:"), |it| format!("{seat} ({}):", flat(&it.runner)));
+    let worker = |rows| match finding.response() {
         Some((answer, why)) => {
-            side(format!("The worker says: {}", answer.name()), theme.warn, why.unwrap_or("It gave no reason."))
+            said(format!("Worker, {}:", answer.name()), theme.warn.bold(), why.unwrap_or("It gave no reason."), rows)
         }
-        None => side("The worker has not answered it".to_owned(), theme.muted, ""),
+        None => Vec::new(),
     };
-    [side(reviewer, theme.bad, &said.remark.text), worker]
+    let mut lines = said(reviewer, theme.bad.bold(), &finding.own_words(), height - worker(height / 2).len());
+    lines.extend(worker(height - lines.len()));
+    lines
 }

@@ -6,19 +6,19 @@ use ratatui::text::Line;
 
 use super::canvas::{Canvas, List, room_in, span};
 use crate::model::event::{Event, EventKind};
+use crate::tui::detail::LoopDetail;
 use crate::tui::text::{cell, flat, wrap};
 use crate::tui::theme::Theme;
-use crate::tui::world::Watched;
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect, watched: &Watched) {
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail) {
     let (app, theme) = (canvas.app, canvas.theme);
-    if let Some(event) = app.listing().current().and_then(|row| watched.events.get(row)).filter(|_| app.reading) {
+    if let Some(event) = app.listing().current().and_then(|row| detail.events.get(row)).filter(|_| app.reading) {
         let when = span(format!("  {}  cycle {}", canvas.clock(event.at), event.cycle), theme.muted);
         let title = vec![span(kind(event), style(theme, event).bold()), when];
-        return canvas.detail(area, title, wrap(&event.message, room_in(area), theme.text));
+        return canvas.detail_panel(area, title, wrap(&event.message, room_in(area), theme.text));
     }
     let row = |index: usize| {
-        let event = &watched.events[index];
+        let event = &detail.events[index];
         Line::from(vec![
             cell(event.at.with_timezone(&app.zone).format("%T"), 8, theme.muted),
             cell(format!("#{}", event.cycle), 3, theme.muted),

@@ -4,57 +4,71 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, List, room_in, span};
-use crate::machine::ledger::{Fate, Finding};
+use super::code;
 use crate::model::id::SeatId;
 use crate::model::reply::Disposition;
-use crate::report::overview::history;
+use crate::render::report::overview::history;
+use crate::rules::machine::ledger::{Finding, FindingStatus};
+use crate::tui::app::Page;
+use crate::tui::detail::LoopDetail;
 use crate::tui::text::{cell, flat, wrap};
 use crate::tui::theme::Theme;
-use crate::tui::world::Watched;
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect, watched: &Watched) {
-    let (theme, filter, ledger) = (canvas.theme, &canvas.app.filter, watched.state.ledger.iter().as_slice());
-    let (table, story) = canvas.split(area, area.width * 3 / 5);
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail) {
+    let (list, story) = canvas.split(area, area.width / 2);
+    table(canvas, list, detail, "Findings");
+    history_panel(canvas, story, detail);
+}
+
+/// The page's findings, with those at one place tied together.
+pub fn table(canvas: &mut Canvas<'_>, table: Rect, detail: &LoopDetail, title: &str) {
+    let (app, theme, ledger) = (canvas.app, canvas.theme, detail.state.ledger().iter().as_slice());
+    let filter = if app.page == Page::Findings { app.filter.clone() } else { Default::default() };
     let id_width = ledger.len().to_string().len() + 1;
     let widest = |width: fn(&Finding) -> usize| ledger.iter().map(width).max().unwrap_or(0);
-    let (severity_width, fate_width) =
-        (widest(|it| it.severity().name().len()).max(3), widest(|it| it.fate().name().len()).max(4) + 2);
-    let longest_place = widest(|it| it.first.remark.location.as_ref().map_or(0, String::len)).max(5);
-    let place_width = if table.width >= 76 { longest_place.min(usize::from(table.width) / 4) } else { 0 };
-    let columns = [("ID", id_width), ("SEV", severity_width), ("FATE", fate_width), ("BY", 2), ("WHERE", place_width)];
+    let (severity_width, status_width) =
+        (widest(|it| it.severity().name().len()).max(3), widest(|it| status_name(it).len()).max(4) + 2);
+    let longest_place = widest(|it| it.first.remark.location.as_ref().map_or(0, String::len)).max(8);
+    let place_width = if table.width >= 60 { longest_place.min(usize::from(table.width) / 4) } else { 0 };
+    let columns =
+        [("ID", id_width), ("SEV", severity_width), ("STATUS", status_width), ("BY", 2), ("WHERE", place_width)];
     let shown = columns.iter().filter(|(_, width)| *width > 0);
     let mut heading = Line::from_iter(shown.map(|&(name, width)| cell(name, width, theme.muted)));
     heading.push_span(span("FINDING", theme.muted));
     let row = |index: usize| {
         let (finding, said) = (&ledger[index], ledger[index].latest());
-        let (fate, tone) = (fate(theme, finding), |style| if finding.is_live() { style } else { theme.muted });
+        let (label, tone) = (status(theme, finding), |style| if finding.is_live() { style } else { theme.muted });
         let mut line = Line::from(vec![
             cell(finding.id, id_width, tone(theme.strong)),
             cell(finding.severity(), severity_width, tone(theme.severity(finding.severity()))),
-            cell(fate.content, fate_width, fate.style),
+            cell(label.content, status_width, label.style),
             cell(said.reviewer, 2, theme.muted),
         ]);
-        line.extend((place_width > 0).then(|| cell(place(finding), place_width, tone(theme.accent))));
-        line.push_span(span(flat(&said.remark.text), tone(theme.text)));
+        let leader = detail.group(index).next().filter(|leader| leader.id != finding.id);
+        let (at, style) =
+            leader.map_or((place(finding), tone(theme.accent)), |it| (format!("└ as {}", it.id), theme.muted));
+        line.extend((place_width > 0).then(|| cell(at, place_width, style)));
+        line.push_span(span(flat(&finding.first.remark.text), tone(theme.text)));
         line
     };
     let filters = [
         filter.severity.map(|severity| format!("severity {severity}")),
         filter.reviewer.map(|seat| format!("by {seat}")),
-        filter.fate.map(|fate| format!("fate {fate}")),
+        filter.status.map(|status| format!("status {status}")),
     ];
     let empty = if ledger.is_empty() { "No reviewer has raised anything." } else { "No finding matches." };
     let filters = filters.into_iter().flatten().collect();
-    canvas.list(table, List { title: "Findings", filters, heading: Some(heading), empty }, row);
-    detail(canvas, story, watched);
+    let heading = (app.page == Page::Findings).then_some(heading);
+    canvas.list(table, List { title, filters, heading, empty }, row);
 }
 
-/// The selected finding's whole history.
-pub fn detail(canvas: &mut Canvas<'_>, area: Rect, watched: &Watched) {
+/// The selected finding's code and its whole history.
+pub fn history_panel(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail) {
     let (theme, width) = (canvas.theme, room_in(area));
     let Some(finding) = canvas.app.finding() else { return };
     let steps = history(finding).into_iter().enumerate().flat_map(|(index, step)| {
-        let by = SeatId::try_from(step.by.clone()).map_or(step.by, |seat| flat(&watched.state.name(seat)));
+        let other = if step.by == "person" { "you" } else { &step.by };
+        let by = SeatId::try_from(step.by.clone()).map_or(other.to_owned(), |seat| flat(&detail.state.name(seat)));
         let heading = Line::from(vec![
             span(format!("cycle {}  ", step.cycle), theme.muted),
             span(step.what, theme.strong),
@@ -70,7 +84,15 @@ pub fn detail(canvas: &mut Canvas<'_>, area: Rect, watched: &Watched) {
     let title = title(theme, finding);
     let is_cut = Line::from(title.clone()).width() > width;
     let location = finding.latest().remark.location.as_deref().filter(|_| is_cut).unwrap_or_default();
-    canvas.detail(area, title, wrap(location, width, theme.accent).chain(steps));
+    let height = usize::from(area.height.saturating_sub(2));
+    let mut code = code::at_finding(
+        theme,
+        canvas.app.code(),
+        width,
+        if canvas.app.reading { (height / 2).max(12) } else { height * 3 / 5 },
+    );
+    code.extend((!code.is_empty() && height > 12).then(Line::default));
+    canvas.detail_panel(area, title, wrap(location, width, theme.accent).chain(code).chain(steps));
 }
 
 pub fn title(theme: &Theme, finding: &Finding) -> Vec<Span<'static>> {
@@ -82,20 +104,32 @@ pub fn title(theme: &Theme, finding: &Finding) -> Vec<Span<'static>> {
 /// On one line, for where there are no columns.
 pub fn brief(theme: &Theme, finding: &Finding) -> Line<'static> {
     let mut line = Line::from(title(theme, finding));
-    line.extend((finding.fate() != Fate::Open).then(|| ["  ".into(), fate(theme, finding)]).into_iter().flatten());
-    line.push_span(span(format!("  {}", flat(&finding.latest().remark.text)), theme.text));
+    line.extend(
+        (finding.status() != FindingStatus::Open).then(|| ["  ".into(), status(theme, finding)]).into_iter().flatten(),
+    );
+    line.push_span(span(format!("  {}", flat(&finding.first.remark.text)), theme.text));
     line
 }
 
-pub fn fate(theme: &Theme, finding: &Finding) -> Span<'static> {
-    let (sign, style) = match finding.fate() {
-        Fate::Open => ("●", theme.bad),
-        Fate::Answered(Disposition::Fixed) => ("◐", theme.accent),
-        Fate::Answered(_) => ("!", theme.warn),
-        Fate::Waived => ("○", theme.muted),
-        Fate::Closed => ("✓", theme.good),
+pub fn status(theme: &Theme, finding: &Finding) -> Span<'static> {
+    let (sign, style) = match finding.status() {
+        FindingStatus::Open => ("●", theme.bad),
+        FindingStatus::Answered(Disposition::Fixed) => ("◐", theme.accent),
+        FindingStatus::Answered(_) => ("!", theme.warn),
+        FindingStatus::Waived => ("○", theme.muted),
+        FindingStatus::Closed if status_name(finding) == "dropped" => ("–", theme.muted),
+        FindingStatus::Closed => ("✓", theme.good),
     };
-    span(format!("{sign} {}", finding.fate().name()), style)
+    span(format!("{sign} {}", status_name(finding)), style)
+}
+
+/// A finding that closed without a fix, as after a dispute, was only dropped by its reviewer.
+fn status_name(finding: &Finding) -> &'static str {
+    match (finding.status(), finding.response()) {
+        (FindingStatus::Closed, Some((Disposition::Fixed, _))) => "closed",
+        (FindingStatus::Closed, _) => "dropped",
+        (status, _) => status.name(),
+    }
 }
 
 fn place(finding: &Finding) -> String {

@@ -1,7 +1,9 @@
 //! Draws the state: a file for each screen, and `canvas` for what they share.
 
 mod canvas;
+mod changes;
 mod chrome;
+mod code;
 mod cycles;
 mod dialog;
 mod escalation;
@@ -17,22 +19,23 @@ use ratatui::layout::Rect;
 use ratatui::style::Color;
 
 use self::canvas::Canvas;
-use super::app::{App, Page, Target};
+use super::app::{App, MouseTarget, Page};
 use super::theme::Theme;
 
 /// Returns what each part of the picture means to the mouse.
-pub fn draw(app: &App, theme: &Theme, buffer: &mut Buffer) -> Vec<(Rect, Target)> {
+pub fn draw(app: &App, theme: &Theme, buffer: &mut Buffer) -> Vec<(Rect, MouseTarget)> {
     let whole = buffer.area;
     let mut canvas = Canvas { app, theme, buffer, targets: Vec::new() };
     let body = chrome::draw(&mut canvas, whole);
-    match (app.page, app.watched()) {
+    match (app.page, app.current()) {
         (Page::Picker, _) => picker::draw(&mut canvas, body),
         (Page::Loops, _) | (_, None) => loops::draw(&mut canvas, body),
-        (Page::Seats, Some(watched)) => seats::draw(&mut canvas, body, watched),
-        (Page::Findings, Some(watched)) => findings::draw(&mut canvas, body, watched),
-        (Page::Events, Some(watched)) => events::draw(&mut canvas, body, watched),
-        (Page::Exchanges, Some(watched)) => exchanges::draw(&mut canvas, body, watched),
-        (Page::Escalation, Some(watched)) => escalation::draw(&mut canvas, body, watched),
+        (Page::Seats, Some(detail)) => seats::draw(&mut canvas, body, detail),
+        (Page::Findings, Some(detail)) => findings::draw(&mut canvas, body, detail),
+        (Page::Changes, Some(detail)) => changes::draw(&mut canvas, body, detail),
+        (Page::Events, Some(detail)) => events::draw(&mut canvas, body, detail),
+        (Page::Exchanges, Some(detail)) => exchanges::draw(&mut canvas, body, detail),
+        (Page::Escalation, Some(detail)) => escalation::draw(&mut canvas, body, detail),
     }
     dialog::draw(&mut canvas, whole);
     // The last word on both, whatever a screen or a preview has put in a cell.

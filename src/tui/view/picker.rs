@@ -7,9 +7,9 @@ use super::canvas::{Canvas, inset, room_in, span, take_top};
 use super::seats;
 use crate::model::id::PaneId;
 use crate::model::text::{count, list};
-use crate::tui::picker::{Choice, Offer, Question};
+use crate::tui::discovery::FoundPane;
+use crate::tui::picker::{Choice, PickerField, ReviewerOption};
 use crate::tui::text::{cell, flat, wrap};
-use crate::tui::world::{Pane, folder_name};
 
 const NO_AGENT: &str = "No free agent was found. Start Claude Code, Codex or another in a tmux pane, inside a git \
                         worktree, and it will appear here.\n\n`loop demo` shows a whole loop with no account.";
@@ -20,7 +20,7 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) {
         (Some(choice), _) => form(canvas, &mut area, &choice),
         (None, None) => return canvas.line(inset(area), span("Looking for agents…", theme.muted)),
         (None, Some(found)) => {
-            let words = found.fault.as_deref().unwrap_or(NO_AGENT);
+            let words = found.error.as_deref().unwrap_or(NO_AGENT);
             let lines: Vec<_> = wrap(words, room_in(area), theme.text).collect();
             let inner = canvas.section(take_top(&mut area, lines.len() + 2), "Nothing to review yet");
             canvas.lines(inner, lines);
@@ -34,7 +34,7 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) {
     }
 }
 
-/// An id says little, and a reset cannot be undone, so the person sees what is in each pane.
+/// An id says little, and a reset cannot be undone, so the user sees what is in each pane.
 fn involved(canvas: &mut Canvas<'_>, area: Rect) {
     let (panes, theme) = (canvas.app.picker.involved(), canvas.theme);
     let places = Layout::horizontal(vec![Constraint::Fill(1); panes.len()]).split(area);
@@ -59,12 +59,12 @@ fn form(canvas: &mut Canvas<'_>, area: &mut Rect, choice: &Choice) {
         }
     };
     let resets: Vec<_> = wrap(&resets.0, room_in(*area), resets.1).collect();
-    let place = take_top(area, Question::ALL.len() + resets.len() + if roomy { 5 } else { 2 });
+    let place = take_top(area, PickerField::ALL.len() + resets.len() + if roomy { 5 } else { 2 });
     let mut inner = canvas.panel(place, theme.accent, vec![span("Set-up", theme.strong)], Vec::new());
-    for (position, question) in Question::ALL.into_iter().enumerate() {
-        let (name, answer) = (wording(question).0, answer(canvas, question, choice));
-        let (before, after) = match question == app.question() {
-            _ if app.picker.is_settled(question) => ("  ", "  (from your settings)"),
+    for (position, field) in PickerField::ALL.into_iter().enumerate() {
+        let (name, answer) = (wording(field).0, answer(canvas, field, choice));
+        let (before, after) = match field == app.field() {
+            _ if app.picker.is_settled(field) => ("  ", "  (from your settings)"),
             true => ("‹ ", " ›"),
             false => ("  ", ""),
         };
@@ -74,55 +74,60 @@ fn form(canvas: &mut Canvas<'_>, area: &mut Rect, choice: &Choice) {
         canvas.row(row, position);
     }
     if roomy {
-        let help = span(wording(app.question()).1, theme.muted.italic());
+        let help = span(wording(app.field()).1, theme.muted.italic());
         canvas.lines(take_top(&mut inner, 3), [Line::default(), help.into()]);
     }
     canvas.lines(inner, resets);
 }
 
-fn wording(question: Question) -> (&'static str, &'static str) {
-    match question {
-        Question::Worker => ("Worker", "The agent whose work is reviewed, and who fixes what is found."),
-        Question::Reviewer => ("Reviewer", "It must pass the work. A new pane is closed again at the end."),
-        Question::SecondReviewer => {
+fn wording(field: PickerField) -> (&'static str, &'static str) {
+    match field {
+        PickerField::Worker => ("Worker", "The agent whose work is reviewed, and who fixes what is found."),
+        PickerField::Reviewer => ("Reviewer", "It must pass the work. A new pane is closed again at the end."),
+        PickerField::SecondReviewer => {
             ("Second reviewer", "Another runner, for other blind spots. If it fails, it is skipped.")
         }
-        Question::Cycles => ("Cycles", "If findings still block after this many reviews, you decide."),
-        Question::Evidence => ("Evidence", "Whether reviewers judge screenshots and other proof of the change."),
-        Question::Commands => ("Reviewers may", "Running tests is the worker's job, unless you allow it here."),
+        PickerField::Cycles => ("Cycles", "If findings still block after this many reviews, you decide."),
+        PickerField::Evidence => ("Evidence", "Whether reviewers judge screenshots and other proof of the change."),
+        PickerField::Commands => ("Reviewers may", "Running tests is the worker's job, unless you allow it here."),
     }
 }
 
-fn answer(canvas: &Canvas<'_>, question: Question, choice: &Choice) -> Span<'static> {
+fn answer(canvas: &Canvas<'_>, field: PickerField, choice: &Choice) -> Span<'static> {
     let picker = &canvas.app.picker;
     let agent_in = |id: PaneId| {
         let pane = picker.panes().iter().find(|pane| pane.id == id);
         pane.map_or(id.to_string(), |pane| format!("{} in {id}, {}", pane.program, project(pane)))
     };
-    let words = match question {
-        Question::Worker => agent_in(choice.worker),
-        Question::Reviewer | Question::SecondReviewer => match picker.reviewer(question) {
-            Offer::Nobody => "none".to_owned(),
-            Offer::Configured(seats) => format!("as configured ({})", count(seats.len(), "seat")),
-            Offer::New(runner) => format!("{runner} in a new pane"),
-            Offer::Pane(id) => agent_in(id),
+    let words = match field {
+        PickerField::Worker => agent_in(choice.worker),
+        PickerField::Reviewer | PickerField::SecondReviewer => match picker.reviewer(field) {
+            ReviewerOption::Nobody => "none".to_owned(),
+            ReviewerOption::Configured(seats) => format!("as configured ({})", count(seats.len(), "seat")),
+            ReviewerOption::New(runner) => format!("{runner} in a new pane"),
+            ReviewerOption::Pane(id) => agent_in(id),
         },
-        Question::Cycles => format!("up to {}", choice.max_cycles),
-        Question::Evidence => if choice.evidence { "in scope" } else { "out of scope" }.to_owned(),
-        Question::Commands => if choice.allow_commands { "run commands" } else { "only inspect" }.to_owned(),
+        PickerField::Cycles => format!("up to {}", choice.max_cycles),
+        PickerField::Evidence => if choice.evidence { "in scope" } else { "out of scope" }.to_owned(),
+        PickerField::Commands => if choice.allow_commands { "run commands" } else { "only inspect" }.to_owned(),
     };
     span(flat(&words), canvas.theme.strong)
 }
 
-fn project(pane: &Pane) -> String {
-    pane.worktree.as_ref().map(|worktree| folder_name(&worktree.root)).unwrap_or_default()
+/// The pane's worktree and branch: `api (retry)`.
+fn project(pane: &FoundPane) -> String {
+    let Some(worktree) = &pane.worktree else { return String::new() };
+    let folder = worktree.root.file_name().unwrap_or_default().to_string_lossy();
+    worktree.branch.as_ref().map_or(folder.to_string(), |branch| format!("{folder} ({branch})"))
 }
 
 fn panes(canvas: &mut Canvas<'_>, area: &mut Rect) {
-    let (picker, theme, roomy) = (&canvas.app.picker, canvas.theme, area.width >= 78);
+    let (picker, theme, roomy) = (&canvas.app.picker, canvas.theme, area.width >= 100);
     let (worker, resets) = (picker.worker().map(|pane| pane.id), picker.resets());
     let mut panes: Vec<_> = picker.panes().iter().collect();
     panes.sort_by_key(|pane| pane.worktree.is_none());
+    let widest = panes.iter().map(|pane| Line::from(project(pane)).width()).max().unwrap_or(0);
+    let project_width = widest.min(room_in(*area).saturating_sub(if roomy { 57 } else { 43 }).max(12));
     let rows = panes.iter().map(|pane| {
         let part = match &pane.serves {
             Some(id) => span(format!("in loop {}", id.rsplit('-').next().unwrap_or_default()), theme.muted),
@@ -134,7 +139,7 @@ fn panes(canvas: &mut Canvas<'_>, area: &mut Rect) {
         let mut line = Line::from(cell(pane.id, 4, tone(theme.strong)));
         line.extend(roomy.then(|| cell(&pane.position, 12, theme.muted)));
         line.extend([cell(&pane.program, 8, tone(theme.text)), cell(pane.state, 8, theme.muted)]);
-        line.extend([cell(project(pane), if roomy { 18 } else { 12 }, theme.text), part]);
+        line.extend([cell(project(pane), project_width, theme.text), part]);
         line
     });
     let remark = vec![span(count(panes.len(), "pane"), theme.muted)];

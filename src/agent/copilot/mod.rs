@@ -1,0 +1,13 @@
+//! GitHub Copilot CLI.
+
+mod headless;
+pub(super) mod transcript;
+
+use super::BuiltIn;
+
+pub(super) static AGENT: BuiltIn = BuiltIn {
+    profile: include_str!("profile.toml"),
+    dialect: Some(&transcript::Copilot),
+    headless: &headless::CLI,
+    overrides: None,
+};

@@ -1,0 +1,44 @@
+//! Cursor's `agent -p`, from its documentation. It has never been run.
+
+use crate::agent::headless::{Call, Captured, Cli, Envelope, Fault, Invocation, Sessions, first_text, last};
+use crate::agent::text;
+
+pub(super) static CLI: Cli = Cli {
+    name: "cursor",
+    title: "Cursor",
+    provider: None,
+    // It also installs itself as `agent`, but so may anything else.
+    programs: &["cursor-agent"],
+    install: "see cursor.com/cli",
+    tested_version: None,
+    variables: &["CURSOR_"],
+    provider_variables: |_, _| Vec::new(),
+    sign_in: None,
+    withheld: &["CURSOR_AGENT"],
+    read_only_by: "its ask mode (untested)",
+    takes_budget: false,
+    sessions: Sessions::None,
+    history: None,
+    gateway: None,
+    help: &["--help"],
+    invoke,
+    read,
+    tool_call: |_| None,
+};
+
+/// Its documentation knows no way to give the prompt but as an argument.
+fn invoke(call: &Call<'_>) -> Invocation {
+    Invocation::new(&["--output-format", "json", "--trust"])
+        .policy(call, &["--force"])
+        .flag("--model", call.model)
+        .with(&["-p", call.prompt])
+}
+
+fn read(output: &Captured<'_>) -> Envelope {
+    let events = output.events();
+    let answer = last(&events, "result").map(|result| match text(result, "/result") {
+        answer if result["is_error"] == false && result["subtype"] == "success" => Ok(answer.to_owned()),
+        message => Err(Fault::of(0, message)),
+    });
+    Envelope { session: first_text(&events, "/session_id"), ..Envelope::bare(output.judge(answer)) }.vouched(false)
+}

@@ -1,0 +1,31 @@
+//! The use cases, which the commands and the dashboard both call.
+
+pub mod account;
+pub mod begin;
+pub mod caller;
+pub mod change;
+pub mod check;
+pub mod consult;
+pub mod doctor;
+pub mod gate;
+pub mod hook;
+pub mod installed;
+pub mod looser;
+pub mod needed;
+pub mod peer;
+pub mod permissions;
+pub mod plan;
+pub mod project_rules;
+pub mod prune;
+pub mod publish;
+pub mod push;
+pub mod resume;
+pub mod review;
+pub mod router;
+pub mod seating;
+pub mod send;
+pub mod start;
+pub mod stats;
+pub mod steer;
+pub mod target;
+pub mod waivers;

@@ -1,0 +1,120 @@
+//! What the declaration of a setting says, and the macro that reads the list in `settings.rs`.
+
+use anyhow::Result;
+
+use super::Settings;
+
+/// All that is known of one setting, but for its type and default, which `Settings` has.
+pub struct Declaration {
+    pub key: &'static str,
+    /// Whether `.loop.toml` may set it, and not only the user's own config.
+    pub project_may_set: bool,
+    pub flag: Option<Flag>,
+    /// Refuses the values that the setting's type lets through.
+    pub(super) check: fn(&Settings) -> Result<()>,
+}
+
+/// How a setting is given on the command line.
+pub struct Flag {
+    pub group: FlagGroup,
+    /// Without the dashes in front.
+    pub name: String,
+    pub help: &'static str,
+    pub takes: FlagValue,
+}
+
+/// What a flag sets its setting to.
+#[derive(Clone, Copy)]
+pub enum FlagValue {
+    /// The word after it, which the help calls by this name. `DIR` and `FILE` are paths from the current folder.
+    Word(&'static str),
+    Fixed(bool),
+}
+
+/// Which commands have a flag.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FlagGroup {
+    /// Those that start a review loop.
+    Review,
+    /// Those that start a loop of any protocol.
+    Setup,
+    /// Those, and the ones that resume it. `Adjustment` has a field for each such setting.
+    Limits,
+}
+
+/// A setting that `.loop.toml` may set too.
+pub(super) fn project() -> Declaration {
+    Declaration { project_may_set: true, ..user() }
+}
+
+/// A setting that only the user may set.
+pub(super) fn user() -> Declaration {
+    Declaration { key: "", project_may_set: false, flag: None, check: |_| Ok(()) }
+}
+
+impl Declaration {
+    /// Adds `--KEY VALUE`. For a list it can be repeated.
+    pub(super) fn flag(self, group: FlagGroup, value_name: &'static str) -> Self {
+        self.with_flag(group, "", FlagValue::Word(value_name))
+    }
+
+    /// Adds `--KEY`, which turns the setting on.
+    pub(super) fn switch(self, group: FlagGroup) -> Self {
+        self.with_flag(group, "", FlagValue::Fixed(true))
+    }
+
+    /// Adds `--no-KEY`, which turns the setting off.
+    pub(super) fn off_switch(self, group: FlagGroup, help: &'static str) -> Self {
+        self.with_flag(group, help, FlagValue::Fixed(false))
+    }
+
+    /// Gives the flag a name other than the key's.
+    pub(super) fn named(self, name: &str) -> Self {
+        Self { flag: self.flag.map(|flag| Flag { name: name.to_owned(), ..flag }), ..self }
+    }
+
+    pub(super) fn check(self, check: fn(&Settings) -> Result<()>) -> Self {
+        Self { check, ..self }
+    }
+
+    fn with_flag(self, group: FlagGroup, help: &'static str, takes: FlagValue) -> Self {
+        Self { flag: Some(Flag { group, name: String::new(), help, takes }), ..self }
+    }
+
+    /// Fills in what follows from the field's name and documentation.
+    pub(super) fn of_field(mut self, key: &'static str, documentation: &'static str) -> Self {
+        if let Some(flag) = &mut self.flag {
+            if flag.name.is_empty() {
+                let prefix = if matches!(flag.takes, FlagValue::Fixed(false)) { "no-" } else { "" };
+                flag.name = format!("{prefix}{}", key.replace('_', "-"));
+            }
+            if flag.help.is_empty() {
+                flag.help = documentation.trim();
+            }
+        }
+        Self { key, ..self }
+    }
+}
+
+/// Makes `Settings` and `DECLARATIONS` of entries that read `/// help`, then `key: Type = default, declaration;`.
+macro_rules! settings {
+    ($($(#[doc = $help:literal])+ $(#[schemars $schema:tt])? $key:ident: $type:ty = $default:expr, $declaration:expr;)*) => {
+        /// A project's .loop.toml, or the user's loop/config.toml
+        #[derive(Debug, Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(deny_unknown_fields, default)]
+        pub struct Settings {
+            $($(#[doc = $help])+ $(#[schemars $schema])? pub $key: $type,)*
+        }
+
+        impl Default for Settings {
+            fn default() -> Self {
+                Self { $($key: $default,)* }
+            }
+        }
+
+        /// One for each field of `Settings`, in their order.
+        pub static DECLARATIONS: std::sync::LazyLock<Vec<super::Declaration>> =
+            std::sync::LazyLock::new(|| vec![$($declaration.of_field(stringify!($key), concat!($($help),+)),)*]);
+    };
+}
+pub(super) use settings;

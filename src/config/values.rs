@@ -1,0 +1,86 @@
+//! The types of settings that take only some strings.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::id::SeatId;
+use crate::model::review::Severity;
+
+/// P0, P1, P2, P3 or nit, in any case.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String", extend("pattern" = "^([Pp][0-3]|[Nn][Ii][Tt])$"))]
+pub struct BlockingSeverity(pub Severity);
+
+impl TryFrom<String> for BlockingSeverity {
+    type Error = String;
+
+    fn try_from(word: String) -> Result<Self, String> {
+        blocking_severity(&word).map(Self)
+    }
+}
+
+/// Nothing milder than a nit can block.
+pub fn blocking_severity(word: &str) -> Result<Severity, String> {
+    word.parse()
+        .ok()
+        .filter(|&it| it != Severity::StyleOnly)
+        .ok_or_else(|| format!("`{word}` cannot block; use P0, P1, P2, P3 or nit"))
+}
+
+/// A time above zero, such as 90s or 10m.
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
+#[schemars(with = "String")]
+pub struct TimeLimit(#[serde(serialize_with = "humantime_serde::serialize")] pub Duration);
+
+impl<'de> Deserialize<'de> for TimeLimit {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let time: Duration = humantime_serde::deserialize(deserializer)?;
+        if time.is_zero() {
+            Err(serde::de::Error::custom("give a time above zero, such as 10m"))
+        } else {
+            Ok(Self(time))
+        }
+    }
+}
+
+/// Reviewers will put it in a command, and a project's file can set it.
+pub fn git_ref(name: &str) -> Result<String, String> {
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "/._-~^@{}+#".contains(c));
+    if is_plain && !name.is_empty() && !name.starts_with('-') {
+        Ok(name.to_owned())
+    } else {
+        Err(format!("`{name}` is not a git ref; give a branch, tag or commit as the base"))
+    }
+}
+
+/// A reviewer and its concern, such as r2=security.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(with = "String")]
+pub struct Focus {
+    pub seat: SeatId,
+    pub concern: String,
+}
+
+impl TryFrom<String> for Focus {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let parts = text.split_once('=').map(|(seat, concern)| (seat.trim().to_lowercase().try_into(), concern.trim()));
+        match parts {
+            Some((Ok(seat), concern)) if seat != SeatId::WORKER && !concern.is_empty() => {
+                Ok(Self { seat, concern: concern.to_owned() })
+            }
+            _ => Err("give a reviewer and its concern, as in r2=security".to_owned()),
+        }
+    }
+}
+
+impl From<Focus> for String {
+    fn from(focus: Focus) -> Self {
+        format!("{}={}", focus.seat, focus.concern)
+    }
+}

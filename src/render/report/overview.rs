@@ -1,0 +1,233 @@
+//! The whole story of a loop, as `loop report` and `cross-review-loop.md` tell it.
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::cost::Cost;
+use super::markdown;
+use crate::model::change::Freshness;
+use crate::model::change::RuleFiles;
+use crate::model::id::{FindingId, SeatId};
+use crate::model::policy::Policy;
+use crate::model::review::{Severity, Verdict};
+use crate::model::seat::Role;
+use crate::rules::machine::Loop;
+use crate::rules::machine::history::{Cycle, Round, Steering};
+use crate::rules::machine::ledger::{Change, Finding, Statement, Subject, Tally};
+use crate::rules::machine::setup::FOLDER;
+
+/// All that there is to say about one loop.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Overview<'a> {
+    #[serde(skip)]
+    pub(super) state: &'a Loop,
+    id: &'a str,
+    status: &'static str,
+    stop_reason: Option<String>,
+    next_step: Option<String>,
+    task: Option<&'a str>,
+    base: Option<&'a str>,
+    base_commit: Option<&'a str>,
+    /// The tree of the latest review.
+    tree: Option<&'a str>,
+    /// The commit that was checked out then, or a later one that holds just those files.
+    commit: Option<String>,
+    /// The tree is that commit's own.
+    committed: bool,
+    changed_since_pass: Option<Vec<String>>,
+    artifacts: &'a Path,
+    policy: &'a Policy,
+    worktree_overrides: &'a [String],
+    /// The project's rules that the latest review quoted, and those that it only named.
+    rules: &'a RuleFiles,
+    caveats: Vec<String>,
+    worker: String,
+    required_reviewers: Vec<String>,
+    optional_reviewers: Vec<String>,
+    cycles: Vec<CycleView<'a>>,
+    /// Findings at one place are in one group.
+    findings: Vec<Vec<FindingView<'a>>>,
+    validation: Option<&'a str>,
+    steering: &'a [Steering],
+    pub(super) cost: Cost,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct CycleView<'a> {
+    number: u32,
+    /// Its reviewers judged just the fixes since the cycle before.
+    fixes_only: bool,
+    ready_signal: Option<&'a str>,
+    ready_assisted: bool,
+    #[serde(flatten)]
+    tally: Tally,
+    rounds: Vec<RoundView<'a>>,
+    sent: &'a [FindingId],
+    fix_summary: Option<String>,
+    validation: Option<&'a str>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct RoundView<'a> {
+    void: bool,
+    changed: &'a [String],
+    verdicts: Vec<VerdictView>,
+    skipped: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct VerdictView {
+    reviewer: SeatId,
+    verdict: Verdict,
+    blocking: usize,
+    /// It found fault, but nothing that blocks.
+    excused: bool,
+    assisted: bool,
+    /// Relative to the worktree.
+    answer: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct FindingView<'a> {
+    id: FindingId,
+    subject: Subject,
+    severity: Severity,
+    location: Option<&'a str>,
+    #[serde(rename = "fate")]
+    #[schemars(extend("enum" = ["open", "fixed", "disputed", "cannot-fix", "needs-human", "waived", "closed"]))]
+    status: &'static str,
+    #[serde(rename = "duplicateOf")]
+    duplicate_of: Option<FindingId>,
+    blocks: bool,
+    history: Vec<StepView<'a>>,
+}
+
+/// One thing that happened to a finding.
+#[derive(Serialize, JsonSchema)]
+pub struct StepView<'a> {
+    pub cycle: u32,
+    pub what: String,
+    pub by: String,
+    pub words: Option<&'a str>,
+}
+
+impl<'a> Overview<'a> {
+    pub fn of(state: &'a Loop) -> Self {
+        let names = |role| state.seats().iter().filter(|seat| seat.role == role).map(ToString::to_string).collect();
+        let (base, snapshot) = (state.setup().base_commit.as_ref(), state.snapshot().filter(|_| state.reviews_code()));
+        let places = state.ledger().by_place(|_| true);
+        Self {
+            state,
+            id: state.id(),
+            status: state.status(),
+            stop_reason: state.stop_reason(),
+            next_step: state.next_step(),
+            task: state.task(),
+            base: base.map(|base| base.name.as_str()).or(state.setup().base.as_deref()),
+            base_commit: base.map(|base| base.commit.as_str()),
+            tree: snapshot.map(|snapshot| snapshot.tree.as_str()),
+            commit: snapshot.and_then(|snapshot| snapshot.head.clone()),
+            committed: snapshot.is_some_and(|snapshot| snapshot.committed),
+            changed_since_pass: None,
+            artifacts: &state.setup().artifacts,
+            policy: state.policy(),
+            worktree_overrides: &state.setup().worktree_overrides,
+            rules: &state.setup().rules,
+            caveats: state.caveats().collect(),
+            worker: state.name(SeatId::WORKER),
+            required_reviewers: names(Role::Required),
+            optional_reviewers: names(Role::Optional),
+            cycles: state.cycles().iter().map(|it| cycle(state, it)).collect(),
+            findings: places
+                .into_iter()
+                .map(|place| place.into_iter().map(|it| finding(state, it)).collect())
+                .collect(),
+            validation: state.report_for(u32::MAX).and_then(|report| report.validation.as_deref()),
+            steering: state.steering(),
+            cost: Cost::of(state),
+        }
+    }
+
+    /// Adds how the worktree stands now.
+    pub fn with(self, freshness: Freshness) -> Self {
+        let (committed, commit) = (self.committed || freshness.commit.is_some(), freshness.commit.or(self.commit));
+        Self { changed_since_pass: freshness.changed_since_pass, committed, commit, ..self }
+    }
+
+    /// `cross-review-loop.md`.
+    pub fn log(&self) -> anyhow::Result<String> {
+        markdown("log.md", self)
+    }
+}
+
+fn cycle<'a>(state: &'a Loop, cycle: &'a Cycle) -> CycleView<'a> {
+    let (opening, fix) = (state.report_for(cycle.number), cycle.fixes.last());
+    CycleView {
+        number: cycle.number,
+        fixes_only: cycle.fixes_only,
+        ready_signal: opening.and_then(|report| report.signal.as_deref()),
+        ready_assisted: opening.is_some_and(|report| report.assisted),
+        tally: state.ledger().tally(cycle.number),
+        rounds: cycle.rounds.iter().map(|it| round(state, it)).collect(),
+        sent: &cycle.sent,
+        fix_summary: fix.map(|report| report.summary()),
+        validation: fix.or(opening).and_then(|report| report.validation.as_deref()),
+    }
+}
+
+fn round<'a>(state: &Loop, round: &'a Round) -> RoundView<'a> {
+    let verdicts = round.judgements.iter().map(|judgement| VerdictView {
+        reviewer: judgement.reviewer,
+        verdict: judgement.said(),
+        blocking: judgement.blocking,
+        excused: judgement.excused,
+        assisted: judgement.assisted,
+        answer: format!("{FOLDER}/{}/{}", state.id(), judgement.answer),
+    });
+    RoundView {
+        void: round.void,
+        changed: &round.changed,
+        verdicts: verdicts.collect(),
+        skipped: round.skipped.iter().map(|(seat, failure)| format!("{} {failure}", state.name(*seat))).collect(),
+    }
+}
+
+fn finding<'a>(state: &Loop, finding: &'a Finding) -> FindingView<'a> {
+    FindingView {
+        id: finding.id,
+        subject: finding.subject,
+        severity: finding.severity(),
+        location: finding.latest().remark.location.as_deref(),
+        status: finding.status().name(),
+        duplicate_of: finding.original(),
+        blocks: finding.blocks(state.policy()),
+        history: history(finding),
+    }
+}
+
+pub fn history(finding: &Finding) -> Vec<StepView<'_>> {
+    fn raised<'a>(cycle: u32, what: &'static str, said: &'a Statement) -> StepView<'a> {
+        StepView { cycle, what: what.to_owned(), by: said.reviewer.to_string(), words: Some(&said.remark.text) }
+    }
+    let steps = finding.history.iter().map(|step| {
+        let (what, by, words) = match &step.change {
+            Change::RaisedAgain(said) => return raised(step.cycle, "raised again", said),
+            Change::Answered { reason: None, .. } => ("not mentioned, so taken as fixed".into(), "worker", None),
+            Change::Answered { disposition, reason } => (disposition.name().into(), "worker", reason.as_deref()),
+            Change::Duplicate { of } => (format!("a duplicate of {of}"), "worker", None),
+            Change::Stands { with } => (format!("stands with {with}"), "reviewers", None),
+            Change::Waived { reason, by: None } => ("waived".into(), "person", Some(reason.as_str())),
+            Change::Waived { reason, by: Some(id) } => {
+                (format!("waived earlier, as {id}"), "person", Some(reason.as_str()))
+            }
+            Change::Unwaived => ("its waiver no longer holds".into(), "person", None),
+            Change::Closed => ("not raised again, so closed".into(), "reviewers", None),
+        };
+        StepView { cycle: step.cycle, what, by: by.to_owned(), words }
+    });
+    std::iter::once(raised(finding.cycle, "raised", &finding.first)).chain(steps).collect()
+}

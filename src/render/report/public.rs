@@ -1,0 +1,75 @@
+//! Text that leaves this machine names no pane and no local path.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::model::id::FindingId;
+use crate::model::location::Location;
+use crate::model::review::Remark;
+use crate::model::seat::Seat;
+use crate::rules::machine::Loop;
+use crate::rules::machine::ledger::Finding;
+
+/// `codex, gpt-5`, or the runner alone if its model is not known.
+pub fn agent(state: &Loop, seat: &Seat) -> String {
+    state.model_of(seat).map_or_else(|| seat.runner.clone(), |model| format!("{}, {model}", seat.runner))
+}
+
+/// One of the loop's own sentences, which may quote a command line or an error.
+pub fn sentence(state: &Loop, text: &str) -> String {
+    static PANE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:[Pp]ane )?(%[0-9]+)").expect("constant pattern"));
+    static FOLDERS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(^|[ `'"=(])(?:/[^ /`'"]+)+/"#).expect("constant pattern"));
+    // The arguments of a command of the user's own may hold a secret of any shape.
+    static ARGUMENTS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)(the command was `[^ `]+) .*").expect("constant pattern"));
+    let text = &ARGUMENTS.replace_all(text, "$1 …`.");
+    let rename = |text: String, seat: &Seat| text.replace(&seat.to_string(), &format!("{} ({})", seat.id, seat.runner));
+    let text = state.seats().iter().fold(relative(state, text), rename);
+    let text = PANE.replace_all(&text, |found: &Captures<'_>| {
+        let is_seated = state.panes().any(|pane| pane.id.to_string() == found[1]);
+        if is_seated { "its pane".to_owned() } else { found[0].to_owned() }
+    });
+    FOLDERS.replace_all(&text, "$1…/").into_owned()
+}
+
+/// The text with each path into the worktree made relative to it.
+pub fn relative(state: &Loop, text: &str) -> String {
+    let root = format!("{}/", state.setup().files().display());
+    let mut pieces = text.split(&root);
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |mut text, piece| {
+        // The root is then only the end of a longer path.
+        if root.len() < 3 || text.ends_with(|c: char| c.is_alphanumeric()) {
+            text += &root;
+        }
+        text + piece
+    })
+}
+
+/// Where the finding was last raised, if that is in the worktree.
+pub fn location(state: &Loop, finding: &Finding) -> Option<Location> {
+    Location::parse(finding.latest().remark.location.as_deref()?, state.setup().files())
+}
+
+/// The findings that are neither closed nor waived: first those that block, and among them the gravest.
+pub fn open_findings(state: &Loop) -> Vec<&Finding> {
+    let mut open: Vec<_> = state.ledger().iter().filter(|finding| finding.is_live()).collect();
+    open.sort_by_key(|finding| (!finding.blocks(state.policy()), finding.severity()));
+    open
+}
+
+/// Names each finding to other tools. A name stays the same when a later loop says the same of a line that has moved.
+pub fn fingerprints(state: &Loop) -> BTreeMap<FindingId, String> {
+    let mut seen: BTreeMap<String, usize> = BTreeMap::new();
+    let mut name = |said: &Remark| {
+        let written = said.location.as_deref().unwrap_or_default();
+        let path = Location::parse(written, state.setup().files()).map(|it| it.path).unwrap_or_default();
+        let identity = format!("{path}\n{}", relative(state, &said.text.replace(written, "")));
+        let nth = seen.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
+        blake3::hash(format!("{nth}\n{identity}").as_bytes()).to_hex()[..16].to_owned()
+    };
+    state.ledger().iter().map(|finding| (finding.id, name(&finding.first.remark))).collect()
+}

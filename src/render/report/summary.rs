@@ -1,0 +1,162 @@
+//! `loop report` as Markdown: what a reader needs on one screen, and below it the loop's history.
+
+use serde::Serialize;
+
+use super::overview::Overview;
+use super::{markdown, public};
+use crate::model::id::{FindingId, SeatId};
+use crate::model::reply::Disposition;
+use crate::model::review::Severity;
+use crate::model::seat::{Role, Seat};
+use crate::model::text::excerpt;
+use crate::rules::machine::Loop;
+use crate::rules::machine::ledger::{Finding, FindingStatus};
+
+/// The characters of a finding that a list shows.
+const BRIEF: usize = 160;
+
+/// How much of a loop a summary shows.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SummaryLayout<'a> {
+    pub history: HistoryView,
+    /// How many findings are listed. The others are counted.
+    pub listed: usize,
+    /// How many characters of an open finding are shown.
+    pub characters: usize,
+    /// The findings that have a comment of their own, and so are only named.
+    pub commented: &'a [FindingId],
+    /// The reader is at this machine, and can run commands and open the loop's files.
+    pub is_local: bool,
+}
+
+/// What becomes of the history below the summary.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum HistoryView {
+    Omitted,
+    /// In `<details>`.
+    Folded,
+    Shown,
+}
+
+impl SummaryLayout<'_> {
+    /// For a pipe, whose other end may be a pull request.
+    pub const FOLDED: Self =
+        Self { history: HistoryView::Folded, listed: 8, characters: BRIEF, commented: &[], is_local: true };
+    /// For a terminal, which cannot fold.
+    pub const SCREEN: Self = Self { history: HistoryView::Omitted, listed: 5, ..Self::FOLDED };
+    pub const FULL: Self = Self { history: HistoryView::Shown, listed: usize::MAX, ..Self::FOLDED };
+}
+
+/// The variables of `summary.md`: those of the overview, and these.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Summary<'a> {
+    #[serde(flatten)]
+    overview: &'a Overview<'a>,
+    layout: SummaryLayout<'a>,
+    headline: &'static str,
+    sentences: Vec<String>,
+    worker_agent: Option<String>,
+    reviewer_agents: Vec<String>,
+    cost_line: String,
+    cost_table: Vec<Vec<String>>,
+    sections: Vec<FindingSection>,
+    /// The optional reviewers that were left out, by cycle.
+    skips: Vec<(u32, String)>,
+}
+
+#[derive(Serialize)]
+struct FindingSection {
+    title: &'static str,
+    count: usize,
+    items: Vec<FindingLine>,
+}
+
+#[derive(Serialize)]
+struct FindingLine {
+    id: FindingId,
+    severity: Severity,
+    location: Option<String>,
+    reviewer: SeatId,
+    mark: Option<&'static str>,
+    text: String,
+    /// The worker's answer or the reason for the waiver, after who gave it.
+    reply: Option<(String, String)>,
+}
+
+impl Overview<'_> {
+    pub fn summary(&self, layout: SummaryLayout<'_>) -> anyhow::Result<String> {
+        let state = self.state;
+        let reviewer = |seat: &Seat| {
+            let role = if seat.role == Role::Optional { ", optional" } else { "" };
+            format!("{} ({}{role})", seat.id, public::agent(state, seat))
+        };
+        let rounds = state.cycles().iter().flat_map(|cycle| cycle.rounds.iter().map(|round| (cycle.number, round)));
+        let skips = rounds.flat_map(|(cycle, round)| {
+            let sentence = |seat, failure| public::sentence(state, &format!("{} {failure}", state.name(seat)));
+            round.skipped.iter().map(move |(seat, failure)| (cycle, sentence(*seat, failure)))
+        });
+        let summary = Summary {
+            overview: self,
+            layout,
+            headline: if state.ended_with_findings() { "findings" } else { state.status() },
+            sentences: state.outcome_sentences().iter().map(|it| excerpt(&public::sentence(state, it), 600)).collect(),
+            worker_agent: state.seat(SeatId::WORKER).map(|seat| public::agent(state, seat)),
+            reviewer_agents: state.reviewers().map(reviewer).collect(),
+            cost_line: self.cost.line(),
+            cost_table: self.cost.table(),
+            sections: sections(state, layout),
+            skips: skips.collect(),
+        };
+        markdown("summary.md", &summary).map(|text| public::relative(state, &text))
+    }
+}
+
+fn sections(state: &Loop, layout: SummaryLayout<'_>) -> Vec<FindingSection> {
+    let with = |status| state.ledger().iter().filter(|finding| finding.status() == status).collect::<Vec<_>>();
+    let groups = [
+        ("Open", public::open_findings(state)),
+        ("Waived", with(FindingStatus::Waived)),
+        ("Closed", with(FindingStatus::Closed)),
+    ];
+    let mut room = layout.listed;
+    let section = |(title, findings): (_, Vec<&Finding>)| {
+        let items: Vec<_> = findings.iter().take(room).map(|finding| line(state, finding, layout)).collect();
+        room -= items.len();
+        FindingSection { title, count: findings.len(), items }
+    };
+    groups.into_iter().filter(|(_, findings)| !findings.is_empty()).map(section).collect()
+}
+
+fn line(state: &Loop, finding: &Finding, layout: SummaryLayout<'_>) -> FindingLine {
+    let (said, is_commented) = (finding.latest(), layout.commented.contains(&finding.id));
+    let characters = match finding.status() {
+        FindingStatus::Closed => BRIEF / 2,
+        _ if finding.is_live() && !is_commented => layout.characters,
+        _ => BRIEF,
+    };
+    let cut = |text: &str, limit| excerpt(&public::relative(state, text), limit);
+    let mark = match (finding.status(), finding.response()) {
+        (FindingStatus::Closed, Some((Disposition::Fixed, _))) => Some("fixed"),
+        (FindingStatus::Closed, Some((Disposition::Disputed, _))) => Some("dropped after a dispute"),
+        (FindingStatus::Closed, _) => Some("not raised again"),
+        (FindingStatus::Waived, _) => None,
+        _ if !finding.blocks(state.policy()) => Some("not blocking"),
+        _ => None,
+    };
+    let answer = finding.response().filter(|_| finding.is_live());
+    let answer =
+        answer.and_then(|(disposition, reason)| Some((format!("The worker, {}", disposition.name()), reason?)));
+    let reply = finding.waiver().map(|reason| ("Waived".to_owned(), reason)).or(answer);
+    FindingLine {
+        id: finding.id,
+        severity: finding.severity(),
+        location: said.remark.location.as_deref().map(|written| cut(written, BRIEF)),
+        reviewer: said.reviewer,
+        mark,
+        text: cut(&finding.own_words(), characters),
+        reply: reply.map(|(who, words)| (who, cut(words, characters))),
+    }
+}

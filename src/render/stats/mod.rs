@@ -1,0 +1,205 @@
+//! What many loops cost, how they ended, and what each reviewer found.
+
+mod tables;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::report::cost::TotalCost;
+
+use crate::model::id::{FindingId, SeatId};
+use crate::model::location::Location;
+use crate::model::reply::Disposition;
+use crate::model::review::Severity;
+use crate::model::seat::Seat;
+use crate::rules::machine::Loop;
+use crate::rules::machine::ledger::{Change, Finding, FindingStatus};
+use crate::rules::machine::outcome::{Outcome, Reason};
+use crate::rules::machine::request::Ask;
+
+/// What `loop stats` prints.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Stats {
+    loops: LoopCounts,
+    /// One for each runner and model. The one with the most fixed findings is first.
+    reviewers: Vec<ReviewerStats>,
+    workers: Vec<AgentCost>,
+    /// The ids of the loops whose state cannot be read. They are in no figure.
+    pub unreadable: Vec<String>,
+}
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+struct LoopCounts {
+    total: usize,
+    /// The number of loops for each way to end.
+    ended: BTreeMap<LoopEnding, usize>,
+    /// The number of ended loops for each number of cycles.
+    cycles: BTreeMap<usize, usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum LoopEnding {
+    Clean,
+    /// A review without a worker found fault.
+    Findings,
+    CycleLimit,
+    /// The user had to decide something else, such as a dispute.
+    Escalated,
+    /// It could not be completed.
+    Failed,
+    Stopped,
+    Running,
+}
+
+/// What one runner and model took.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct AgentCost {
+    /// For a command of the user's own, its name.
+    runner: String,
+    model: Option<String>,
+    #[serde(flatten)]
+    spend: TotalCost,
+    /// The requests that it answered.
+    answers: usize,
+    /// The answers whose tokens are not known.
+    without_tokens: usize,
+    /// The answers whose dollars are not known.
+    without_usd: usize,
+}
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ReviewerStats {
+    #[serde(flatten)]
+    cost: AgentCost,
+    reviews: usize,
+    /// Those that it was the first to raise. Each later figure counts among these.
+    findings: usize,
+    by_severity: BTreeMap<&'static str, usize>,
+    /// The worker said so, and the next review did not raise it again.
+    fixed: usize,
+    /// At any time, whatever followed.
+    disputed: usize,
+    waived: usize,
+    open: usize,
+    /// No other reviewer of the loop raised it, or another finding on those lines in that review.
+    unique: usize,
+}
+
+impl Stats {
+    pub fn add(&mut self, state: &Loop) {
+        self.loops.total += 1;
+        *self.loops.ended.entry(LoopEnding::of(state)).or_default() += 1;
+        if !state.is_running() && !state.cycles().is_empty() {
+            *self.loops.cycles.entry(state.cycles().len()).or_default() += 1;
+        }
+        let shared = shared_findings(state);
+        for seat in state.seats().iter().filter(|seat| state.exchanges().iter().any(|it| it.seat == seat.id)) {
+            let model = state.model_of(seat);
+            let is_same = |cost: &AgentCost| cost.runner == seat.runner && cost.model.as_deref() == model;
+            let new =
+                || AgentCost { runner: seat.runner.clone(), model: model.map(str::to_owned), ..AgentCost::default() };
+            if seat.id == SeatId::WORKER {
+                row(&mut self.workers, is_same, new).add(state, seat);
+            } else {
+                let new = || ReviewerStats::new(new());
+                row(&mut self.reviewers, |it| is_same(&it.cost), new).add(state, seat, &shared);
+            }
+        }
+    }
+
+    pub fn ranked(mut self) -> Self {
+        self.reviewers.sort_by_key(|row| Reverse((row.fixed, row.findings, row.reviews)));
+        self.workers.sort_by_key(|row| Reverse(row.answers));
+        self
+    }
+}
+
+fn row<Row>(rows: &mut Vec<Row>, is_wanted: impl Fn(&Row) -> bool, new: impl FnOnce() -> Row) -> &mut Row {
+    let index = rows.iter().position(is_wanted).unwrap_or_else(|| {
+        rows.push(new());
+        rows.len() - 1
+    });
+    &mut rows[index]
+}
+
+impl LoopEnding {
+    fn of(state: &Loop) -> Self {
+        match state.outcome() {
+            None => Self::Running,
+            Some(Outcome::Escalated(Reason::Stopped)) => Self::Stopped,
+            Some(Outcome::Escalated(Reason::Findings)) => Self::Findings,
+            Some(Outcome::Escalated(Reason::CycleLimit | Reason::FixesRejected | Reason::Deadlock)) => Self::CycleLimit,
+            Some(Outcome::Escalated(reason)) if reason.is_about_the_work() => Self::Escalated,
+            Some(Outcome::Escalated(_)) => Self::Failed,
+            Some(Outcome::Clean) => Self::Clean,
+        }
+    }
+}
+
+impl AgentCost {
+    fn add(&mut self, state: &Loop, seat: &Seat) {
+        for exchange in state.exchanges().iter().filter(|exchange| exchange.seat == seat.id) {
+            self.spend.add(TotalCost::of(exchange));
+            if !exchange.answers.is_empty() {
+                self.answers += 1;
+                self.without_tokens += usize::from(exchange.tokens.total() == 0);
+                self.without_usd += usize::from(exchange.usd.is_none());
+            }
+        }
+    }
+}
+
+impl ReviewerStats {
+    fn new(cost: AgentCost) -> Self {
+        Self { cost, by_severity: Severity::ALL.map(|severity| (severity.name(), 0)).into(), ..Self::default() }
+    }
+
+    fn add(&mut self, state: &Loop, seat: &Seat, shared: &BTreeSet<FindingId>) {
+        self.cost.add(state, seat);
+        let mut answered = state.exchanges().iter().filter(|it| it.seat == seat.id && !it.answers.is_empty());
+        // All of a panel's turns are one review.
+        self.reviews += usize::from(answered.any(|it| matches!(it.ask, Ask::Propose | Ask::Audit | Ask::Verify)));
+        self.reviews += state.rounds().flat_map(|round| &round.judgements).filter(|it| it.reviewer == seat.id).count();
+        for finding in state.ledger().iter().filter(|finding| finding.first.reviewer == seat.id) {
+            let is_dispute =
+                |change: &Change| matches!(change, Change::Answered { disposition: Disposition::Disputed, .. });
+            let is_fix = matches!(finding.response(), Some((Disposition::Fixed, _)));
+            self.findings += 1;
+            *self.by_severity.entry(finding.first.remark.severity.name()).or_default() += 1;
+            self.fixed += usize::from(is_fix && finding.status() == FindingStatus::Closed);
+            self.disputed += usize::from(finding.history.iter().any(|step| is_dispute(&step.change)));
+            self.waived += usize::from(finding.status() == FindingStatus::Waived);
+            self.open += usize::from(finding.is_live());
+            self.unique += usize::from(!shared.contains(&finding.id));
+        }
+    }
+}
+
+/// The findings that more than one reviewer raised.
+fn shared_findings(state: &Loop) -> BTreeSet<FindingId> {
+    let place = |finding: &Finding| Location::parse(finding.first.remark.location.as_deref()?, state.setup().files());
+    let placed: Vec<_> = state.ledger().iter().map(|finding| (finding, place(finding))).collect();
+    let is_shared = |(finding, place): &&(&Finding, Option<Location>)| {
+        let first = &finding.first;
+        let is_by_another =
+            |change: &Change| matches!(change, Change::RaisedAgain(said) if said.reviewer != first.reviewer);
+        let is_twin = |(other, other_place): &(&Finding, Option<Location>)| {
+            let overlap = place.as_ref().zip(other_place.as_ref()).is_some_and(|(a, b)| a.overlaps(b));
+            let is_same = overlap || other.first.remark.text == first.remark.text;
+            other.first.reviewer != first.reviewer && other.first.round == first.round && is_same
+        };
+        let duplicates = state.ledger().group_of(finding.id);
+        duplicates.iter().filter_map(|&id| state.ledger().get(id)).any(|other| other.first.reviewer != first.reviewer)
+            || finding.history.iter().any(|step| is_by_another(&step.change))
+            || placed.iter().any(is_twin)
+    };
+    placed.iter().filter(is_shared).map(|(finding, _)| finding.id).collect()
+}

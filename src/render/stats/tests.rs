@@ -1,0 +1,54 @@
+use serde_json::json;
+
+use super::Stats;
+use crate::model::policy::Policy;
+use crate::model::seat::Role;
+use crate::render::report::tests::disputed;
+use crate::rules::machine::SeatEvent;
+use crate::rules::machine::tests::{PASS, R1, R2, Sim, issues};
+
+fn stats(sims: &[Sim]) -> Stats {
+    let mut stats = Stats::default();
+    sims.iter().for_each(|sim| stats.add(&sim.state));
+    stats.ranked()
+}
+
+fn clean() -> Sim {
+    let mut sim = Sim::reviewing(Policy::default());
+    sim.deliver(R1);
+    sim.event(R1, SeatEvent::Billed(0.25));
+    sim.wait(75);
+    sim.answer(R1, PASS);
+    sim
+}
+
+#[test]
+fn each_finding_counts_by_what_became_of_it() {
+    let stats = json!(stats(&[disputed(), clean(), Sim::reviewing(Policy::default())]));
+    let figures = ["reviews", "findings", "fixed", "disputed", "waived", "open", "unique", "seconds", "withoutUsd"];
+    assert_eq!(json!(figures.map(|name| &stats["reviewers"][0][name])), json!([3, 5, 1, 2, 1, 2, 5, 75, 2]));
+    let ended = json!({"clean": 1, "escalated": 1, "running": 1});
+    assert_eq!(stats["loops"], json!({"total": 3, "ended": ended, "cycles": {"1": 1, "2": 1}}));
+}
+
+#[test]
+fn a_finding_is_unique_unless_another_reviewer_raised_it_too() {
+    let mut sim = Sim::new(&[Role::Required, Role::Required], Policy::default());
+    sim.worker_ready("");
+    sim.answer(R1, &issues(&["[P1] [a.rs:1-4] It divides by zero.", "[P2] [a.rs:9] It leaks.", "[P2] [b.rs:1] Slow."]));
+    sim.answer(R2, &issues(&["[P1] [./a.rs:3] The divisor may be 0."]));
+    sim.worker_fixes();
+    sim.answer(R1, PASS);
+    sim.answer(R2, &issues(&["[P2] [a.rs:9] F2 still stands."]));
+    let stats = stats(&[sim]);
+    assert_eq!((stats.reviewers[0].findings, stats.reviewers[0].unique), (4, 1));
+}
+
+#[test]
+fn the_tables_fit_eighty_columns() {
+    let mut stats = stats(&[disputed(), clean(), clean()]);
+    stats.reviewers[0].cost.model = Some("a-vendor/a-model-with-a-very-long-name".into());
+    let text = stats.to_string();
+    assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
+    insta::assert_snapshot!(text);
+}

@@ -1,0 +1,49 @@
+//! A reviewer's rating of the evidence or validation, and the findings that it lists for a weak one.
+
+use super::text::{pattern, plain};
+use crate::model::review::{Assessment, Subject};
+
+const ENOUGH: &str =
+    "sufficient|adequate|not applicable|n/a|not (?:needed|required)|none (?:needed|required)|充分|不适用";
+const LACKING: &str = "weak|missing|insufficient|inadequate|lacking|incomplete|absent|thin|stale|unconvincing|partial|\
+                       not (?:sufficient|adequate)|不足|缺失";
+
+pattern!(
+    /// The request's own list, which a reviewer may repeat.
+    OPTIONS = r"sufficient ?[,|/] ?(?:or )?weak ?[,|/] ?(?:or )?missing(?:[ ,|/]+(?:or )?not applicable)?"
+);
+pattern!(LEAD_IN = r"^(?:[-+: \[(]|[0-9]+[.)] |(?:status|rating|assessment|verdict|result|evidence|validation) ?:)*");
+pattern!(RATED_LACKING = r"^(?:", LACKING, r")(?:$|[.,;:\])]| [-(]| (?:for|on|because|and|since|as|an?)\b)");
+pattern!(RATING = r"^(?:", ENOUGH, r"|", LACKING, r")(?:$|[.,;:]| [-(])");
+pattern!(GAP_LABEL = r"(?i)^[*`]*\[(evidence|validation)\]");
+pattern!(ABOUT_EVIDENCE = r"(?i)\b(?:evidence|screenshots?|recordings?|steps to reproduce)\b");
+pattern!(ABOUT_VALIDATION = r"(?i)(?:\b|_|\bun|\bpy)(?:tests?|tested|testing|validation|coverage|benchmarks?)(?:\b|_)");
+
+/// Only a line that opens with a rating counts. Any other words are passed on, or asked about.
+pub fn assess(text: &str) -> Option<Assessment> {
+    let is_lacking = |line| RATED_LACKING.is_match(&LEAD_IN.replace(&OPTIONS.replace(&plain(line), ""), ""));
+    (!text.is_empty()).then(|| Assessment { text: text.to_owned(), lacking: text.lines().any(is_lacking) })
+}
+
+/// Whether a plain value opens with a rating, which the `Evidence:` field of a finding does not.
+pub fn is_rating(value: &str) -> bool {
+    RATING.is_match(value)
+}
+
+/// What a finding is about. The form puts `[evidence]` or `[validation]` in place of a gap's location.
+pub fn subject_of(finding: &str) -> Subject {
+    match GAP_LABEL.captures(finding) {
+        Some(label) if label[1].eq_ignore_ascii_case("evidence") => Subject::Evidence,
+        Some(_) => Subject::Validation,
+        None => Subject::Work,
+    }
+}
+
+/// Whether a finding speaks of the evidence or validation, and so explains a weak rating of it.
+pub fn mentions(finding: &str, subject: Subject) -> bool {
+    match subject {
+        Subject::Evidence => ABOUT_EVIDENCE.is_match(finding),
+        Subject::Validation => ABOUT_VALIDATION.is_match(finding),
+        Subject::Work => true,
+    }
+}

@@ -1,0 +1,225 @@
+//! A review given as JSON. Strings are relayed as their author meant them, with the escapes undone.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+
+use super::collector::{Collector, Extent};
+use super::entry::{Context, Layout, ReviewEntry};
+use super::form;
+use super::location::{first_place, named_place, with_line};
+use super::statement::{self, LabelStrength, StatedVerdict};
+use super::tag::{Tag, field_severity, tag_of};
+use super::text::{cited_id, pattern, plain};
+use super::topic::{Field, Topic};
+use crate::model::review::{Review, Severity, Unreadable, Verdict};
+
+pattern!(CAMEL_HUMP = r"([a-z])([A-Z])");
+pattern!(REVIEW_KEY = r#""(?:verdict|findings|severity)"\s*:"#);
+pattern!(STRING = r#""(?:[^"\\]|\\.)*""#);
+
+type JsonObject = Map<String, Value>;
+
+fn parse(text: &str) -> Option<Value> {
+    // A page that the answer was copied from may have turned its spaces into no-break ones.
+    let parsed = serde_json::from_str(text).or_else(|_| serde_json::from_str(&text.replace('\u{a0}', " ")));
+    parsed.ok().filter(|value: &Value| value.is_object() || value.is_array())
+}
+
+/// `None` if the answer is not JSON.
+pub fn read(text: &str) -> Option<Result<Review, Unreadable>> {
+    let (value, mut collector) = (parse(text)?, Collector::default());
+    let mut visitor = Visitor { force: LabelStrength::Firm, collector: &mut collector, values: Vec::new() };
+    visitor.visit("", &value, Topic::Untitled, 0);
+    let values = visitor.values;
+    // Of two equal keys the parser keeps the last, and the first may have held the complaint.
+    let has_lost_a_key = STRING.find_iter(text).count() != STRING.find_iter(&value.to_string()).count();
+    Some(collector.close(|taken, _| {
+        let taken: HashSet<usize> = taken.iter().cloned().flatten().collect();
+        let others = values.iter().enumerate().filter(|(at, _)| !taken.contains(at)).map(|(_, words)| words.as_str());
+        if has_lost_a_key { text.to_owned() } else { others.collect::<Vec<_>>().join("\n") }
+    }))
+}
+
+/// Collects from a code block, if it holds a review. The block also stays among the answer's other words.
+pub fn read_embedded(text: &str, collector: &mut Collector) {
+    if let Some(value) = parse(text).filter(|_| REVIEW_KEY.is_match(text)) {
+        Visitor { force: LabelStrength::Loose, collector, values: Vec::new() }.visit("", &value, Topic::Untitled, 0);
+    }
+}
+
+struct Visitor<'a> {
+    /// Loose in a code block, which may be an example.
+    force: LabelStrength,
+    collector: &'a mut Collector,
+    /// Each value that says more than the form does, as `key: value`.
+    values: Vec<String>,
+}
+
+impl Visitor<'_> {
+    /// The parser refuses nesting beyond 128 levels, which bounds the recursion.
+    fn visit(&mut self, key: &str, value: &Value, topic: Topic, depth: usize) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| self.visit(key, item, topic, depth + 1)),
+            Value::Object(object) if depth > 0 && is_finding(object, topic) => {
+                self.enter(key, value, finding(object), topic);
+            }
+            Value::Object(object) => object.iter().for_each(|(key, value)| self.member(key, value, topic, depth)),
+            Value::String(text) if text.trim().is_empty() || (topic.lists_findings() && form::is_none(text)) => {}
+            Value::String(text) => self.enter(key, value, sentence(text), topic),
+            Value::Number(_) if name_of(key).contains("confidence") => {}
+            Value::Number(_) | Value::Bool(_) => _ = self.keep(key, value),
+            Value::Null => {}
+        }
+    }
+
+    fn member(&mut self, key: &str, value: &Value, outer: Topic, depth: usize) {
+        let name = name_of(key);
+        if let Value::String(word) = value
+            && let Some((force, statement, is_bare)) = verdict(&name, word, depth == 0)
+            && (depth == 0 || (depth == 1 && outer == Topic::Untitled && force == LabelStrength::Firm))
+        {
+            self.collector
+                .state(if self.force == LabelStrength::Firm { force } else { LabelStrength::Loose }, statement);
+            if !is_bare {
+                self.keep(key, value);
+            }
+            return;
+        }
+        if cited_id(key).is_some() && !value.is_array() {
+            let keyed =
+                value.as_object().cloned().unwrap_or_else(|| JsonObject::from_iter([("text".into(), value.clone())]));
+            let identified = std::iter::once(("id".to_owned(), key.into())).chain(keyed).collect();
+            return self.enter(key, value, finding(&identified), outer);
+        }
+        match Topic::of_title(&name) {
+            Some(Topic::Assessment(subject)) => {
+                let words = words_of(value);
+                let is_form = words.is_empty() || form::is_good_rating(&words);
+                let extent = if is_form { Extent::default() } else { self.keep(key, value) };
+                self.collector.assess(subject, &words, &extent);
+            }
+            Some(topic) => self.visit(key, value, topic, depth + 1),
+            None if name == "review" => self.visit(key, value, outer, depth + 1),
+            None if outer == Topic::Untitled => self.visit(key, value, Topic::Notes, depth + 1),
+            None => self.visit(key, value, outer, depth + 1),
+        }
+    }
+
+    fn keep(&mut self, key: &str, value: &Value) -> Extent {
+        let words = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        self.values.push(format!("{key}: {words}"));
+        if self.force == LabelStrength::Firm {
+            (self.values.len() - 1..self.values.len()).into()
+        } else {
+            Extent::default()
+        }
+    }
+
+    fn enter(&mut self, key: &str, value: &Value, entry: ReviewEntry, topic: Topic) {
+        let (context, extent) = (Context::new(topic), self.keep(key, value));
+        let weight = entry.weight(context);
+        self.collector.enter(entry, extent, weight, context);
+    }
+}
+
+/// The verdict that a member states, and whether its value is that word alone.
+fn verdict(name: &str, value: &str, is_prominent: bool) -> Option<(LabelStrength, StatedVerdict, bool)> {
+    // These are the words of Codex's own review.
+    match (name, plain(value).as_str()) {
+        ("overall correctness", "patch is correct") => {
+            Some((LabelStrength::Firm, StatedVerdict::Plain(Verdict::Pass), true))
+        }
+        ("overall correctness", "patch is incorrect") => {
+            Some((LabelStrength::Firm, StatedVerdict::Plain(Verdict::Issues), true))
+        }
+        (_, words) => {
+            let (force, _) = statement::labelled(name, is_prominent).filter(|(_, rest)| rest.is_empty())?;
+            let statement = statement::read(words, force)?;
+            Some((force, statement, statement.verdict().is_some_and(|stated| form::is_verdict_word(value, stated))))
+        }
+    }
+}
+
+fn name_of(key: &str) -> String {
+    plain(&CAMEL_HUMP.replace_all(key, "$1 $2"))
+}
+
+fn field(object: &JsonObject, wanted: Field) -> Option<&Value> {
+    object
+        .iter()
+        .find(|(key, value)| !value.is_null() && Field::named(&name_of(key)) == Some(wanted))
+        .map(|(_, value)| value)
+}
+
+fn is_finding(object: &JsonObject, topic: Topic) -> bool {
+    let is_group = |(key, value): (&String, &Value)| {
+        cited_id(key).is_some()
+            || (!value.is_string() && Topic::of_title(&name_of(key)).is_some_and(Topic::lists_findings))
+    };
+    let is_listed = topic.lists_findings() || topic.looks_back();
+    field(object, Field::Severity).is_some() || (is_listed && !object.iter().any(is_group))
+}
+
+fn sentence(text: &str) -> ReviewEntry {
+    ReviewEntry {
+        layout: Layout::Listed,
+        text: text.to_owned(),
+        plain: plain(text),
+        tag: tag_of(text),
+        location: first_place(text),
+    }
+}
+
+fn finding(object: &JsonObject) -> ReviewEntry {
+    let severity = field(object, Field::Severity).map(|value| match value.as_u64() {
+        Some(number) => Severity::ALL.into_iter().find(|severity| severity.name() == format!("P{number}")),
+        None => field_severity(&plain(&words_of(value))),
+    });
+    let location = place_of(object);
+    let is_carried = |key: &str| match Field::named(&name_of(key)) {
+        Some(Field::Severity) => severity.flatten().is_some(),
+        Some(Field::Location | Field::Line) => location.is_some(),
+        _ => false,
+    };
+    let said: Vec<_> = object.iter().filter(|(key, value)| !is_carried(key) && !value.is_null()).collect();
+    let text = match said.as_slice() {
+        [] => Value::Object(object.clone()).to_string(),
+        [(_, value)] => words_of(value),
+        _ => said.iter().map(|(key, value)| format!("{key}: {}", words_of(value))).collect::<Vec<_>>().join("\n"),
+    };
+    let words = plain(&text.replace('\n', ". "));
+    let tag = match severity {
+        Some(severity) => Some(Tag::leading(severity, &words)),
+        None => field(object, Field::Claim).and_then(|claim| tag_of(&words_of(claim))),
+    };
+    ReviewEntry { layout: Layout::Listed, location: location.or_else(|| first_place(&text)), text, plain: words, tag }
+}
+
+fn place_of(object: &JsonObject) -> Option<String> {
+    let line = field(object, Field::Line).map(|line| match line {
+        Value::Array(ends) => range(ends.iter()),
+        Value::Object(ends) => range(ends.values()),
+        _ => words_of(line),
+    });
+    match field(object, Field::Location)? {
+        Value::Object(inner) => place_of(inner),
+        path => Some(with_line(named_place(&words_of(path))?, line.as_deref())),
+    }
+}
+
+fn range<'a>(ends: impl Iterator<Item = &'a Value>) -> String {
+    let mut ends: Vec<_> = ends.map(words_of).collect();
+    ends.dedup();
+    ends.join("-")
+}
+
+fn words_of(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(words_of).collect::<Vec<_>>().join("\n"),
+        Value::Object(object) => object.values().map(words_of).collect::<Vec<_>>().join("\n"),
+        Value::Bool(_) | Value::Number(_) => value.to_string(),
+    }
+}

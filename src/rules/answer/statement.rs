@@ -1,0 +1,137 @@
+//! Verdict words, and the labels that give them force.
+
+use super::text::pattern;
+use crate::model::review::Verdict;
+
+const QUALIFIER: &str =
+    r"(?:(?:my|our|the|final|overall|code|plan|cross|re|review|reviewer|updated|revised|corrected)[ -])*";
+const SEPARATOR: &str = r"(?: ?\([^)]*\)| for [^:]{1,30})? ?(?::|-+ |=|is\b:?|$) ?(.*)$";
+pub const PASS: &str = r"pass(?:ed)?|approved?|lgtm|looks good to me|通过|批准";
+pub const ISSUES: &str = "issues(?: found)?|request(?:ing|ed)?[ -]changes|changes[ -](?:requested|required|needed)|revise|\
+                      needs?[ -](?:changes|work|revision|fixes)|reject(?:ed)?|fail(?:ed)?|\
+                      (?:not|do not|cannot) (?:yet )?(?:approved?|pass(?:ed)?)|不通过|未通过|需要修改";
+
+pattern!(FIRM_LABEL = r"^(?:[0-9][.)] )?", QUALIFIER, r"(?:verdict|(?:审查|评审|最终|审核)?结论|判定)", SEPARATOR);
+pattern!(LATE_LABEL = r"(?:[.!] | - |\| )", QUALIFIER, r"verdict(?::| is\b:?) ?(.*)$");
+pattern!(
+    LOOSE_LABEL = r"^(?:[0-9][.)] )?",
+    QUALIFIER,
+    r"(?:decision|conclusion|recommendation|assessment|overall|review",
+    r"|(?:review|overall|final) (?:result|status|outcome)|审查结果)",
+    SEPARATOR
+);
+pattern!(RESULT_LABEL = r"^(?:result|status|outcome)", SEPARATOR);
+pattern!(
+    /// Captures a pass, a request for changes or a block, then the tail.
+    WORD = r#"^(?:\[x\] |["'\[(< -])*(?:("#,
+    PASS,
+    r")|(",
+    ISSUES,
+    r#")|(blocked))["'\])>]*(.*)$"#
+);
+pattern!(ANY_WORD = r"\b(?:", PASS, r"|", ISSUES, r"|blocked)\b");
+pattern!(
+    /// The tail of `PASS or ISSUES`.
+    ALTERNATIVE = r"^ ?(?:[,/|?]|or\b|and\b|vs\b|-+>?|\(or\b)[ ,]*(?:or )?(?:",
+    PASS,
+    r"|",
+    ISSUES,
+    r"|blocked) ?(?:$|[,/|.)>\]]|or\b)"
+);
+pattern!(
+    /// The tail of `PASS / APPROVE`.
+    SECOND_PASS = r"^[ ,/-]+(?:",
+    PASS,
+    r")\.?$"
+);
+pattern!(
+    /// A tail that is a comment on the verdict, and not more of it.
+    BREAK = r"^(?:$|[.,;:!]| ?\(| -|- | / )"
+);
+pattern!(
+    WITH_REMARKS = r"^[ ,(-]*with[ -](?:[a-z0-9-]+ ){0,3}(?:nit|nitpick|comment|suggestion|note|issue|finding",
+    r"|remark)s?\b\)?"
+);
+pattern!(
+    /// Common words such as `if` count only where the tail begins: a reason may use them about the code.
+    CONDITION = r"^[ .,;:(-]*(?:only )?(?:if|once|after|when|until|but|except|however|though|although|for now",
+    r"|so far|i think|i guess|probably|maybe|mostly|partial(?:ly)?|not",
+    r"|with (?:reserv|caveat|condition|changes|fixes))\b|^[^.]*\?",
+    r"|\b(?:(?:provided|providing) (?:that|the|you|ci|it)|assuming|(?:as|so) long as|subject to",
+    r"|contingent|conditional(?:ly)? (?:on|upon)|on (?:the )?condition|provisional(?:ly)?",
+    r"|tentative(?:ly)?|preliminary|modulo|otherwise (?:issues|blocked))\b",
+    r"|(?:^|[,(]) ?(?:pending|unless|provided|conditional)\b",
+    r"|- (?:unless|provided|conditional|pending(?: [a-z]+){0,3}\.?$)",
+    r"|\bpending (?:ci|a|the|review|tests?|fix)\b|\b(?:if|once|after|when) (?:you|ci)\b",
+    r"|\b(?:if|once) [^.;]*\b(?:fixed|addressed|resolved|added|green|pass(?:es)?|lands)\b|前提|如果|但"
+);
+
+/// One verdict word in an answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StatedVerdict {
+    Plain(Verdict),
+    /// A verdict word with a condition, an alternative or a broken end.
+    Hedged,
+}
+
+/// How surely the label before a word makes it the verdict.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LabelStrength {
+    /// `Verdict:` can mean nothing else.
+    Firm,
+    /// `Conclusion:` may as well lead into prose, or be about one aspect.
+    Loose,
+}
+
+/// Splits a plain line that opens with a verdict label. `Result:` is mostly a test's, so it needs a prominent line.
+pub fn labelled(line: &str, is_prominent: bool) -> Option<(LabelStrength, &str)> {
+    let value = |label: &regex::Regex| Some(label.captures(line)?.get(1)?.as_str());
+    let loose = || value(&LOOSE_LABEL).or_else(|| value(&RESULT_LABEL).filter(|_| is_prominent));
+    value(&FIRM_LABEL).map(|value| (LabelStrength::Firm, value)).or_else(|| Some((LabelStrength::Loose, loose()?)))
+}
+
+/// The value in `That is all I read. Verdict: PASS`.
+pub fn labelled_late(line: &str) -> Option<&str> {
+    Some(LATE_LABEL.captures(line)?.get(1)?.as_str())
+}
+
+/// The verdict that a plain line is, with not a word more.
+pub fn alone(line: &str) -> Option<StatedVerdict> {
+    let tail = WORD.captures(line)?.get(4)?.as_str();
+    let rest = WITH_REMARKS.find(tail).map_or(tail, |remarks| &tail[remarks.end()..]);
+    rest.chars().all(|c| ".! ".contains(c)).then(|| read(line, LabelStrength::Firm)).flatten()
+}
+
+/// Reads the plain value of a verdict label. Prose with no verdict word in it states nothing.
+pub fn read(value: &str, force: LabelStrength) -> Option<StatedVerdict> {
+    let unclear = (force == LabelStrength::Firm).then_some(StatedVerdict::Hedged);
+    let Some(found) = WORD.captures(value) else {
+        return unclear.filter(|_| ANY_WORD.is_match(&value.replace("no issues", "")));
+    };
+    let tail = found.get(4).map_or("", |tail| tail.as_str());
+    if ALTERNATIVE.is_match(tail) && !(found.get(1).is_some() && SECOND_PASS.is_match(tail)) {
+        return Some(StatedVerdict::Hedged);
+    }
+    let verdict = match (found.get(1), found.get(2)) {
+        (Some(_), _) if CONDITION.is_match(tail) => return Some(StatedVerdict::Hedged),
+        (Some(_), _) => Verdict::Pass,
+        (None, Some(_)) => Verdict::Issues,
+        (None, None) => Verdict::Blocked,
+    };
+    let word_ends =
+        BREAK.is_match(tail) || WITH_REMARKS.is_match(tail) || (force == LabelStrength::Firm && tail.starts_with(' '));
+    if word_ends { Some(StatedVerdict::Plain(verdict)) } else { unclear }
+}
+
+impl StatedVerdict {
+    pub fn verdict(self) -> Option<Verdict> {
+        match self {
+            Self::Plain(verdict) => Some(verdict),
+            Self::Hedged => None,
+        }
+    }
+
+    pub fn passes(self) -> bool {
+        self.verdict() == Some(Verdict::Pass)
+    }
+}

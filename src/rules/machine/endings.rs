@@ -1,0 +1,69 @@
+//! Two ways for the user to end a loop whose findings are not worth more full reviews: `finish` and `accept`.
+
+use super::history::Round;
+use super::ledger::Change;
+use super::state::{Loop, Phase};
+use super::steering::Refusal;
+use crate::model::id::SeatId;
+use crate::model::review::{Severity, Verdict};
+
+/// The gravest severity that `finish` takes.
+const MINOR: Severity = Severity::P3;
+
+impl Loop {
+    /// Whether the worker could fix what is open, with only those fixes reviewed.
+    pub fn can_finish(&self) -> bool {
+        self.is_between_reviews() && self.check_finish().is_ok()
+    }
+
+    /// Whether the user could accept the work, if its files are still those that were reviewed.
+    pub fn can_accept(&self) -> bool {
+        (self.is_between_reviews() || self.ended_with_findings())
+            && self.whole_review().is_some_and(|round| round.changed.is_empty())
+    }
+
+    fn is_between_reviews(&self) -> bool {
+        matches!(self.phase, Phase::Deciding | Phase::Fixing)
+    }
+
+    /// The latest round, if its reviewers have judged the code.
+    fn whole_review(&self) -> Option<&Round> {
+        let round = self.round().filter(|round| self.reviews_code() && !round.void && !round.judgements.is_empty())?;
+        round.judgements.iter().all(|judgement| judgement.verdict != Verdict::Blocked).then_some(round)
+    }
+
+    pub(super) fn check_finish(&self) -> Result<(), Refusal> {
+        let grave: Vec<_> = self.blocking().filter(|it| it.severity() < MINOR).map(|it| it.id).collect();
+        match () {
+            _ if self.whole_review().is_none() => Err(Refusal::NoWholeReview),
+            _ if self.seat(SeatId::WORKER).is_none() => Err(Refusal::NoWorker),
+            _ if !grave.is_empty() => Err(Refusal::TooGrave(grave)),
+            _ if self.blocking().next().is_none() => Err(Refusal::NothingToFinish),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn finish(&mut self) -> Result<(), Refusal> {
+        if !self.is_between_reviews() {
+            return Err(Refusal::NoWholeReview);
+        }
+        self.check_finish()?;
+        self.finishing = true;
+        self.resume()
+    }
+
+    pub(super) fn accept(&mut self, reason: &str, changed: Vec<String>) -> Result<(), Refusal> {
+        if !self.can_accept() {
+            return Err(Refusal::NoWholeReview);
+        } else if !changed.is_empty() {
+            return Err(Refusal::FilesChanged(changed));
+        }
+        for id in self.ledger.ids(|finding| finding.is_live() && finding.severity() != Severity::StyleOnly) {
+            self.ledger.record(id, self.cycle(), Change::Waived { reason: reason.to_owned(), by: None });
+        }
+        (self.accepted_at, self.outcome, self.stopped_after, self.paused) = (Some(self.now), None, None, false);
+        self.requests.clear();
+        self.pass();
+        Ok(())
+    }
+}

@@ -1,0 +1,334 @@
+//! How a loop ends, and the words that say why and what to do next.
+
+use serde::{Deserialize, Serialize};
+
+use super::ledger::Finding;
+use super::state::{Loop, Phase};
+use crate::model::event::{EventKind, NoticeKind};
+use crate::model::id::{FindingId, SeatId};
+use crate::model::review::Severity;
+use crate::model::text::{count, excerpt, list, span};
+use crate::model::turn::Failure;
+use crate::rules::protocol::Milestone;
+
+/// How a loop ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Clean,
+    Escalated(Reason),
+}
+
+/// Why a loop ended without a pass.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    CycleLimit,
+    /// The rounds of a plan review are spent.
+    Deadlock,
+    /// A panel has agreed on findings, or could not agree.
+    Findings,
+    DisputeRejected(Vec<FindingId>),
+    /// The worker answered `cannot-fix` or `needs-human`.
+    Stuck(Vec<FindingId>),
+    NoProgress,
+    /// The reviewers that raised these have failed since, so nobody has checked the worker's answer.
+    AuthorFailed(Vec<FindingId>),
+    /// A review of just the fixes has found fault.
+    FixesRejected,
+    Blocked(SeatId),
+    Stale(Vec<String>),
+    /// These paths changed while a panel ran that found nothing.
+    ChangedDuringPanel(Vec<String>),
+    /// The work in these paths was undone during a review.
+    WorkVanished(Vec<String>),
+    /// Nothing differs from the base.
+    EmptyChange,
+    SeatFailed(SeatId, Failure),
+    #[serde(rename = "no-fingerprint")]
+    NoSnapshot(String),
+    TimeCap,
+    TokenCap,
+    Stopped,
+}
+
+impl Reason {
+    /// Whether the reviews ran and the work was found wanting, as opposed to the loop being cut short.
+    pub fn is_about_the_work(&self) -> bool {
+        !matches!(
+            self,
+            Self::SeatFailed(..)
+                | Self::NoSnapshot(_)
+                | Self::EmptyChange
+                | Self::TimeCap
+                | Self::TokenCap
+                | Self::Stopped
+        )
+    }
+}
+
+impl Loop {
+    pub(super) fn end_clean(&mut self) {
+        self.requests.clear();
+        self.phase = Phase::Done;
+        self.end(Outcome::Clean);
+    }
+
+    /// Ends the loop so that it cannot be resumed.
+    pub(super) fn end_for_good(&mut self, reason: Reason) {
+        self.phase = Phase::Done;
+        self.escalate(reason);
+    }
+
+    /// Whether it is a review with no worker, whose result is its findings.
+    pub fn ended_with_findings(&self) -> bool {
+        self.outcome == Some(Outcome::Escalated(Reason::Findings))
+    }
+
+    /// Hands the findings to the user.
+    pub(super) fn refer(&mut self, reason: Reason) {
+        (self.phase, self.finishing) = (Phase::Deciding, false);
+        self.escalate(reason);
+    }
+
+    /// Open requests stay, so that a resumed loop takes the answers that arrive meanwhile.
+    pub(super) fn escalate(&mut self, reason: Reason) {
+        self.end(Outcome::Escalated(reason));
+    }
+
+    fn end(&mut self, outcome: Outcome) {
+        if let Some(cycle) = self.cycles.last_mut() {
+            cycle.completed_at = Some(self.now);
+        }
+        let (event, notice) = match outcome {
+            Outcome::Clean => (EventKind::Clean, Some(NoticeKind::Clean)),
+            // Whoever stops a loop needs no telling.
+            Outcome::Escalated(Reason::Stopped) => (EventKind::Escalated, None),
+            Outcome::Escalated(_) => (EventKind::Escalated, Some(NoticeKind::Escalated)),
+        };
+        (self.outcome, self.paused) = (Some(outcome), false);
+        self.tell_protocol(Milestone::Ended);
+        let reason = self.stop_reason().unwrap_or_default();
+        self.log(event, reason.clone());
+        if let Some(notice) = notice {
+            self.notify(notice, reason);
+        }
+    }
+
+    /// Why the loop ended, with the opening words of each side on the findings at issue.
+    pub fn stop_reason(&self) -> Option<String> {
+        self.describe_outcome(|reason| self.both_sides(&self.findings_at_issue(reason))).map(|it| it.join(" "))
+    }
+
+    /// Why the loop ended, for a screen that shows the findings itself.
+    pub fn brief_stop_reason(&self) -> Option<String> {
+        self.describe_outcome(|_| String::new()).map(|sentences| sentences.join(" "))
+    }
+
+    /// The same, sentence by sentence. While it runs, there are only the caveats.
+    pub fn outcome_sentences(&self) -> Vec<String> {
+        self.describe_outcome(|_| String::new()).unwrap_or_else(|| self.caveats().collect())
+    }
+
+    fn findings_at_issue(&self, reason: &Reason) -> Vec<FindingId> {
+        match reason {
+            Reason::Deadlock | Reason::NoProgress => self.blocking().map(|finding| finding.id).collect(),
+            Reason::DisputeRejected(ids) | Reason::Stuck(ids) | Reason::AuthorFailed(ids) => ids.clone(),
+            Reason::Stopped => self.stopped_after.iter().flat_map(|reason| self.findings_at_issue(reason)).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn describe_outcome(&self, quotes: impl Fn(&Reason) -> String) -> Option<Vec<String>> {
+        let mut sentences = match self.outcome.as_ref()? {
+            Outcome::Clean => self.why_clean(),
+            Outcome::Escalated(reason) => vec![self.why_escalated(reason) + &quotes(reason)],
+        };
+        for (seat, failure) in self.round().iter().flat_map(|round| &round.skipped) {
+            sentences.push(format!("Optional {} was skipped: it {failure}.", self.name(*seat)));
+        }
+        sentences.extend(self.caveats());
+        Some(sentences)
+    }
+
+    /// A sentence for each thing that makes its result weaker evidence.
+    pub fn caveats(&self) -> impl Iterator<Item = String> {
+        let flags = Some(&self.setup.agent_flags).filter(|flags| !flags.is_empty());
+        let chosen = flags.map(|flags| format!("The agent that started the loop chose {}.", flags.join(" ")));
+        let seats = self.seats.iter();
+        seats
+            .filter_map(|seat| Some(format!("{seat} gives weaker evidence: {}.", seat.fallback.as_ref()?)))
+            .chain(chosen)
+    }
+
+    fn why_clean(&self) -> Vec<String> {
+        let cycle = self.cycle();
+        let mut sentences = vec![match self.round() {
+            None => "No finding stands.".to_owned(),
+            Some(_) if self.accepted_at.is_some() => {
+                format!("The user accepted the work as reviewed in cycle {cycle}.")
+            }
+            Some(round) if round.judgements.iter().any(|it| it.excused) => {
+                format!("No finding of cycle {cycle} blocks the work.")
+            }
+            Some(_) if self.is_fixes_only() => format!("Every required reviewer passed the fixes in cycle {cycle}."),
+            Some(_) => self.protocol.describe_pass(cycle),
+        }];
+        if let Some(full) = self.cycles.iter().rfind(|it| !it.fixes_only).filter(|_| self.is_fixes_only()) {
+            let number = full.number;
+            sentences.push(format!(
+                "It ended by a finish: cycle {number} left only minor findings, and just what changed since was reviewed."
+            ));
+        }
+        let assisted =
+            self.round().into_iter().flat_map(|round| &round.judgements).filter(|judgement| judgement.assisted);
+        sentences
+            .extend(assisted.map(|judgement| format!("The user had typed into the review of {}.", judgement.reviewer)));
+        for (inherited, words) in [(false, "The user waived"), (true, "Earlier waivers cover")] {
+            let waived = self.ledger.ids(|it| it.waiver().is_some() && it.inherited_waiver().is_some() == inherited);
+            sentences.extend((!waived.is_empty()).then(|| format!("{words} {}.", list(&waived))));
+        }
+        let excused = self.ledger.ids(|finding| finding.is_live() && finding.severity() != Severity::StyleOnly);
+        if !excused.is_empty() {
+            let nits = self.policy.nit_cycles.map(|cycles| format!(" --nit-cycles {cycles}")).unwrap_or_default();
+            let choice = format!("--block-on {}{nits}", self.policy.block_on);
+            sentences.push(format!("Left open under {choice}: {}.", list(&excused)));
+        }
+        sentences
+    }
+
+    fn why_escalated(&self, reason: &Reason) -> String {
+        let open = || self.blocking().map(|finding| finding.id).collect::<Vec<_>>();
+        match reason {
+            Reason::CycleLimit if open().is_empty() => {
+                format!("The last cycle ({}) is spent, and no finding blocks any more.", self.cycle())
+            }
+            Reason::CycleLimit => {
+                let findings = count(open().len(), "blocking finding");
+                format!("The last cycle ({}) ended with {findings} open.", self.cycle())
+            }
+            Reason::Deadlock => format!("The plan is in deadlock after {}.", count(self.cycle() as usize, "round")),
+            Reason::Findings => format!("The review ended with {} open.", count(open().len(), "blocking finding")),
+            Reason::FixesRejected => format!("The review of the fixes left {} open.", list(&open())),
+            Reason::AuthorFailed(ids) => {
+                format!(
+                    "The reviewer that raised {} has failed since, and has not seen the worker's answer.",
+                    list(ids)
+                )
+            }
+            Reason::DisputeRejected(ids) => format!("The worker disputed {}, and a reviewer insists.", list(ids)),
+            Reason::Stuck(ids) => format!("The worker needs the user for {}.", list(ids)),
+            Reason::NoProgress => "The worker said \"fixed\" twice, and no file changed.".to_owned(),
+            Reason::Blocked(seat) => match self.why_blocked(*seat) {
+                Some(words) => format!("{} answered BLOCKED: \"{}\".", self.name(*seat), excerpt(words, 500)),
+                None => format!("{} answered BLOCKED.", self.name(*seat)),
+            },
+            Reason::Stale(paths) => format!("Files changed during two reviews, so no pass holds: {}.", list(paths)),
+            Reason::SeatFailed(seat, failure) => {
+                format!("{} {}.", self.name(*seat), failure.to_string().trim_end_matches('.'))
+            }
+            Reason::ChangedDuringPanel(paths) => {
+                format!("Files changed during the review, so its result does not hold: {}.", list(paths))
+            }
+            Reason::WorkVanished(paths) => format!("Part of the work was undone during the review: {}.", list(paths)),
+            Reason::EmptyChange => {
+                let base = self.setup.base_commit.as_ref().map_or("the base".to_owned(), ToString::to_string);
+                format!("There is nothing to review: the worktree does not differ from {base}.")
+            }
+            Reason::NoSnapshot(cause) => format!("No snapshot of the worktree could be taken: {cause}."),
+            Reason::TimeCap => format!("The time cap is reached, after {}.", span(self.stopwatch.read(self.now))),
+            Reason::TokenCap => format!("The token cap is reached, after {} tokens.", self.tokens()),
+            Reason::Stopped => {
+                let before =
+                    self.stopped_after.as_ref().map(|reason| format!(" Before that: {}", self.why_escalated(reason)));
+                format!("The loop was stopped on request.{}", before.unwrap_or_default())
+            }
+        }
+    }
+
+    fn why_blocked(&self, seat: SeatId) -> Option<&str> {
+        let judgement = self.round()?.judgements.iter().find(|judgement| judgement.reviewer == seat)?;
+        let listed = || Some(self.ledger.get(*judgement.findings.first()?)?.latest().remark.text.as_str());
+        Some(judgement.other_words.as_str()).filter(|words| !words.is_empty()).or_else(listed)
+    }
+
+    /// The opening words of each side on the first few findings. The report has them whole.
+    fn both_sides(&self, ids: &[FindingId]) -> String {
+        let quote = |finding: &Finding| {
+            let said = finding.latest();
+            let answer = finding.response().and_then(|(_, reason)| reason).unwrap_or("no reason given");
+            let (said_text, answer) = (excerpt(&said.remark.text, 240), excerpt(answer, 240));
+            format!(" {}: {} says \"{said_text}\"; the worker says \"{answer}\".", finding.id, said.reviewer)
+        };
+        ids.iter().take(3).filter_map(|&id| self.ledger.get(id)).map(quote).collect()
+    }
+
+    pub fn next_step(&self) -> Option<String> {
+        let Some(Outcome::Escalated(reason)) = &self.outcome else {
+            return self.paused.then(|| self.with_own_id("Run `loop resume` to go on."));
+        };
+        let step = match reason {
+            _ if self.needs_more_cycles() && self.can_finish() && self.can_accept() => {
+                "Run `loop finish` to have the findings fixed and just the fixes reviewed, `loop accept --reason TEXT` to end \
+                 without that, or `loop extend` for a whole cycle."
+            }
+            _ if self.needs_more_cycles() && self.can_finish() => {
+                "Run `loop finish` to have the findings fixed and just the fixes reviewed, or `loop extend` for a whole cycle."
+            }
+            _ if self.needs_more_cycles() && self.can_accept() => {
+                "Run `loop extend` for another cycle, or `loop accept --reason TEXT` to take the work as it is."
+            }
+            _ if self.needs_more_cycles() => {
+                "Run `loop extend` for another cycle, or `loop waive` and then `loop resume`."
+            }
+            Reason::CycleLimit | Reason::FixesRejected | Reason::DisputeRejected(_) | Reason::Stuck(_)
+                if self.can_accept() && self.blocking().next().is_none() =>
+            {
+                "Run `loop accept --reason TEXT` to end it, or `loop resume` for another review."
+            }
+            Reason::DisputeRejected(_) | Reason::Stuck(_) | Reason::NoProgress => {
+                "Read `loop report`, decide with `loop waive` or `loop note`, and run `loop resume`."
+            }
+            Reason::AuthorFailed(_) => "Run `loop resume` to ask again, or decide with `loop waive` or `loop accept`.",
+            Reason::Blocked(_) => "Read its answer (`loop report` has the path), fix the cause and run `loop resume`.",
+            Reason::Stale(_) => "Stop what writes them, or have git ignore them, and run `loop resume`.",
+            Reason::SeatFailed(SeatId::WORKER, Failure::Lost(_)) => {
+                "Start the agent again and run `loop resume`, with `--worker PANE` if it is in another pane."
+            }
+            Reason::SeatFailed(_, Failure::Lost(_)) => {
+                "Start the agent again and run `loop resume`, with `--reviewer SEAT` if it is in another pane."
+            }
+            Reason::SeatFailed(..) => "Fix the cause, then run `loop resume` to ask again.",
+            Reason::ChangedDuringPanel(_) => "Nothing was undone. Look at those files, and review again.",
+            Reason::WorkVanished(_) if self.phase == Phase::Done => {
+                "Restore it (see `git stash list`), and review again."
+            }
+            Reason::WorkVanished(_) => "Restore it (see `git stash list`), and run `loop resume`.",
+            Reason::EmptyChange => "Make the change and run `loop resume`, or start again with an earlier `--base`.",
+            Reason::TimeCap => "Run `loop resume --max-time D` with a longer time.",
+            Reason::TokenCap => "Run `loop resume --max-tokens N` with a higher number.",
+            Reason::Findings if self.can_accept() && self.blocking().next().is_none() => {
+                "Run `loop accept --reason TEXT` to pass the work."
+            }
+            Reason::Findings => "`loop report` has the findings, with their ids.",
+            Reason::CycleLimit | Reason::FixesRejected | Reason::Deadlock | Reason::NoSnapshot(_) | Reason::Stopped => {
+                "Run `loop resume` to go on."
+            }
+        };
+        Some(self.with_own_id(step))
+    }
+
+    /// The advice with this loop's id in each command, if a command without one would take another loop.
+    pub fn with_own_id(&self, advice: &str) -> String {
+        if self.setup.checkout.is_some() { with_id(advice, self.id()) } else { advice.to_owned() }
+    }
+}
+
+/// The advice with the loop's id in each of its commands.
+pub fn with_id(advice: &str, id: &str) -> String {
+    let commands = ["accept", "finish", "publish", "report", "resume", "status", "wait", "extend", "note", "waive"];
+    commands.into_iter().fold(advice.to_owned(), |advice, command| {
+        let flag = if matches!(command, "extend" | "note" | "waive") { "--id " } else { "" };
+        advice.replace(&format!("`loop {command}"), &format!("`loop {command} {flag}{id}"))
+    })
+}

@@ -1,0 +1,107 @@
+//! Runs a protocol's panel: puts its questions, hands it the answers, and concludes from its findings.
+
+use super::history::Round;
+use super::ledger::{Statement, Subject};
+use super::outcome::Reason;
+use super::request::{Answer, Ask, Request};
+use super::state::{Loop, Phase};
+use crate::model::event::EventKind;
+use crate::model::id::SeatId;
+use crate::model::review::{Remark, Unreadable};
+use crate::model::text::list;
+use crate::model::turn::Failure;
+
+impl Loop {
+    /// What a panel is asking of the seat.
+    pub(super) fn question_for(&self, seat: SeatId) -> Option<Ask> {
+        let panel = self.protocol.panel().filter(|_| self.phase == Phase::Panel)?;
+        panel.questions().into_iter().find(|(asked, _)| *asked == seat).map(|(_, ask)| ask)
+    }
+
+    pub(super) fn handle_panel_answer(&mut self, request: &Request, answer: &Answer) -> Result<(), Unreadable> {
+        if let Some(panel) = self.protocol.panel_mut() {
+            panel.take_answer(request.seat, &answer.text, request.retries.asked_again)?;
+        }
+        self.log(EventKind::Verdict, format!("{} has answered", self.name(request.seat)));
+        self.close_request(request.seat);
+        self.advance_panel();
+        Ok(())
+    }
+
+    pub(super) fn lose_panelist(&mut self, seat: SeatId, failure: Failure) {
+        self.log(EventKind::Skipped, format!("{} {failure}", self.name(seat)));
+        self.close_request(seat);
+        self.protocol.panel_mut().into_iter().for_each(|panel| panel.absent().push((seat, failure.clone())));
+        self.advance_panel();
+    }
+
+    pub(super) fn reconvene(&mut self) {
+        self.protocol.panel_mut().into_iter().for_each(|panel| panel.absent().clear());
+        self.advance_panel();
+    }
+
+    /// Puts the panel's open questions, or concludes when there are none.
+    pub(super) fn advance_panel(&mut self) {
+        let Some(panel) = self.protocol.panel_mut() else { return };
+        let (questions, absent) = (panel.questions(), panel.absent().first().cloned());
+        self.phase = Phase::Panel;
+        self.requests.retain(|request| questions.iter().any(|(seat, _)| *seat == request.seat));
+        for &(seat, ask) in &questions {
+            if self.requests.iter().all(|request| request.seat != seat) {
+                self.ask(seat, ask);
+            }
+        }
+        match absent {
+            _ if !questions.is_empty() => {}
+            Some((seat, failure)) => self.escalate(Reason::SeatFailed(seat, failure)),
+            None => self.phase = Phase::Checking,
+        }
+    }
+
+    /// Ends a panel, now that it is known what changed while it ran.
+    pub(super) fn conclude_panel(&mut self, changed: Vec<String>, vanished: Vec<String>) {
+        let findings = self.protocol.panel().map(|panel| panel.findings()).unwrap_or_default();
+        if !changed.is_empty() {
+            self.log(EventKind::Warning, format!("changed during the review: {}", list(&changed)));
+        }
+        self.changed_during_panel = changed.clone();
+        if vanished.is_empty() && self.hand_to_worker() {
+            return;
+        }
+        let reason = match () {
+            _ if !vanished.is_empty() => Reason::WorkVanished(vanished),
+            _ if !findings.is_empty() => Reason::Findings,
+            _ if !changed.is_empty() => Reason::ChangedDuringPanel(changed),
+            _ => return self.end_clean(),
+        };
+        self.enter_findings(findings);
+        self.end_for_good(reason);
+    }
+
+    /// With a worker seated, the accepted findings are the first cycle of a review loop.
+    fn hand_to_worker(&mut self) -> bool {
+        let findings = self.protocol.panel().map(|panel| panel.findings_for_worker()).unwrap_or_default();
+        if findings.is_empty() || self.seat(SeatId::WORKER).is_none() {
+            return false;
+        }
+        self.open_cycle();
+        let (snapshot, changed) = (self.setup.snapshot.clone(), self.changed_during_panel.clone());
+        self.cycles.last_mut().into_iter().for_each(|cycle| {
+            cycle.rounds.push(Round {
+                number: 1,
+                snapshot: snapshot.clone(),
+                changed: changed.clone(),
+                ..Round::default()
+            });
+        });
+        self.enter_findings(findings);
+        self.request_fixes();
+        true
+    }
+
+    fn enter_findings(&mut self, findings: Vec<(SeatId, Remark)>) {
+        for (reviewer, remark) in findings {
+            self.ledger.raise(1, Subject::Work, Statement { round: 1, reviewer, remark }, &[]);
+        }
+    }
+}

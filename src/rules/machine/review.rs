@@ -1,0 +1,258 @@
+//! The reviewers' side of a cycle: a round of reviews, and what follows from it.
+
+use std::collections::BTreeSet;
+
+use super::history::{Judgement, Round};
+use super::ledger::{Ledger, Statement, Subject};
+use super::outcome::Reason;
+use super::request::{Answer, Ask, Request, Wait};
+use super::state::{Loop, Phase};
+use crate::model::change::Snapshot;
+use crate::model::event::EventKind;
+use crate::model::id::{FindingId, SeatId};
+use crate::model::review::{Remark, Review, Severity, Unreadable, Verdict};
+use crate::model::text::{count, list};
+use crate::model::turn::Failure;
+use crate::rules::answer::{is_bare_rating, mentions, read_review, subject_of};
+use crate::rules::protocol::{Milestone, Next};
+
+/// A reviewer gives weak evidence or validation no severity, and a finding without one is a P2.
+const GAP_SEVERITY: Severity = Severity::P2;
+
+/// The findings under which one review was entered in the ledger.
+#[derive(Default)]
+struct Raised {
+    findings: BTreeSet<FindingId>,
+    blocking: BTreeSet<FindingId>,
+    found_fault: bool,
+}
+
+impl Loop {
+    pub(super) fn open_round(&mut self, snapshot: Snapshot) {
+        let number = self.round().map_or(1, |round| round.number + 1);
+        if let Some(cycle) = self.cycles.last_mut() {
+            cycle.rounds.push(Round { number, snapshot: Some(snapshot), ..Round::default() });
+        }
+        self.phase = Phase::Reviewing;
+        let reviewers: Vec<_> = self.reviewers().map(|seat| seat.id).collect();
+        let asking = format!("cycle {} of {}: asking {}", self.cycle(), self.policy.max_cycles, list(&reviewers));
+        self.log(EventKind::Review, asking);
+        for seat in reviewers {
+            self.ask(seat, Ask::Review);
+        }
+    }
+
+    /// The review, if the loop can act on it.
+    pub(super) fn read(&self, answer: &Answer) -> Result<Review, Unreadable> {
+        // A bare "LGTM" may answer whatever the user asked, and not our request.
+        if answer.assisted && !answer.text.to_lowercase().contains("verdict") {
+            return Err(Unreadable::NoVerdict);
+        }
+        let review = self.protocol.interpret(read_review(&answer.text)?, &answer.text);
+        match review.verdict() {
+            Err(why) if self.gaps(&review).is_empty() => Err(why),
+            _ => Ok(review),
+        }
+    }
+
+    /// Findings stand when a later turn gives no verdict. A pass does not, since that turn may hold a complaint.
+    pub(super) fn outlasts(&self, earlier: &Answer, later: &Answer) -> bool {
+        let found_fault = self.read(earlier).is_ok_and(|review| review.verdict() != Ok(Verdict::Pass));
+        found_fault && self.read(later).is_err_and(|why| why == Unreadable::NoVerdict)
+    }
+
+    /// The weak ratings that become findings: those in scope, for which the reviewer has listed none.
+    fn gaps(&self, review: &Review) -> Vec<(Subject, Remark)> {
+        let is_listed = |subject| {
+            let mut faults = review.findings.iter().filter(|finding| finding.severity != Severity::StyleOnly);
+            // A guess from its wording must not let a finding that does not block stand in for a rating that does.
+            faults.any(|finding| {
+                subject_of(&finding.text) == subject
+                    || (finding.severity <= self.policy.block_on && mentions(&finding.text, subject))
+            })
+        };
+        review
+            .weak_ratings()
+            .filter(|&(subject, _)| (subject != Subject::Evidence || self.policy.evidence) && !is_listed(subject))
+            .map(|(subject, text)| (subject, Remark { severity: GAP_SEVERITY, location: None, text: text.to_owned() }))
+            .collect()
+    }
+
+    /// The reasons given for weak ratings that become no finding.
+    fn unlisted_reasons(&self, review: &Review) -> Vec<String> {
+        let gaps = self.gaps(review);
+        let unlisted = review.weak_ratings().filter(|(subject, _)| gaps.iter().all(|(gap, _)| gap != subject));
+        unlisted.filter(|(_, text)| !is_bare_rating(text)).map(|(subject, text)| format!("{subject}: {text}")).collect()
+    }
+
+    /// Whether every word of the review is the form or a finding.
+    pub(super) fn is_plain(&self, review: &Review) -> bool {
+        review.is_plain && self.unlisted_reasons(review).is_empty()
+    }
+
+    /// Whether the review would keep its round from passing.
+    pub(super) fn would_stop(&self, reviewer: SeatId, review: &Review) -> bool {
+        review.stated == Verdict::Blocked || !self.raise(&mut self.ledger.clone(), reviewer, review).blocking.is_empty()
+    }
+
+    pub(super) fn handle_reviewer_answer(&mut self, request: &Request, answer: Answer) {
+        if let Some(first) = &request.unconfirmed {
+            return self.handle_confirmation(request, first, answer);
+        }
+        let read = match self.phase {
+            Phase::Panel => self.handle_panel_answer(request, &answer),
+            _ => self.read(&answer).map(|review| {
+                if self.is_plain(&review) || self.would_stop(request.seat, &review) {
+                    self.tell_protocol(Milestone::Reviewed { reviewer: request.seat, answer: &answer.text });
+                    self.enter_review(request.seat, review, answer.clone());
+                } else {
+                    self.ask_to_confirm(request, answer.clone());
+                }
+            }),
+        };
+        let is_unframed = answer.text.is_empty() && self.seat(request.seat).is_some_and(|seat| seat.fallback.is_some());
+        match read.map_err(|why| if is_unframed { Unreadable::Unframed } else { why }) {
+            Ok(()) => {}
+            Err(_) if request.stage.is_unsent() => {}
+            Err(_) if answer.assisted => self.stall(request, Wait::NoAnswer),
+            Err(why) if request.retries.asked_again => self.fail(request, Failure::Unreadable(why)),
+            Err(why) => {
+                self.log(EventKind::Retry, format!("{} gave an unreadable answer: {why}", self.name(request.seat)));
+                self.follow_up(request, Ask::Restate(why)).retries.asked_again = true;
+            }
+        }
+    }
+
+    fn raise(&self, ledger: &mut Ledger, reviewer: SeatId, review: &Review) -> Raised {
+        let (cycle, round) = (self.cycle(), self.round().map_or(1, |round| round.number));
+        let listed = review.findings.iter().map(|remark| (subject_of(&remark.text), remark.clone()));
+        let mut raised = Raised::default();
+        for (subject, remark) in listed.chain(self.gaps(review)) {
+            let severity = remark.severity;
+            raised.found_fault |= severity != Severity::StyleOnly;
+            for id in ledger.raise(cycle, subject, Statement { round, reviewer, remark }, &self.waivers) {
+                raised.findings.insert(id);
+                let blocks = ledger.get(id).filter(|it| it.is_live() && it.would_block(severity, &self.policy));
+                raised.blocking.extend(blocks.map(|finding| finding.id));
+            }
+        }
+        raised
+    }
+
+    pub(super) fn enter_review(&mut self, reviewer: SeatId, review: Review, answer: Answer) {
+        let mut ledger = std::mem::take(&mut self.ledger);
+        let Raised { findings, blocking, found_fault } = self.raise(&mut ledger, reviewer, &review);
+        self.ledger = ledger;
+        let other_words = [vec![review.other_words.clone()], self.unlisted_reasons(&review)].concat().join("\n\n");
+        let verdict = match review.stated {
+            Verdict::Blocked => Verdict::Blocked,
+            _ if blocking.is_empty() => Verdict::Pass,
+            _ => Verdict::Issues,
+        };
+        let excused = found_fault && verdict == Verdict::Pass;
+        let said = if excused { Verdict::Issues } else { verdict };
+        let helped = if answer.assisted { " (assisted)" } else { "" };
+        let blockers = match verdict {
+            Verdict::Blocked => ": it could not review the work".to_owned(),
+            _ => format!(", with {}", count(blocking.len(), "blocking finding")),
+        };
+        self.log(EventKind::Verdict, format!("{} says {said}{helped}{blockers}", self.name(reviewer)));
+        if let Some(round) = self.round_mut() {
+            round.judgements.push(Judgement {
+                reviewer,
+                verdict,
+                excused,
+                findings: findings.into_iter().collect(),
+                blocking: blocking.len(),
+                evidence: review.evidence,
+                validation: review.validation,
+                other_words: other_words.trim().to_owned(),
+                answer: answer.file,
+                assisted: answer.assisted,
+            });
+        }
+        self.reviewer_done(reviewer);
+    }
+
+    pub(super) fn reviewer_done(&mut self, reviewer: SeatId) {
+        self.close_request(reviewer);
+        if self.requests.is_empty() {
+            self.phase = Phase::Checking;
+        }
+    }
+
+    pub(super) fn conclude_round(&mut self, changed: Vec<String>, vanished: Vec<String>) {
+        let Some(round) = self.round_mut() else { return };
+        round.changed = changed.clone();
+        let (number, unchanged) = (round.number, changed.is_empty());
+        if !vanished.is_empty() {
+            round.void = round.judgements.iter().all(|judgement| judgement.verdict == Verdict::Pass);
+            return self.refer(Reason::WorkVanished(vanished));
+        }
+        if let Some(blocked) = round.judgements.iter().find(|judgement| judgement.verdict == Verdict::Blocked) {
+            let reviewer = blocked.reviewer;
+            return self.refer(Reason::Blocked(reviewer));
+        }
+        self.ledger.keep_duplicates(self.cycle(), number);
+        let passed = !self.blocking().any(|finding| finding.stands_in(number));
+        if passed && !unchanged {
+            return self.void_round(changed);
+        }
+        if !unchanged {
+            self.log(EventKind::Warning, format!("changed during the review: {}", list(&changed)));
+        }
+        let unchecked = self.unchecked_findings();
+        self.ledger.close_unraised(self.cycle(), number, &unchecked);
+        if passed {
+            return if unchecked.is_empty() { self.pass() } else { self.refer(Reason::AuthorFailed(unchecked)) };
+        }
+        match self.protocol.after_findings(self) {
+            Next::Fix | Next::Escalate(Reason::CycleLimit) if self.is_fixes_only() => self.refer(Reason::FixesRejected),
+            Next::Escalate(Reason::CycleLimit) if self.policy.finish && self.check_finish().is_ok() => {
+                self.log(
+                    EventKind::Review,
+                    "only minor findings are open, so just their fixes will be reviewed".into(),
+                );
+                self.finishing = true;
+                self.request_fixes();
+            }
+            Next::Fix => self.request_fixes(),
+            Next::Escalate(reason) => self.refer(reason),
+            Next::End(reason) => self.end_for_good(reason),
+        }
+    }
+
+    /// The findings whose authors gave no answer in this round, and which nothing but the worker's word speaks against.
+    fn unchecked_findings(&self) -> Vec<FindingId> {
+        let Some(round) = self.round() else { return Vec::new() };
+        let tree_of = |round| self.snapshot_of(round).map(|snapshot| &snapshot.tree);
+        let unchecked = self.blocking().filter(|finding| {
+            let was_skipped = |said: &&Statement| round.skipped.iter().any(|(seat, _)| *seat == said.reviewer);
+            finding.statements().iter().all(was_skipped)
+                && (finding.is_disputed() || tree_of(finding.latest().round) == tree_of(round.number))
+        });
+        unchecked.map(|finding| finding.id).collect()
+    }
+
+    fn void_round(&mut self, changed: Vec<String>) {
+        let repeated = self.cycles.last().is_some_and(|cycle| cycle.rounds.iter().any(|round| round.void));
+        if let Some(round) = self.round_mut() {
+            round.void = true;
+        }
+        self.log(EventKind::Void, format!("the pass is void, because these changed meanwhile: {}", list(&changed)));
+        if repeated {
+            self.refer(Reason::Stale(changed));
+        } else {
+            self.phase = Phase::Snapshotting;
+        }
+    }
+
+    pub(super) fn pass(&mut self) {
+        if self.policy.on_clean.is_some() && self.seat(SeatId::WORKER).is_some() {
+            self.phase = Phase::Closing;
+            self.ask(SeatId::WORKER, Ask::Closing);
+        } else {
+            self.end_clean();
+        }
+    }
+}

@@ -1,0 +1,343 @@
+//! Thousands of seeded random loops, with crashes, steering, and agents that do everything wrong.
+//!
+//! The world keeps its own account of what was pasted and said, so the promises are not checked against the machine's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+
+use super::*;
+use crate::model::id::RequestId;
+use crate::model::policy::Adjustment;
+use crate::model::review::Severity;
+use crate::model::turn::Hold;
+use crate::rules::machine::ledger::Finding;
+use crate::rules::machine::request::Ask;
+use crate::rules::protocol::peer::Peer;
+use crate::rules::protocol::quick::QuickReview;
+
+const RUNS: u64 = 2000;
+const STEPS: usize = 150;
+
+/// What a reviewer last said, and about which content.
+struct Said {
+    content: u32,
+    gravest: Option<Severity>,
+    text: String,
+}
+
+struct World {
+    sim: Sim,
+    rng: Rng,
+    entered: BTreeSet<RequestId>,
+    /// The content at which each reviewer's conversation began.
+    saw: BTreeMap<SeatId, u32>,
+    said: BTreeMap<SeatId, Said>,
+    /// Inputs that were already applied, to be played again late.
+    past: Vec<Input>,
+    passed: bool,
+    /// The user's waivers that were carried out, and whether they accepted the work.
+    waived: BTreeSet<FindingId>,
+    accepted: bool,
+    /// The most cycles that the settings and the user's orders have allowed.
+    cycles_allowed: u32,
+}
+
+impl World {
+    fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let roles = [Role::Required, Role::Optional, Role::Required];
+        let policy = Policy {
+            max_cycles: rng.u32(1..5),
+            nit_cycles: (rng.u8(..5) == 0).then_some(1),
+            max_tokens: (rng.u8(..10) == 0).then_some(700),
+            finish: rng.u8(..4) == 0,
+            on_clean: rng.bool().then(|| "Commit.".into()),
+            ..Policy::default()
+        };
+        let cycles_allowed = policy.max_cycles + u32::from(policy.finish);
+        let reviewers = &roles[..rng.usize(1..=3)];
+        let mut sim = match seed % 10 {
+            0 => Sim::following(Protocol::Quick(QuickReview), reviewers, policy),
+            1 => Sim::following(super::plan::plan(), &[Role::Required; 2], policy),
+            2 | 3 => {
+                let peer = Peer::new("it".into(), "DIFF".into(), true, None).unwrap();
+                Sim::following(Protocol::Peer(peer), &[Role::Required; 2], policy)
+            }
+            4 => Sim::following(super::panel::verification(), &[Role::Required], policy),
+            _ => Sim::new(reviewers, policy),
+        };
+        if seed % 10 == 4 || (matches!(seed % 10, 0 | 2 | 3) && rng.bool()) {
+            sim.state.seats.retain(|seat| seat.id != WORKER);
+        }
+        sim.state.setup.snapshot =
+            sim.state.protocol.panel().map(|_| Snapshot { tree: "0".into(), ..Snapshot::default() });
+        let (entered, saw, said, past, waived) = Default::default();
+        Self { sim, rng, entered, saw, said, past, passed: false, waived, accepted: false, cycles_allowed }
+    }
+
+    fn tell(&mut self, request: &Request, event: SeatEvent) -> bool {
+        let input = Input::Seat(request.id, event);
+        if matches!(input, Input::Seat(_, SeatEvent::Turn(_) | SeatEvent::Confirmed(_))) {
+            self.past.push(input.clone());
+        }
+        self.sim.try_input(input).is_ok()
+    }
+
+    fn step(&mut self) {
+        self.sim.now += Duration::from_secs(self.rng.u64(..40));
+        let request = self.rng.choice(&self.sim.state.requests).cloned();
+        match (self.rng.u8(..100), request) {
+            (0..3, _) => self.crash(),
+            (3..6, _) => self.sim.content += 1,
+            (6..12, _) => self.steer(),
+            (12..17, _) => {
+                if let Some(old) = self.rng.choice(&self.past).cloned() {
+                    assert_eq!(self.sim.try_input(old), Err(Refusal::Stale), "a late or doubled input was taken");
+                }
+            }
+            (17..22, _) => self.sim.try_input(Input::Tick).unwrap(),
+            _ if self.sim.state.wants_snapshot() => self.sim.snapshot(),
+            _ if !self.sim.state.is_running() || self.sim.state.paused => self.steer(),
+            (_, Some(request)) => self.serve(&request),
+            (_, None) => panic!("a running loop has nothing to do"),
+        }
+    }
+
+    /// Only what was saved survives.
+    fn crash(&mut self) {
+        let saved: Loop = serde_json::from_str(&serde_json::to_string(&self.sim.state).unwrap()).unwrap();
+        assert_eq!(saved, self.sim.state);
+        self.sim.state = saved;
+        if self.sim.state.is_running() {
+            let _ = self.sim.try_input(Input::Order(Order::Resume));
+        }
+    }
+
+    fn steer(&mut self) {
+        let id = FindingId(self.rng.u32(1..5));
+        let order = match self.rng.u8(..17) {
+            0 => Order::Pause,
+            1 => Order::Stop,
+            2 | 3 => Order::Extend(1),
+            4 => Order::Note("A note.".into()),
+            5 | 6 => Order::Waive { findings: vec![id], severity: None, reason: "Waived.".into() },
+            7 => Order::Ready { summary: None, validation: self.rng.bool().then(|| "Ran it.".into()) },
+            8 => Order::Adjust(Adjustment {
+                block_on: Some(Severity::ALL[self.rng.usize(2..5)]),
+                ..Adjustment::default()
+            }),
+            9 => Order::Reseat(self.rng.choice(&self.sim.state.seats).unwrap().clone()),
+            10 => Order::AskAgain,
+            11 => Order::Finish,
+            12 => {
+                let is_same = self.sim.state.snapshot().is_some_and(|it| it.tree == self.sim.content.to_string());
+                Order::Accept { reason: "Fine.".into(), changed: if is_same { vec![] } else { vec!["a.rs".into()] } }
+            }
+            13 => Order::Unwaive(vec![id]),
+            _ => Order::Resume,
+        };
+        if self.sim.try_input(Input::Order(order.clone())).is_ok() {
+            match order {
+                Order::Waive { .. } => self.waived.extend(self.sim.state.ledger.group_of(id)),
+                Order::Unwaive(_) => _ = self.waived.remove(&id),
+                Order::Accept { .. } => self.accepted = true,
+                _ => {}
+            }
+            // Each of these may lead to one review past the limit.
+            self.cycles_allowed += u32::from(!matches!(order, Order::Pause | Order::Stop | Order::Note(_)));
+        }
+    }
+
+    fn serve(&mut self, request: &Request) {
+        let at = self.sim.now;
+        let event = match (self.rng.u8(..100), request.stage) {
+            (0..2, _) => SeatEvent::Failed(
+                self.rng.choice([Failure::Silent, Failure::NotFresh, Failure::DeliveryUnknown]).unwrap(),
+            ),
+            (2..8, _) => {
+                let activities =
+                    [Activity::Held(Hold::Dialog), Activity::Silent { since: at }, Activity::Idle, Activity::Working];
+                SeatEvent::Activity(self.rng.choice(activities).unwrap())
+            }
+            (8..20, Stage::Waiting) if request.cursor.is_some() => return self.speak(request),
+            (_, Stage::Waiting | Stage::Resetting { .. }) | (8..20, Stage::Pasted { .. } | Stage::Entered { .. }) => {
+                if self.tell(request, SeatEvent::Intent(Stage::Pasted { at })) {
+                    assert!(!self.entered.contains(&request.id), "{} was sent twice", request.id);
+                    assert!(!request.stage.is_unsent() || !self.sim.state.paused, "a paused loop sent a request");
+                    if request.fresh {
+                        self.saw.insert(request.seat, self.sim.content);
+                        self.said.remove(&request.seat);
+                    }
+                }
+                return;
+            }
+            (_, Stage::Pasted { .. }) => {
+                self.entered.insert(request.id);
+                SeatEvent::Intent(Stage::Entered { at })
+            }
+            (_, Stage::Entered { .. }) => SeatEvent::Confirmed(self.sim.cursor(false)),
+            (_, Stage::Confirmed) => return self.speak(request),
+        };
+        self.tell(request, event);
+    }
+
+    fn speak(&mut self, request: &Request) {
+        let ending = match self.rng.u8(..30) {
+            0 => Ending::Interrupted,
+            1 => Ending::Swallowed,
+            2 => Ending::Failed("500".into()),
+            3 => Ending::Limited { message: "429".into(), until: None },
+            4..7 => Ending::Answered(self.rng.choice(["", "PASS or ISSUES", "Shall I go on?"]).unwrap().into()),
+            _ if request.seat == WORKER => Ending::Answered(self.reply().into()),
+            _ if self.sim.state.phase == Phase::Panel => Ending::Answered(self.panel_answer(request.seat).into()),
+            _ => Ending::Answered(self.review(request.seat).into()),
+        };
+        let background =
+            self.rng.choice([None, None, None, None, Some(Background::Commands), Some(Background::Subagents)]).unwrap();
+        let assisted = self.rng.u8(..10) == 0;
+        let turn = self.sim.turn(ending, background, assisted);
+        self.tell(request, turn);
+    }
+
+    fn reply(&mut self) -> String {
+        self.sim.content += u32::from(self.rng.u8(..4) > 0);
+        let word = self.rng.choice(["fixed", "fixed", "disputed", "cannot-fix", "duplicate of F1"]).unwrap();
+        if !self.sim.state.reviews_code() {
+            return format!("**Accepted:**\n- F1: done\n\n**Rejected:**\n- F{} because\n", self.rng.u8(2..5));
+        }
+        self.sim.report(&format!("- F{}: {word} - because", self.rng.u8(1..4)))
+    }
+
+    fn review(&mut self, seat: SeatId) -> String {
+        let gravest = self.rng.bool().then(|| Severity::ALL[self.rng.usize(..5)]);
+        let cites = self.rng.bool().then(|| FindingId(self.rng.u32(1..4)));
+        let text = cites.map_or_else(|| format!("Fault {}.", self.rng.u64(..)), |id| format!("{id} still stands."));
+        self.said.insert(seat, Said { content: self.saw[&seat], gravest, text: text.clone() });
+        match (gravest, self.sim.state.reviews_code()) {
+            (None, true) => PASS.into(),
+            (None, false) => "VERDICT: APPROVED".into(),
+            (Some(severity), true) => issues(&[&format!("[{severity}] [a.rs:1] {text}")]),
+            (Some(severity), false) => format!("- [{severity}] [PLAN.md:1] {text}\n\nVERDICT: REVISE"),
+        }
+    }
+
+    fn panel_answer(&mut self, seat: SeatId) -> String {
+        let (own, other) = if seat == R1 { ("A1", "B1") } else { ("B1", "A1") };
+        match self.sim.state.main_ask(seat) {
+            Ask::Audit => super::panel::audit(&[(other, self.rng.choice(["ACCEPT", "REJECT", "REVISE"]).unwrap())]),
+            Ask::Verify if self.rng.bool() => "None".into(),
+            Ask::Verify => {
+                "- Vendor: codex\n  Fate: verified\n  Severity: P1\n  Location: a.rs:2\n  Claim: Mine.".into()
+            }
+            _ if self.rng.bool() => "No findings.".into(),
+            _ => super::panel::finding(own, "High"),
+        }
+    }
+
+    fn check_promises(&mut self) {
+        let state = &self.sim.state;
+        if state.has_passed() && !std::mem::replace(&mut self.passed, true) {
+            match state.protocol.panel().filter(|_| state.cycles.is_empty()) {
+                Some(panel) => {
+                    assert!(panel.findings().is_empty() && self.sim.content == 0, "a panel is falsely clean")
+                }
+                None => state
+                    .reviewers()
+                    .filter(|seat| seat.role == Role::Required)
+                    .for_each(|seat| self.check_pass(seat.id)),
+            }
+        }
+        let seats: BTreeSet<_> = state.requests.iter().map(|request| request.seat).collect();
+        assert_eq!(seats.len(), state.requests.len(), "a seat has two requests");
+        // A panel's findings are a first cycle, and their fixes get a second.
+        let allowed = self.cycles_allowed + u32::from(state.protocol.panel().is_some());
+        assert!(state.cycle() <= allowed, "a cycle began that nobody allowed");
+    }
+
+    fn check_pass(&self, reviewer: SeatId) {
+        let (state, said) =
+            (&self.sim.state, self.said.get(&reviewer).expect("clean without a required reviewer's answer"));
+        assert_eq!(said.content, self.sim.content, "clean for other content");
+        let is_said = |finding: &&Finding| finding.all_statements().any(|it| it.remark.text == said.text);
+        let is_excused = |severity| {
+            self.accepted
+                || severity > state.policy.block_on
+                || (severity == Severity::Nit && state.policy.nit_cycles.is_some())
+                || state.ledger.iter().filter(is_said).any(|finding| self.waived.contains(&finding.id))
+        };
+        assert!(said.gravest.is_none_or(is_excused), "clean over a blocking finding");
+    }
+
+    /// With every agent fallen idle, the loop must end or name what it waits for.
+    fn check_no_silent_wait(&mut self) {
+        for _ in 0..60 {
+            let state = &self.sim.state;
+            if state.stop_reason().is_some() || state.paused || state.needs_you().is_some() {
+                return;
+            } else if state.wants_snapshot() {
+                self.sim.snapshot();
+                continue;
+            }
+            let request = state.requests.first().expect("a running loop has nothing to do").clone();
+            let at = self.sim.now;
+            let event = match request.stage {
+                Stage::Confirmed if request.provisional.is_some() || request.stalled.is_some() => {
+                    SeatEvent::Activity(Activity::Idle)
+                }
+                Stage::Confirmed => SeatEvent::Activity(Activity::Silent { since: at }),
+                Stage::Pasted { .. } | Stage::Entered { .. } => SeatEvent::Confirmed(self.sim.cursor(false)),
+                _ => SeatEvent::Intent(Stage::Pasted { at }),
+            };
+            self.tell(&request, event);
+            self.sim.now += Duration::from_mins(30);
+            self.sim.try_input(Input::Tick).unwrap();
+        }
+        panic!("the loop waits for no named cause");
+    }
+}
+
+#[test]
+fn no_run_of_faults_crashes_and_orders_breaks_a_promise() {
+    let mut endings = BTreeMap::<String, u32>::new();
+    for seed in 0..RUNS {
+        let run = std::panic::catch_unwind(|| {
+            let mut world = World::new(seed);
+            let mut endings = BTreeSet::new();
+            for _ in 0..STEPS {
+                let before = (world.sim.state.phase, world.sim.state.status(), world.sim.state.exchanges.len());
+                world.step();
+                world.check_promises();
+                if before != (world.sim.state.phase, world.sim.state.status(), world.sim.state.exchanges.len()) {
+                    world.sim.record();
+                    endings.extend(
+                        world.sim.state.outcome.as_ref().map(|it| (world.sim.state.protocol.name(), format!("{it:?}"))),
+                    );
+                }
+                if world.sim.state.phase == Phase::Done {
+                    break;
+                }
+            }
+            world.check_no_silent_wait();
+            endings
+        });
+        for (protocol, ending) in run.unwrap_or_else(|_| panic!("seed {seed} broke a promise")) {
+            let kind = ending.trim_start_matches("Escalated(").split(['(', ')']).next().unwrap().to_owned();
+            *endings.entry(format!("{protocol} {kind}")).or_default() += 1;
+        }
+    }
+    // A simulation that never gets far would prove nothing.
+    let expected = [
+        ("review", "Clean CycleLimit DisputeRejected Stuck NoProgress Stale SeatFailed TokenCap Stopped FixesRejected"),
+        ("quick", "Clean Findings SeatFailed"),
+        ("plan", "Clean Deadlock SeatFailed"),
+        ("peer", "Clean Findings ChangedDuringPanel CycleLimit SeatFailed"),
+        ("verification", "Clean Findings SeatFailed"),
+    ];
+    for (protocol, kinds) in expected {
+        for kind in kinds.split(' ') {
+            assert!(endings.contains_key(&format!("{protocol} {kind}")), "no {protocol} ended as {kind}: {endings:?}");
+        }
+    }
+    assert!(endings["review Clean"] > RUNS as u32 / 8, "{endings:?}");
+}

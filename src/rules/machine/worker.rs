@@ -1,0 +1,145 @@
+//! The worker's side of a cycle: its reports, and its answers to findings.
+
+use super::history::{Cycle, Report};
+use super::ledger::{Change, FindingStatus, Subject};
+use super::request::{Answer, Ask, Request, Wait};
+use super::state::{Loop, Phase};
+use crate::model::event::EventKind;
+use crate::model::id::SeatId;
+use crate::model::reply::{Disposition, Reply, Response};
+use crate::rules::protocol::{Milestone, WorkerAnswer};
+
+impl Loop {
+    pub(super) fn request_fixes(&mut self) {
+        self.phase = Phase::Fixing;
+        self.ask(SeatId::WORKER, Ask::Fix);
+    }
+
+    pub(super) fn read_worker(&self, answer: &str) -> WorkerAnswer {
+        self.protocol.read_worker(answer, &self.findings_for_worker())
+    }
+
+    /// A server that the worker left running must not hold up a ready line or a question.
+    pub(super) fn is_workers_last_word(&self, answer: &Answer) -> bool {
+        let WorkerAnswer { reply, is_complete } = self.read_worker(&answer.text);
+        is_complete || reply.ready.is_some() || reply.asks_question || self.draft_report.signal.is_some()
+    }
+
+    pub(super) fn handle_worker_answer(&mut self, request: &Request, answer: Answer) {
+        let WorkerAnswer { reply, is_complete } = self.read_worker(&answer.text);
+        // A line for another cycle may be a recap. After a reminder it is only a wrong number.
+        let meant = |cycle: Option<u32>| cycle.is_none_or(|n| n == self.next_cycle()) || request.retries.asked_again;
+        let signal = reply.ready.clone().filter(|line| meant(line.cycle)).map(|line| line.text);
+        let is_final = is_complete || reply.responses.iter().any(|response| self.gives_up(response));
+        let asks_question = reply.asks_question;
+        // The user's own exchange with the worker is no part of its report.
+        if signal.is_some() || is_final || !answer.assisted {
+            self.draft_report.absorb(signal, reply, &answer);
+        }
+        if is_final {
+            self.accept_report();
+        } else if self.draft_report.signal.is_some() {
+            self.worker_ready(request);
+        } else if request.stage.is_unsent() {
+            // The follow-up is still needed.
+        } else if asks_question {
+            self.stall(request, Wait::Question);
+        } else if answer.assisted || request.retries.asked_again {
+            self.stall(request, Wait::NoAnswer);
+        } else {
+            self.follow_up(request, Ask::Reminder).retries.asked_again = true;
+        }
+    }
+
+    fn gives_up(&self, response: &Response) -> bool {
+        matches!(response.disposition, Disposition::CannotFix | Disposition::NeedsHuman)
+            && self.ledger.get(response.finding).is_some_and(|finding| finding.blocks(&self.policy))
+    }
+
+    pub(super) fn worker_ready(&mut self, request: &Request) {
+        if self.draft_report.validation.is_some() || !self.protocol.demands_proof() {
+            self.accept_report();
+        } else if !request.retries.asked_validation {
+            self.follow_up(request, Ask::Validation).retries.asked_validation = true;
+        } else if !request.stage.is_unsent() {
+            // The reviewers are told that there is none, and it is theirs to judge.
+            self.accept_report();
+        }
+    }
+
+    fn accept_report(&mut self) {
+        self.close_request(SeatId::WORKER);
+        let report = std::mem::take(&mut self.draft_report);
+        if self.phase == Phase::Preparing {
+            self.first_report = Some(report);
+        } else {
+            self.enter_responses(&report);
+            self.tell_protocol(Milestone::WorkerAnswered { answer: report.answers.last().map_or("", String::as_str) });
+            if let Some(cycle) = self.cycles.last_mut() {
+                cycle.fixes.push(report);
+            }
+        }
+        if let Some(reason) = self.protocol.after_fixes(self) {
+            return self.refer(reason);
+        }
+        self.log(EventKind::Ready, format!("the worker is ready for cycle {}", self.next_cycle()));
+        self.open_cycle();
+    }
+
+    fn enter_responses(&mut self, report: &Report) {
+        let (cycle, asked) = (self.cycle(), self.findings_for_worker());
+        let response = |id| report.responses.iter().rfind(|response| response.finding == id);
+        // A finding that is closed or waived cannot take another with it.
+        let original = |said: &Response| said.duplicate_of.filter(|of| asked.contains(of));
+        for &id in &asked {
+            let blocks = self.ledger.get(id).is_some_and(|finding| finding.blocks(&self.policy));
+            let change = match response(id) {
+                Some(said) => {
+                    let mut disposition = said.disposition;
+                    if let Some(of) = original(said) {
+                        self.ledger.record(id, cycle, Change::Duplicate { of });
+                        disposition = response(of).map_or(Disposition::Fixed, |first| first.disposition);
+                    }
+                    Change::Answered { disposition, reason: Some(said.reason.clone()) }
+                }
+                None if blocks => Change::Answered { disposition: Disposition::Fixed, reason: None },
+                None => continue,
+            };
+            self.ledger.record(id, cycle, change);
+        }
+    }
+
+    /// Whether the worker says that it changed the work. Better evidence or validation needs no new file.
+    pub(super) fn claims_changed_files(&self) -> bool {
+        self.blocking().any(|finding| {
+            finding.subject == Subject::Work && finding.status() == FindingStatus::Answered(Disposition::Fixed)
+        })
+    }
+
+    pub(super) fn open_cycle(&mut self) {
+        let (number, now) = (self.next_cycle(), self.now);
+        if let Some(last) = self.cycles.last_mut() {
+            last.completed_at = Some(now);
+        }
+        // Only the user's decision leads past the last cycle, and the review that it calls for is granted with it.
+        self.policy.max_cycles = self.policy.max_cycles.max(number);
+        let (rounds, sent, fixes) = Default::default();
+        let fixes_only = std::mem::take(&mut self.finishing);
+        self.cycles.push(Cycle { number, started_at: now, completed_at: None, rounds, sent, fixes, fixes_only });
+        self.phase = Phase::Snapshotting;
+    }
+}
+
+impl Report {
+    /// Later words replace earlier ones, but a bare ready line takes nothing away.
+    fn absorb(&mut self, signal: Option<String>, reply: Reply, answer: &Answer) {
+        self.signal = signal.or(self.signal.take());
+        self.task = reply.task.or(self.task.take());
+        self.base = reply.base.or(self.base.take());
+        self.summary = reply.summary.or(self.summary.take());
+        self.validation = reply.validation.or(self.validation.take());
+        self.responses.extend(reply.responses);
+        self.answers.push(answer.text.clone());
+        self.assisted |= answer.assisted;
+    }
+}

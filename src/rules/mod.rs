@@ -1,0 +1,5 @@
+//! What every loop does, what each protocol adds, and how answers are read. No I/O and no clock.
+
+pub mod answer;
+pub mod machine;
+pub mod protocol;

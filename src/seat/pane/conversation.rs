@@ -1,0 +1,113 @@
+//! Tells by its screen which conversation a pane is in, where the CLI's files do not say.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::agent::{Agent, Observation};
+use super::archive::Archive;
+use super::database;
+use super::deliver::MARK_OPENING;
+use super::records::{self, changed_since};
+use crate::agent::screen::text_of;
+use crate::agent::transcript::Entry;
+use crate::model::Time;
+
+/// So many letters at the end of a message tell it from another's.
+const TAIL: usize = 24;
+/// Of conversations that the screen does not tell apart, so many are named.
+const MOST_NAMED: usize = 3;
+
+/// A conversation with a prompt that `loop` did not send.
+struct OwnConversation {
+    id: String,
+    last_words: String,
+    updated_at: Option<Time>,
+}
+
+/// The commands that resume what the pane holds. There are several if the CLI's files do not say which is this pane's.
+pub fn resume_commands(agent: &Agent, look: &Observation) -> Vec<String> {
+    let Some(command) = agent.runner.profile.launch.resume.as_ref() else { return Vec::new() };
+    if look.reading.fresh || look.reading.cleared {
+        return Vec::new();
+    }
+    let mut found: Vec<_> = transcripts(agent).iter().filter_map(|path| read(agent, path)).collect();
+    let screen = letters(&text_of(&look.screen.rows));
+    let is_shown = |it: &OwnConversation| !it.last_words.is_empty() && screen.contains(&it.last_words);
+    if found.iter().any(is_shown) {
+        found.retain(is_shown);
+    }
+    found.sort_by_key(|it| std::cmp::Reverse(it.updated_at));
+    // The id ends up in a line that the user pastes into a shell.
+    found.retain(|it| it.id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)));
+    found.iter().take(MOST_NAMED).map(|it| command.replace("{id}", &it.id)).collect()
+}
+
+/// Those that the agent may be in. Where its files name many, one that it has not written to since it began is left out.
+fn transcripts(agent: &Agent) -> Vec<PathBuf> {
+    let (began, mut present) = (agent.process.began.map_or_else(Time::default, Time::from), agent.transcripts());
+    if let Some(queries) = &agent.runner.profile.files.queries {
+        let active = |file: &PathBuf| database::conversations(file, database::offset_before(began), queries);
+        return present.iter().filter_map(active).flatten().collect();
+    }
+    if present.len() > 1 {
+        present.retain(|path| changed_since(path, began));
+    }
+    present
+}
+
+fn read(agent: &Agent, transcript: &Path) -> Option<OwnConversation> {
+    let named = agent.conversations().into_iter().find(|id| transcript.to_string_lossy().contains(id));
+    let id = named.or_else(|| Some(transcript.file_name()?.to_str()?.to_owned()))?;
+    let (mut found, mut is_own) = (OwnConversation { id, last_words: String::new(), updated_at: None }, false);
+    for records::Record { at, entries, .. } in Archive::of(&agent.runner).read(transcript, 0)? {
+        found.updated_at = at.or(found.updated_at);
+        for entry in entries {
+            match entry {
+                Entry::Foreign => return None,
+                Entry::Conversation(id) => found.id = id,
+                Entry::Prompt(text) => is_own |= !text.contains(MARK_OPENING),
+                Entry::Said { text, .. } | Entry::TurnEnded { answer: Some(text), .. } if !text.is_empty() => {
+                    found.last_words = last_words(&text);
+                }
+                _ => {}
+            }
+        }
+    }
+    is_own.then_some(found)
+}
+
+/// An agent's latest answer, by which to notice that its pane has gone on to another conversation.
+pub(super) struct LastAnswer {
+    last_words: String,
+    /// The conversations that there were when the screen first showed it.
+    known: Option<BTreeSet<String>>,
+}
+
+impl LastAnswer {
+    pub(super) fn new(text: &str) -> Self {
+        Self { last_words: last_words(text), known: None }
+    }
+
+    /// Whether it has left the screen and a conversation has begun. Either alone may have another cause.
+    pub(super) fn is_left_behind(&mut self, agent: &Agent, look: &Observation) -> bool {
+        let present = || -> BTreeSet<_> {
+            let in_database = agent.runner.profile.files.queries.iter().flat_map(|_| transcripts(agent));
+            in_database.map(|path| path.display().to_string()).chain(agent.conversations()).collect()
+        };
+        if letters(&text_of(&look.screen.rows)).contains(&self.last_words) {
+            self.known.get_or_insert_with(present);
+            return false;
+        }
+        self.known.as_ref().is_some_and(|known| !present().is_subset(known))
+    }
+}
+
+fn last_words(text: &str) -> String {
+    let text = letters(text);
+    text[text.floor_char_boundary(text.len().saturating_sub(TAIL))..].to_owned()
+}
+
+/// A CLI wraps an answer, and draws its Markdown in its own way.
+fn letters(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphanumeric()).collect()
+}

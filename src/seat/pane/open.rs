@@ -1,0 +1,93 @@
+//! Opens a read-only reviewer in a pane of its own.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::agent::Agent;
+use super::discover::unread;
+use super::fallback::Fallback;
+use crate::agent::Runner;
+use crate::agent::launch::Mode;
+use crate::agent::profile::Answers;
+use crate::model::seat::{PaneRef, REVIEWER_VARIABLE, is_network_variable};
+use crate::seat::launch::LaunchPlan;
+use crate::sys::tmux::{NewPane, Tmux};
+
+/// A reviewer that is ready to be opened: all that can be wrong with it has been checked.
+pub struct Reviewer {
+    pub command: Vec<String>,
+    /// Why its answers will not come from its transcript.
+    pub fallback: Option<String>,
+    /// The variables that it takes from the user or the worker.
+    pub account: BTreeMap<String, String>,
+    environment: BTreeMap<String, String>,
+    start: LaunchPlan,
+}
+
+impl Reviewer {
+    pub fn plan(
+        runner: &Runner,
+        model: Option<&str>,
+        allow_commands: bool,
+        root: &Path,
+        worker: Option<&Agent>,
+        own: &BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let launch = &runner.profile.launch;
+        let mut command = launch.command.clone();
+        let account = environment(runner, worker, own);
+        let mut environment = account.clone();
+        let (mode, key) =
+            if allow_commands { (Mode::WithCommands, "with_commands") } else { (Mode::ReadOnly, "read_only") };
+        let lacks =
+            |key| format!("loop cannot open {0} until your config sets `runners.{0}.launch.{key}`", runner.name);
+        let program = command.first_mut().with_context(|| lacks("command"))?;
+        ensure!(launch.describes(mode), lacks(key));
+        let absolute = |path: &&Path| path.is_absolute();
+        let path = environment.get("PATH").map_or("", String::as_str);
+        let folders = std::env::join_paths(path.split(':').map(Path::new).filter(absolute))?;
+        let found = which::which_in(&*program, Some(folders), "/").ok().with_context(|| {
+            format!(
+                "`{program}` is not on PATH; install it, or set `runners.{}.launch.command` in your config",
+                runner.name
+            )
+        })?;
+        *program = found.to_string_lossy().into_owned();
+        let start = LaunchPlan::new(runner, mode, root, &environment)?;
+        command.extend(launch.pane.iter().chain(&start.arguments).cloned());
+        if let Some(model) = model {
+            let usual = ["--model={model}".to_owned()];
+            command.extend(launch.model.as_deref().unwrap_or(&usual).iter().map(|word| word.replace("{model}", model)));
+        }
+        environment.extend(start.variables.clone());
+        // It may write no file, not even its answer.
+        let answers = if runner.profile.answers == Answers::File { Answers::Screen } else { runner.profile.answers };
+        let fallback = Fallback::of(answers, &unread(runner)).map(|fallback| fallback.why);
+        Ok(Self { command, fallback, account, environment, start })
+    }
+
+    pub async fn open(&self, neighbour: &PaneRef) -> Result<PaneRef> {
+        self.start.prepare()?;
+        let (neighbour, _) = Tmux::look(neighbour).await?;
+        let opening =
+            NewPane { directory: &self.start.directory, environment: &self.environment, command: &self.command };
+        Tmux::open_beside(&neighbour, &opening).await.context("cannot open a pane for the reviewer")
+    }
+}
+
+/// The reviewer uses the worker's account, unless it is another runner or this shell chooses another.
+/// The two sets are never mixed, so that one's key cannot go to the other's endpoint.
+fn environment(runner: &Runner, worker: Option<&Agent>, own: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let workers = worker.map_or(own, |worker| &worker.process.environment);
+    let launch = &runner.profile.launch;
+    let is_account = |name: &str| launch.environment.iter().chain(&launch.providers).any(|it| name.starts_with(it));
+    let differs = own.iter().any(|(name, value)| is_account(name) && workers.get(name).is_some_and(|it| it != value));
+    let is_same_runner = worker.is_some_and(|worker| worker.runner.name == runner.name);
+    let mut chosen = if is_same_runner && !differs { workers.clone() } else { own.clone() };
+    chosen.retain(|name, _| is_account(name) || is_network_variable(name));
+    let paths: Vec<_> = [own.get("PATH"), workers.get("PATH")].into_iter().flatten().map(String::as_str).collect();
+    chosen.extend([("PATH".to_owned(), paths.join(":")), (REVIEWER_VARIABLE.to_owned(), "1".to_owned())]);
+    chosen
+}

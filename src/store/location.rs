@@ -1,0 +1,127 @@
+//! Where loops are kept: in the repository's git folder, which `git clean`, `git stash` and `git worktree remove` leave
+//! alone. The worktree has only links to them, and copies of what an agent must read.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::Store;
+use crate::rules::machine::Loop;
+use crate::rules::machine::setup::FOLDER;
+use crate::sys::files;
+use crate::sys::git::Repo;
+
+const MAIN: &str = "loop/main";
+const LINKED: &str = "loop/worktrees";
+const MAIL: &str = "mail";
+
+/// The folder of a worktree's loops. It goes by git's name for the worktree, which stays the same if that is moved.
+pub(super) fn home(repo: &Repo) -> PathBuf {
+    match repo.git_dir.file_name().filter(|_| repo.git_dir != repo.common_dir) {
+        Some(name) => repo.common_dir.join(LINKED).join(name),
+        None => repo.common_dir.join(MAIN),
+    }
+}
+
+/// Those of all the repository's worktrees, removed ones too.
+pub(super) fn homes(repo: &Repo) -> impl Iterator<Item = PathBuf> + use<> {
+    files::entries(&repo.common_dir.join(LINKED)).chain([repo.common_dir.join(MAIN)])
+}
+
+/// Makes the worktree's `.loop`, private and out of git's sight.
+pub fn worktree_folder(root: &Path) -> Result<PathBuf> {
+    let folder = root.join(FOLDER);
+    files::private_folder(&folder)?;
+    if files::read_plain(&folder.join(".gitignore")).ok().as_deref() != Some(b"*\n") {
+        files::replace(&folder.join(".gitignore"), "*\n")?;
+    }
+    Ok(folder)
+}
+
+/// Makes the folder for files on their way to and from agents.
+pub fn mail_folder(root: &Path) -> Result<PathBuf> {
+    let folder = worktree_folder(root)?.join(MAIL);
+    files::private_folder(&folder).map(|()| folder)
+}
+
+/// Deletes the mail that has lain there for this long.
+pub fn remove_old_mail(root: &Path, age: Duration) {
+    let is_old = |path: &PathBuf| {
+        path.symlink_metadata().and_then(|it| it.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|it| it >= age))
+    };
+    mail(root).filter(is_old).for_each(|path| drop(fs::remove_file(path)));
+}
+
+/// No link is followed, since a checkout may have brought one.
+fn mail(root: &Path) -> impl Iterator<Item = PathBuf> {
+    let folder = root.join(FOLDER).join(MAIL);
+    let is_real = !folder.ancestors().take(2).any(Path::is_symlink);
+    files::entries(&folder).filter(move |path| is_real && !path.ends_with(".gitignore"))
+}
+
+/// Points the link at the target, unless something other than a link is in its place.
+pub(super) fn point(link: &Path, target: &Path) -> std::io::Result<()> {
+    match fs::read_link(link) {
+        Ok(present) if present == target => Ok(()),
+        Ok(_) => fs::remove_file(link).and_then(|()| symlink(target, link)),
+        Err(_) => symlink(target, link),
+    }
+}
+
+impl Store {
+    /// Whether it is a loop of this worktree, kept where no checkout could have put it.
+    pub fn belongs_to(&self, repo: &Repo) -> bool {
+        self.folder.parent() == Some(&home(repo))
+    }
+
+    /// The loop's worktree, unless that is gone. One that was moved is found only from inside it.
+    pub fn worktree(&self, state: &Loop) -> Option<Repo> {
+        let roots = std::iter::once(state.setup().root.clone()).chain(super::catalog::current_worktree());
+        roots.filter_map(|root| Repo::open(&root).ok()).find(|repo| self.belongs_to(repo))
+    }
+
+    /// Any worktree of the loop's repository: its own, or else the current one.
+    pub fn repository(&self, state: &Loop) -> Option<Repo> {
+        let current = || Repo::open(&super::catalog::current_worktree()?).ok();
+        self.worktree(state).or_else(|| current().filter(|repo| self.folder.starts_with(&repo.common_dir)))
+    }
+
+    /// Makes `.loop/ID` lead here, as it must again after a `git clean`.
+    pub(super) fn link(&self, repo: &Repo) -> Result<()> {
+        let link = worktree_folder(&repo.root)?.join(self.id());
+        // A relative link survives a move of the whole repository.
+        let target = self.folder.strip_prefix(&repo.root).map_or(self.folder.clone(), |it| Path::new("..").join(it));
+        point(&link, &target).with_context(|| format!("cannot create {}", link.display()))
+    }
+
+    /// Where the worktree has a copy of one of the loop's files. An agent asks its user before it reads outside that.
+    pub fn shared_path(&self, root: &Path, name: &str) -> PathBuf {
+        root.join(FOLDER).join(MAIL).join(format!("{}-{}", self.id(), name.rsplit('/').next().unwrap_or(name)))
+    }
+
+    /// Writes that copy.
+    pub fn share(&self, root: &Path, name: &str, content: &str) -> Result<PathBuf> {
+        mail_folder(root)?;
+        let path = self.shared_path(root, name);
+        files::replace(&path, content).map(|()| path)
+    }
+
+    /// Deletes the copies. One that stays is only clutter.
+    pub fn unshare(&self, root: &Path) {
+        let prefix = format!("{}-", self.id());
+        let is_ours = |path: &PathBuf| path.file_name().is_some_and(|it| it.to_string_lossy().starts_with(&prefix));
+        mail(root).filter(is_ours).for_each(|path| drop(fs::remove_file(path)));
+    }
+
+    /// Deletes the loop with its snapshots, and what the worktree has of it. No link inside it is followed.
+    pub fn remove(&self, state: &Loop) -> Result<()> {
+        if let Some(repo) = self.worktree(state).filter(|repo| !repo.root.join(FOLDER).is_symlink()) {
+            self.unshare(&repo.root);
+            let _ = fs::remove_file(repo.root.join(FOLDER).join(self.id()));
+        }
+        fs::remove_dir_all(&self.folder).with_context(|| format!("cannot remove {}", self.folder.display()))
+    }
+}

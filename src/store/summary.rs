@@ -1,0 +1,187 @@
+//! What a list shows of each loop, and the index that spares it reading thousands of states.
+//!
+//! Each worktree's folder of loops has one index. It is only a cache: an entry counts while its state is unchanged.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Revision, Store};
+use crate::model::Time;
+use crate::model::review::Verdict;
+use crate::model::text::excerpt;
+use crate::render::report::status::{RouterStatus, Status, StatusKind};
+use crate::rules::machine::Loop;
+use crate::rules::machine::history::Cycle;
+use crate::rules::machine::ledger::Finding;
+use crate::rules::machine::setup::FOLDER;
+use crate::sys::files;
+
+const INDEX: &str = "index.json";
+/// A summary holds sentences, which another release may word differently.
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
+const TASK_LENGTH: usize = 160;
+
+/// One loop, as a list shows it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LoopSummary {
+    pub status: Status,
+    /// The opening of its task.
+    pub task: Option<String>,
+    /// For each cycle, how many findings blocked; `None` until every reviewer has answered.
+    pub trend: Vec<Option<usize>>,
+    pub updated_at: Time,
+    /// When the user last steered it.
+    steered_at: Option<Time>,
+    pub revision: Revision,
+}
+
+/// The loops that could be read, latest first, and an error for each of the others.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct LoopList {
+    pub loops: Vec<(Store, Arc<LoopSummary>)>,
+    pub errors: Vec<String>,
+}
+
+/// The index files that have been read so far, by their folder.
+#[derive(Default)]
+pub struct SummaryCache(BTreeMap<PathBuf, IndexFile>);
+
+/// The ended loops of one worktree, by the names of their folders.
+struct IndexFile {
+    loops: BTreeMap<String, Arc<LoopSummary>>,
+    is_dirty: bool,
+}
+
+impl LoopSummary {
+    /// `pid` is the router's, if one runs.
+    pub fn of(state: &Loop, pid: Option<u32>) -> Self {
+        Self {
+            status: Status::of(state, pid),
+            task: state.task().map(|task| excerpt(task, TASK_LENGTH)),
+            trend: state.cycles().iter().map(|cycle| blocking_in(state, cycle)).collect(),
+            updated_at: state.now(),
+            steered_at: state.steering().last().map(|order| order.at),
+            revision: Revision::default(),
+        }
+    }
+
+    fn load(store: &Store) -> Result<Self> {
+        // Both come before the state, so a router that has just finished is not taken for dead, nor a save missed.
+        let (pid, revision) = (store.router(), store.revision());
+        Ok(Self { revision, ..Self::of(&store.load()?, pid) })
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.status.router == RouterStatus::Finished
+    }
+
+    /// An escalation is retired by a later loop, unless the user has gone back to it since that one started.
+    fn is_retired_by(&self, later: &Self) -> bool {
+        matches!(self.status.kind, StatusKind::Escalated | StatusKind::Retired)
+            && self.status.target.is_none()
+            && self.steered_at.is_none_or(|steered| steered < later.status.started_at)
+    }
+}
+
+impl SummaryCache {
+    /// `stores` are latest first, as the catalog gives them.
+    pub fn list(&mut self, stores: Vec<Store>) -> LoopList {
+        let (mut list, mut by_home) = (LoopList::default(), BTreeMap::<_, Vec<_>>::new());
+        for store in stores {
+            let home = store.folder.parent().unwrap_or(&store.folder).as_os_str().to_owned();
+            by_home.entry(home).or_default().push(store);
+        }
+        for (home, stores) in by_home {
+            let index = self.0.entry(PathBuf::from(&home)).or_insert_with_key(|home| IndexFile::read(home));
+            index.add_to(&mut list, stores);
+            index.write(home.as_ref());
+        }
+        list.loops.sort_by(|(_, a), (_, b)| b.status.id.cmp(&a.status.id));
+        list
+    }
+}
+
+impl IndexFile {
+    /// Loops in a worktree's own `.loop` have no index, because a checkout could bring a false one.
+    fn path(home: &Path) -> Option<PathBuf> {
+        (!home.ends_with(FOLDER)).then(|| home.join(INDEX))
+    }
+
+    fn read(home: &Path) -> Self {
+        type Stored = (String, BTreeMap<String, LoopSummary>);
+        let read = || serde_json::from_slice::<Stored>(&files::read_plain(&Self::path(home)?).ok()?).ok();
+        let loops = read().filter(|(release, _)| release == RELEASE).into_iter().flat_map(|(_, loops)| loops);
+        Self { loops: loops.map(|(id, summary)| (id, Arc::new(summary))).collect(), is_dirty: false }
+    }
+
+    fn write(&mut self, home: &Path) {
+        if let Some(path) = Self::path(home).filter(|_| std::mem::take(&mut self.is_dirty)) {
+            let loops: BTreeMap<_, _> = self.loops.iter().map(|(id, summary)| (id, &**summary)).collect();
+            // Without the file the next list is only slower.
+            let _ = serde_json::to_string(&(RELEASE, loops)).map(|text| files::replace_privately(&path, &text));
+        }
+    }
+
+    fn add_to(&mut self, list: &mut LoopList, stores: Vec<Store>) {
+        if let Some(home) = stores.first().and_then(|store| store.folder.parent()) {
+            let (listed, before): (BTreeSet<_>, _) = (stores.iter().map(Store::id).collect(), self.loops.len());
+            self.loops.retain(|id, _| listed.contains(id.as_str()) || home.join(id).exists());
+            self.is_dirty |= self.loops.len() < before;
+        }
+        let mut latest: Option<Arc<LoopSummary>> = None;
+        for store in stores {
+            match self.summary(&store, latest.as_deref()) {
+                Ok(summary) => {
+                    if summary.status.target.is_none() {
+                        latest.get_or_insert_with(|| summary.clone());
+                    }
+                    list.loops.push((store, summary));
+                }
+                Err(error) => list.errors.push(format!("{error:#}")),
+            }
+        }
+    }
+
+    /// `latest` is the worktree's latest loop, unless this one is.
+    fn summary(&mut self, store: &Store, latest: Option<&LoopSummary>) -> Result<Arc<LoopSummary>> {
+        let known = self.loops.get(store.id()).filter(|known| known.revision == store.revision()).cloned();
+        let mut summary = known.clone().map_or_else(|| LoopSummary::load(store).map(Arc::new), Ok)?;
+        let retired_by = latest.filter(|latest| summary.is_retired_by(latest)).map(|latest| &latest.status.id);
+        if summary.status.retired_by.as_ref() != retired_by {
+            Arc::make_mut(&mut summary).status.set_retired_by(retired_by.cloned());
+        }
+        if summary.has_ended() && known.is_none_or(|known| !Arc::ptr_eq(&known, &summary)) {
+            self.loops.insert(store.id().to_owned(), summary.clone());
+            self.is_dirty = true;
+        }
+        Ok(summary)
+    }
+}
+
+impl Store {
+    /// The later loop that has retired this one's escalation, if one has.
+    pub fn retired_by(&self) -> Option<String> {
+        let siblings = super::catalog::latest_first(files::entries(self.folder.parent()?));
+        let list = SummaryCache::default().list(siblings);
+        list.loops.into_iter().find(|(store, _)| store == self)?.1.status.retired_by.clone()
+    }
+}
+
+fn blocking_in(state: &Loop, cycle: &Cycle) -> Option<usize> {
+    let round = cycle.rounds.last()?;
+    // Each judgement has counted its blockers under the settings of its own time. They are its gravest findings.
+    let blockers = round.judgements.iter().flat_map(|said| {
+        let mut raised = said.findings.clone();
+        raised.sort_by_key(|&id| state.ledger().get(id).map(Finding::severity));
+        raised.into_iter().take(said.blocking)
+    });
+    let count = blockers.collect::<BTreeSet<_>>().len();
+    let answered = round.judgements.len() + round.skipped.len() >= state.reviewers().count();
+    // A review that is void or blocked has found nothing, which must not read as a pass.
+    let holds = !round.void && round.judgements.iter().all(|said| said.verdict != Verdict::Blocked);
+    (answered && (count > 0 || holds)).then_some(count)
+}

@@ -1,0 +1,229 @@
+//! The only code that runs git. It changes none of the user's index, refs, stash, config or files.
+
+mod base;
+mod blobs;
+mod checkout;
+mod diff;
+mod exclusions;
+mod fetch;
+mod secret;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod trees;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+pub use self::diff::Diff;
+pub use self::exclusions::Exclusions;
+pub use self::secret::has_secret_name;
+pub use self::snapshot::Contents;
+pub use self::trees::Trees;
+use super::child::{self, ChildEnd, ChildOutput, LARGEST_STDOUT};
+use crate::model::text::span;
+
+/// Only a filter or a fetch that hangs takes this long.
+const DEADLINE: Duration = Duration::from_mins(10);
+/// How git reports a full disk.
+const NO_ROOM: [&str; 3] = ["No space left on device", "Out of diskspace", "quota exceeded"];
+/// A larger file is hashed as a stream. It is never copied, loaded or shown.
+const LARGEST_FILE: u64 = 8 << 20;
+
+/// Settings that would make git run a program, write beside the user's index, or refuse a file.
+const OVERRIDES: [&str; 6] = [
+    "core.fsmonitor=false",
+    "core.hooksPath=/dev/null",
+    "core.splitIndex=false",
+    "core.safecrlf=false",
+    "core.quotePath=false",
+    "core.fsync=none",
+];
+/// Git sets these for its hooks, where they would turn our commands to another repository or index.
+const HOOK_VARIABLES: [&str; 6] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
+
+/// One worktree of a git repository.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Repo {
+    pub root: PathBuf,
+    /// Holds this worktree's index and `HEAD`.
+    pub git_dir: PathBuf,
+    /// Shared by all of the repository's worktrees.
+    pub common_dir: PathBuf,
+}
+
+impl Repo {
+    /// It starts no process, because the status line and the dashboard call it often.
+    pub fn open(root: &Path) -> Result<Self> {
+        let follow = |folder: &Path, file: &str, prefix: &str| {
+            let text = fs::read_to_string(folder.join(file)).ok()?;
+            Some(folder.join(text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n'])))
+        };
+        let real = |path: PathBuf| {
+            path.canonicalize().with_context(|| format!("{} is no git worktree any more", root.display()))
+        };
+        let git_dir = real(follow(root, ".git", "gitdir: ").unwrap_or_else(|| root.join(".git")))?;
+        let common_dir = real(follow(&git_dir, "commondir", "").unwrap_or_else(|| git_dir.clone()))?;
+        Ok(Self { root: root.to_owned(), git_dir, common_dir })
+    }
+
+    /// The commit that a name stands for.
+    pub fn commit(&self, name: &str) -> Result<String> {
+        self.resolve(&format!("{name}^{{commit}}"))
+            .with_context(|| format!("`{name}` is no commit, branch or tag here; check its spelling"))
+    }
+
+    /// The tree of a commit.
+    pub fn tree(&self, commit: &str) -> Result<String> {
+        self.resolve(&format!("{commit}^{{tree}}")).with_context(|| format!("cannot read the commit {commit}"))
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Option<String> {
+        self.commit("HEAD").ok()
+    }
+
+    /// The branch that is checked out, if any is.
+    pub fn branch(&self) -> Option<String> {
+        let name = self.git(["symbolic-ref", "--quiet", "HEAD"]).line().ok()?;
+        name.strip_prefix("refs/heads/").map(str::to_owned)
+    }
+
+    /// A commit counts as its own ancestor.
+    pub fn is_ancestor(&self, ancestor: &str, commit: &str) -> bool {
+        self.git(["merge-base", "--is-ancestor", ancestor, commit]).run().is_ok()
+    }
+
+    /// The branch that a name stands for, here or on a remote, if it stands for one.
+    pub fn branch_named(&self, name: &str) -> Option<String> {
+        let full = self.git(["rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", name]);
+        let full = full.line().ok()?;
+        let remote = || Some(full.strip_prefix("refs/remotes/")?.split_once('/')?.1);
+        full.strip_prefix("refs/heads/").or_else(remote).map(str::to_owned)
+    }
+
+    /// Whether the index holds this path, or anything below it.
+    pub fn tracks(&self, path: &Path) -> Result<bool> {
+        Ok(!self.git([OsStr::new("ls-files"), OsStr::new("--"), path.as_os_str()]).run()?.is_empty())
+    }
+
+    /// The folder in which git looks for this repository's hooks.
+    pub fn hooks_folder(&self) -> Result<PathBuf> {
+        let mut command = self.plain_command();
+        command.args(["rev-parse", "--git-path", "hooks"]);
+        Ok(self.root.join(Git { command, input: Vec::new() }.line()?))
+    }
+
+    /// The names of the remotes.
+    pub fn remotes(&self) -> Vec<String> {
+        self.git(["remote"]).line().unwrap_or_default().lines().map(str::to_owned).collect()
+    }
+
+    /// Where a `git push` that names no remote goes.
+    pub fn default_remote(&self) -> String {
+        let of = |branch| self.git(["for-each-ref", "--format=%(push:remotename)", &format!("refs/heads/{branch}")]);
+        let remote = self.branch().and_then(|branch| of(branch).line().ok());
+        remote.filter(|name| !name.is_empty()).unwrap_or_else(|| "origin".to_owned())
+    }
+
+    /// Whether one of the remote's branches holds the commit, as of the last fetch or push.
+    pub fn is_on_remote(&self, commit: &str, remote: &str) -> bool {
+        let branches = format!("refs/remotes/{remote}/");
+        self.git(["for-each-ref", "--count=1", "--contains", commit, &branches]).run().is_ok_and(|it| !it.is_empty())
+    }
+
+    /// Whether the commit is on the branch of that name, on a remote as last fetched, or else here.
+    pub fn branch_holds(&self, branch: &str, commit: &str) -> bool {
+        let on_remotes =
+            self.remotes().into_iter().filter_map(|it| self.commit(&format!("refs/remotes/{it}/{branch}")).ok());
+        let mut tips: Vec<_> = on_remotes.collect();
+        if tips.is_empty() {
+            tips.extend(self.commit(&format!("refs/heads/{branch}")));
+        }
+        tips.iter().any(|tip| self.is_ancestor(commit, tip))
+    }
+
+    fn resolve(&self, name: &str) -> Option<String> {
+        self.git(["rev-parse", "--verify", "--quiet", "--end-of-options", name]).line().ok()
+    }
+
+    fn empty_tree(&self) -> Result<String> {
+        self.git(["hash-object", "-t", "tree", "--stdin"]).line()
+    }
+
+    fn plain_command(&self) -> Command {
+        let mut command = Command::new("git");
+        HOOK_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        command.current_dir(&self.root).envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
+        // Git's messages are in English then, like ours.
+        command.env("LANGUAGE", "en");
+        command
+    }
+
+    fn git(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Git {
+        let mut command = self.plain_command();
+        command.args(OVERRIDES.into_iter().flat_map(|setting| ["-c", setting]));
+        command.args(["-c", &format!("core.bigFileThreshold={LARGEST_FILE}")]);
+        command.args(["--no-replace-objects", "--literal-pathspecs"]).args(arguments);
+        Git { command, input: Vec::new() }
+    }
+}
+
+/// One git command, ready to run.
+struct Git {
+    command: Command,
+    input: Vec<u8>,
+}
+
+impl Git {
+    fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { input: input.into(), ..self }
+    }
+
+    fn line(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.run()?).trim_end().to_owned())
+    }
+
+    fn run(mut self) -> Result<Vec<u8>> {
+        self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let ran = child::run_blocking(&mut self.command.into(), Some(&self.input), DEADLINE);
+        let ChildOutput { end, stdout, stderr } = ran.context("cannot run git; install it")?;
+        let says = || format!("git says: {}", stderr.trim());
+        match end {
+            ChildEnd::Exited(Some(0)) => Ok(stdout),
+            ChildEnd::Flooded => {
+                bail!("the diff is over the limit of {} MiB; name a later --base", LARGEST_STDOUT >> 20)
+            }
+            ChildEnd::TimedOut => bail!("git has not answered in {}; see whether `git status` works", span(DEADLINE)),
+            _ if NO_ROOM.iter().any(|words| stderr.contains(words)) => {
+                Err(io::Error::new(io::ErrorKind::StorageFull, says()).into())
+            }
+            _ => bail!(says()),
+        }
+    }
+}
+
+/// The fields of git's `-z` output.
+fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+}
+
+/// A path on one line, whatever bytes it holds.
+fn shown(path: &Path) -> String {
+    match path.to_str().filter(|text| !text.contains(char::is_control)) {
+        Some(text) => text.to_owned(),
+        None => path.as_os_str().as_encoded_bytes().escape_ascii().to_string(),
+    }
+}

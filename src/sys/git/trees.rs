@@ -1,0 +1,209 @@
+//! Compares and keeps trees, in an object folder of our own.
+//!
+//! Git writes new objects there and reads the repository's as alternates. So no ref names a snapshot, none can be
+//! pushed, and `git gc` removes none.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::{Exclusions, Git, LARGEST_FILE, Repo, fields, secret, shown};
+use crate::model::change::Snapshot;
+
+pub(super) const SUBMODULE: &str = "160000";
+
+/// A workspace for snapshots. What it holds is gone with it, unless [`Trees::keep`] has copied that out.
+pub struct Trees {
+    pub repo: Repo,
+    scratch: TempDir,
+    /// The object folders of the repository and of its submodules.
+    sources: BTreeSet<PathBuf>,
+    kept: Option<PathBuf>,
+}
+
+/// A mode and an object id.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Object {
+    pub mode: String,
+    pub id: String,
+}
+
+/// A path that differs between two trees. A side is `None` where the path is absent.
+#[derive(Debug, Clone)]
+pub(super) struct Difference {
+    pub path: PathBuf,
+    pub old: Option<Object>,
+    pub new: Option<Object>,
+}
+
+impl Trees {
+    pub fn new(repo: &Repo) -> Result<Self> {
+        let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+        fs::create_dir_all(scratch.path().join("objects/info"))?;
+        let mut trees = Self { repo: repo.clone(), scratch, sources: BTreeSet::new(), kept: None };
+        trees.read_from(repo).map(|()| trees)
+    }
+
+    /// Reads the snapshots that were kept in this folder too, in place of any other folder's.
+    pub fn open_kept(&mut self, folder: PathBuf) -> Result<()> {
+        self.kept = Some(folder).filter(|folder| folder.is_dir());
+        self.write_alternates()
+    }
+
+    pub(super) fn read_from(&mut self, repo: &Repo) -> Result<()> {
+        self.sources.insert(repo.common_dir.join("objects"));
+        self.write_alternates()
+    }
+
+    fn write_alternates(&self) -> Result<()> {
+        let lines: Vec<_> = self.sources.iter().chain(&self.kept).map(|path| path.as_os_str().as_bytes()).collect();
+        fs::write(self.scratch("objects/info/alternates"), lines.join(&b'\n')).context("cannot write a temporary file")
+    }
+
+    pub(super) fn scratch(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    pub(super) fn git_in(&self, repo: &Repo, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Git {
+        // A partial clone would ask its remote for each file that we left out on purpose.
+        repo.git(arguments).env("GIT_OBJECT_DIRECTORY", self.scratch("objects")).env("GIT_NO_LAZY_FETCH", "1")
+    }
+
+    /// A command that sees only objects. No `.gitattributes` of the work under review can hide a file from it.
+    pub(super) fn git(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Git {
+        let mut git = self.git_in(&self.repo, arguments).env("GIT_INDEX_FILE", self.scratch("no-index"));
+        git.command.current_dir(self.scratch.path());
+        git.env("GIT_DIR", &self.repo.git_dir).env("GIT_WORK_TREE", self.scratch.path())
+    }
+
+    /// The paths that differ between two trees or commits, less the excluded ones.
+    pub fn changed(&mut self, from: &str, to: &str, excluded: &Exclusions) -> Result<Vec<String>> {
+        let differences = self.differences(from, to)?;
+        Ok(differences.iter().filter(|it| !excluded.covers(&it.path)).map(|it| shown(&it.path)).collect())
+    }
+
+    /// The paths by which a tree differs from a reviewed snapshot. It may lack a secret file, which nobody commits.
+    pub fn changed_since(&mut self, reviewed: &Snapshot, tree: &str, excluded: &Exclusions) -> Result<Vec<String>> {
+        let mut differences = self.differences(&reviewed.tree, tree)?;
+        differences.retain(|it| it.new.is_some() || !reviewed.secrets.contains(&shown(&it.path)));
+        Ok(differences.iter().filter(|it| !excluded.covers(&it.path)).map(|it| shown(&it.path)).collect())
+    }
+
+    /// Those of the `changed` paths whose work is undone, as by `git stash`, `git checkout` or `git reset`.
+    pub fn vanished(&mut self, base: &str, old: &Snapshot, new: &Snapshot, changed: &[String]) -> Result<Vec<String>> {
+        let mut paths = |from: &str, to: &str| -> Result<BTreeSet<String>> {
+            Ok(self.differences(from, to)?.iter().map(|it| shown(&it.path)).collect())
+        };
+        if changed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (work, left) = (paths(base, &old.tree)?, paths(base, &new.tree)?);
+        let uncommitted = paths(old.head.as_deref().unwrap_or(base), &new.tree)?;
+        let lost_commits =
+            old.head.as_ref().is_some_and(|old| new.head.as_ref().is_none_or(|new| !self.repo.is_ancestor(old, new)));
+        let is_undone = |path: &String| lost_commits || !left.contains(path) || !uncommitted.contains(path);
+        Ok(changed.iter().filter(|&path| work.contains(path) && is_undone(path)).cloned().collect())
+    }
+
+    /// Each file that differs, also inside submodules.
+    pub(super) fn differences(&mut self, from: &str, to: &str) -> Result<Vec<Difference>> {
+        self.differences_below(Path::new(""), from, to, &mut Vec::new())
+    }
+
+    /// Also gathers the ids of the new side's trees.
+    fn differences_below(
+        &mut self,
+        at: &Path,
+        from: &str,
+        to: &str,
+        trees: &mut Vec<String>,
+    ) -> Result<Vec<Difference>> {
+        let mut all = Vec::new();
+        if from == to {
+            return Ok(all);
+        }
+        trees.push(to.to_owned());
+        let output =
+            self.git(["diff-tree", "-r", "-t", "-z", "--no-renames", "--ignore-submodules=none", from, to]).run()?;
+        let mut fields = fields(&output);
+        while let (Some(record), Some(path)) = (fields.next(), fields.next()) {
+            let record = String::from_utf8_lossy(record);
+            let [old_mode, new_mode, old_id, new_id, _] = record.split([':', ' ']).skip(1).collect::<Vec<_>>()[..]
+            else {
+                continue;
+            };
+            trees.extend((new_mode == "040000").then(|| new_id.to_owned()));
+            let side = |mode: &str, id: &str| {
+                (!matches!(mode, "000000" | "040000")).then(|| Object { mode: mode.to_owned(), id: id.to_owned() })
+            };
+            let path = at.join(OsStr::from_bytes(path));
+            let difference = Difference { path, old: side(old_mode, old_id), new: side(new_mode, new_id) };
+            if difference.old.is_none() && difference.new.is_none() {
+                continue;
+            }
+            match self.submodule_trees(&difference) {
+                Some((old, new)) => all.extend(self.differences_below(&difference.path, &old, &new, trees)?),
+                None => all.push(difference),
+            }
+        }
+        Ok(all)
+    }
+
+    /// The two trees of a submodule that differs, if it is checked out and has both.
+    fn submodule_trees(&mut self, difference: &Difference) -> Option<(String, String)> {
+        let is_submodule = |side: &Object| side.mode == SUBMODULE;
+        let new = difference.new.as_ref().filter(|new| is_submodule(new) && difference.old.iter().all(is_submodule))?;
+        let inner = Repo::open(&self.repo.root.join(&difference.path)).ok()?;
+        (inner.common_dir != self.repo.common_dir).then(|| self.read_from(&inner).ok())??;
+        let tree = |side: &Object| self.git(["rev-parse", "--verify", &format!("{}^{{tree}}", side.id)]).line().ok();
+        Some((difference.old.as_ref().map_or_else(|| inner.empty_tree().ok(), tree)?, tree(new)?))
+    }
+
+    /// The size of each of these objects that is at hand.
+    pub(super) fn sizes<'a>(&self, ids: impl Iterator<Item = &'a String>) -> Result<BTreeMap<String, u64>> {
+        let asked: String = ids.map(|id| format!("{id}\n")).collect();
+        let listed = self.git(["cat-file", "--batch-check=%(objectname) %(objectsize)"]).input(asked).line()?;
+        let size = |line: &str| line.split_once(' ').and_then(|(id, size)| Some((id.to_owned(), size.parse().ok()?)));
+        Ok(listed.lines().filter_map(size).collect())
+    }
+
+    /// Copies what the tree adds to `since` into the folder. Secrets and large files are left out.
+    pub fn keep(&mut self, since: Option<&str>, tree: &str, folder: &Path) -> Result<()> {
+        let since = since.map_or_else(|| self.repo.empty_tree(), |since| Ok(since.to_owned()))?;
+        let mut ids = Vec::new();
+        let differences = self.differences_below(Path::new(""), &since, tree, &mut ids)?;
+        let files = differences.into_iter().filter(|it| !secret::has_secret_name(&it.path)).filter_map(|it| it.new);
+        ids.extend(files.filter(|file| file.mode != SUBMODULE).map(|file| file.id));
+        let sizes = self.sizes(ids.iter())?;
+        let small: String = sizes.iter().filter(|it| *it.1 <= LARGEST_FILE).map(|it| format!("{}\n", it.0)).collect();
+        if small.is_empty() {
+            return Ok(());
+        }
+        let packs = folder.join("pack");
+        fs::create_dir_all(&packs).with_context(|| format!("cannot create {}", packs.display()))?;
+        let pack = self.git(["pack-objects", "--quiet", "--window=0", "--stdout"]).input(small).run()?;
+        let index = self.repo.git(["-c", "core.fsync=pack,pack-metadata", "index-pack", "--stdin"]);
+        index.env("GIT_OBJECT_DIRECTORY", folder).input(pack).run().map(drop)
+    }
+
+    /// A tree of just these files.
+    pub(super) fn tree_of<'a>(&self, files: impl Iterator<Item = (&'a Path, &'a Object)>) -> Result<String> {
+        let folder = tempfile::tempdir_in(self.scratch.path())?;
+        let git = |arguments: &[&str]| self.git(arguments).env("GIT_INDEX_FILE", folder.path().join("index"));
+        git(&["update-index", "-z", "--index-info"]).input(index_info(files)).run()?;
+        git(&["write-tree", "--missing-ok"]).line()
+    }
+}
+
+/// The input of `git update-index -z --index-info`.
+pub(super) fn index_info<'a>(files: impl Iterator<Item = (&'a Path, &'a Object)>) -> Vec<u8> {
+    let line = |(path, file): (&Path, &Object)| {
+        [format!("{} {}\t", file.mode, file.id).as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
+    };
+    files.flat_map(line).collect()
+}

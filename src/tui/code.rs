@@ -1,0 +1,337 @@
+//! Reads the code that the screen shows from a loop's snapshots: the lines at a finding, and the diffs.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::highlight::{HighlightedLine, highlight};
+use crate::app::change::trees_of;
+use crate::model::change::Snapshot;
+use crate::model::id::FindingId;
+use crate::model::location::Location;
+use crate::rules::machine::Loop;
+use crate::rules::machine::ledger::{Finding, Statement};
+use crate::store::Store;
+use crate::sys::git::{Diff, Trees, has_secret_name};
+
+/// The lines that an excerpt has on each side of a finding's own.
+const AROUND: u32 = 12;
+/// How far above an excerpt the highlighter starts, so that it knows of a comment or string that began there.
+const RUN_UP: u32 = 300;
+/// An edit this close to a finding counts as made there.
+const NEAR: u32 = 3;
+const MOST_LINES: usize = 3000;
+const MOST_DIFFS_KEPT: usize = 4;
+
+/// The code that the screen needs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum CodeRequest {
+    Finding(FindingId),
+    /// The files of a diff, and the lines of the one at this index.
+    Change(Scope, usize),
+}
+
+/// Which diff.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Scope {
+    /// From the base to the latest review.
+    #[default]
+    Whole,
+    /// From the review of the cycle before, or else the base, to that of this one.
+    Cycle(u32),
+}
+
+/// What a request has found.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Code {
+    Excerpt(Excerpt),
+    Change {
+        files: Vec<ChangedFile>,
+        lines: Vec<CodeLine>,
+    },
+    /// Why there is nothing to show.
+    Missing(String),
+}
+
+/// A finding's code as it was reviewed.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Excerpt {
+    pub path: String,
+    pub lines: Vec<CodeLine>,
+    /// What the worker then changed there. `None` until a later review has seen its answer.
+    pub fix: Option<Vec<CodeLine>>,
+}
+
+/// One file of a diff.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ChangedFile {
+    pub path: String,
+    pub added: usize,
+    pub removed: usize,
+    pub findings: Vec<FindingId>,
+}
+
+/// One row of code.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct CodeLine {
+    pub kind: LineKind,
+    /// Its number before and after the change.
+    pub old: Option<u32>,
+    pub new: Option<u32>,
+    pub tokens: HighlightedLine,
+    /// A finding points at it.
+    pub is_marked: bool,
+    /// The findings that are shown below it.
+    pub findings: Vec<FindingId>,
+}
+
+/// What a row stands for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum LineKind {
+    Same,
+    Added,
+    Removed,
+    /// No line of the file: the start of a hunk, or a remark.
+    #[default]
+    Note,
+}
+
+/// The diffs that were last read, by their two trees.
+#[derive(Default)]
+pub struct DiffCache(BTreeMap<(String, String), Diff>);
+
+/// The snapshots of one loop.
+struct CodeReader<'a> {
+    trees: Trees,
+    diffs: &'a mut BTreeMap<(String, String), Diff>,
+}
+
+impl Scope {
+    /// Those of a loop, in the order in which a key steps through them.
+    pub fn all(state: &Loop) -> Vec<Self> {
+        let reviewed = state.cycles().iter().filter(|cycle| !cycle.rounds.is_empty() && state.cycles().len() > 1);
+        std::iter::once(Self::Whole).chain(reviewed.map(|cycle| Self::Cycle(cycle.number))).collect()
+    }
+
+    fn ends(self, state: &Loop) -> Option<(&str, &Snapshot)> {
+        let of = |number| state.cycles().iter().find(|it| it.number == number)?.rounds.last()?.snapshot.as_ref();
+        let base = || Some(state.setup().base_commit.as_ref()?.commit.as_str());
+        let first = || Some(state.rounds().next()?.snapshot.as_ref()?.tree.as_str());
+        match self {
+            Self::Whole => base().or_else(first).zip(state.snapshot()),
+            Self::Cycle(number) => {
+                of(number.saturating_sub(1)).map(|it| it.tree.as_str()).or_else(base).zip(of(number))
+            }
+        }
+    }
+}
+
+impl CodeLine {
+    fn note(words: &str) -> Self {
+        Self { tokens: highlight("", [words].into_iter()).pop().unwrap_or_default(), ..Self::default() }
+    }
+}
+
+pub fn read(store: &Store, state: &Loop, request: &CodeRequest, cache: &mut DiffCache) -> Result<Code> {
+    let repo = store.repository(state).context("its worktree is gone; open the dashboard in its repository")?;
+    let mut reader = CodeReader { trees: trees_of(store, &repo)?, diffs: &mut cache.0 };
+    match request {
+        CodeRequest::Finding(id) => reader.excerpt(state, state.ledger().get(*id).context("it is gone")?),
+        CodeRequest::Change(scope, index) => reader.change(state, *scope, *index),
+    }
+}
+
+impl CodeReader<'_> {
+    fn diff(&mut self, from: &str, to: &Snapshot) -> Result<&Diff> {
+        let key = (from.to_owned(), to.tree.clone());
+        if !self.diffs.contains_key(&key) {
+            if self.diffs.len() >= MOST_DIFFS_KEPT {
+                self.diffs.clear();
+            }
+            self.diffs.insert(key.clone(), self.trees.diff(from, to)?);
+        }
+        Ok(&self.diffs[&key])
+    }
+
+    fn excerpt(&mut self, state: &Loop, finding: &Finding) -> Result<Code> {
+        let placed: Vec<_> = finding.all_statements().filter_map(|said| place(state, said)).collect();
+        let (Some(first), Some((location, snapshot))) = (placed.first(), placed.last()) else {
+            return Ok(Code::Missing(String::new()));
+        };
+        let Some((path, content)) = self.trees.find(&snapshot.tree, &location.path)? else {
+            return Ok(Code::Missing(format!("The reviewed files have no text of {}.", location.path)));
+        };
+        if has_secret_name(Path::new(&path)) || snapshot.secrets.contains(&path) || content.contains(&0) {
+            return Ok(Code::Missing(format!("{path} is binary or may hold secrets, and is not shown.")));
+        }
+        let lines = lines_around(&path, &encoding_rs::UTF_8.decode(&content).0, location.lines.clone());
+        let (raised, last) = (finding.first.round, finding.latest().round);
+        let answered =
+            state.rounds().find(|it| it.number == last + 1).or(state.round().filter(|it| it.number > raised));
+        let fix = match answered.and_then(|round| round.snapshot.as_ref()) {
+            Some(later) => {
+                let patch = self.diff(&first.1.tree, later)?.files().find(|(name, _)| *name == path);
+                let hunks = hunks(&path, patch.and_then(|(_, patch)| patch).unwrap_or_default());
+                Some(fix_at(hunks, first.0.lines.clone()))
+            }
+            None => None,
+        };
+        Ok(Code::Excerpt(Excerpt { path, lines, fix }))
+    }
+
+    fn change(&mut self, state: &Loop, scope: Scope, index: usize) -> Result<Code> {
+        let Some((from, to)) = scope.ends(state) else {
+            return Ok(Code::Missing("No review has begun yet, so there is no snapshot.".to_owned()));
+        };
+        let mut patches: Vec<_> = self.diff(from, to)?.files().collect();
+        patches.sort();
+        let statement_in = |finding: &Finding| {
+            let mut placed = finding.all_statements().rev().filter_map(|said| place(state, said));
+            let found = placed.find(|(_, at)| scope == Scope::Whole || at.tree == to.tree || at.tree == from);
+            found.map(|(location, at)| (finding.id, location, at.tree.clone()))
+        };
+        let findings: Vec<_> = state.ledger().iter().filter_map(statement_in).collect();
+        let in_file = |path: &str| {
+            let is_in =
+                |at: &Location| path.strip_suffix(&at.path).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'));
+            findings.iter().filter(|(_, location, _)| is_in(location)).collect::<Vec<_>>()
+        };
+        let files = patches.iter().map(|&(path, patch)| {
+            let body = || patch.unwrap_or_default().lines().skip_while(|line| !line.starts_with("@@"));
+            let [added, removed] = ['+', '-'].map(|sign| body().filter(|line| line.starts_with(sign)).count());
+            ChangedFile {
+                path: path.to_owned(),
+                added,
+                removed,
+                findings: in_file(path).iter().map(|it| it.0).collect(),
+            }
+        });
+        let files = files.collect();
+        let Some(&(path, patch)) = patches.get(index) else { return Ok(Code::Change { files, lines: Vec::new() }) };
+        let mut lines = hunks(path, patch.unwrap_or_default()).concat();
+        if lines.is_empty() {
+            lines.push(CodeLine::note(patch.and_then(|it| it.lines().last()).unwrap_or("It is too large to show.")));
+        }
+        for (id, location, tree) in in_file(path) {
+            // Lines that were counted in another snapshot may have moved, so such a finding goes on top.
+            let number = |line: &CodeLine| if *tree == to.tree { line.new } else { line.old.filter(|_| tree == from) };
+            let is_named =
+                |line: &CodeLine| number(line).zip(location.lines.as_ref()).is_some_and(|(n, it)| it.contains(&n));
+            let last = lines.iter().rposition(is_named).unwrap_or(0);
+            lines.iter_mut().filter(|line| is_named(line)).for_each(|line| line.is_marked = true);
+            lines[last].findings.push(*id);
+        }
+        Ok(Code::Change { files, lines })
+    }
+}
+
+fn place<'a>(state: &'a Loop, said: &Statement) -> Option<(Location, &'a Snapshot)> {
+    Location::parse(said.remark.location.as_deref()?, state.setup().files()).zip(state.snapshot_of(said.round))
+}
+
+fn lines_around(path: &str, text: &str, named: Option<RangeInclusive<u32>>) -> Vec<CodeLine> {
+    let (first, last) = named.clone().map_or((1, 1), RangeInclusive::into_inner);
+    let (start, end) =
+        (first.saturating_sub(RUN_UP).max(1), last.min(first.saturating_add(RUN_UP)).saturating_add(AROUND));
+    let read = text.lines().take(end as usize).skip(start as usize - 1);
+    let numbered = highlight(path, read).into_iter().zip(start..=end);
+    let line = |(tokens, number)| CodeLine {
+        kind: LineKind::Same,
+        new: Some(number),
+        tokens,
+        is_marked: named.as_ref().is_some_and(|lines| lines.contains(&number)),
+        ..CodeLine::default()
+    };
+    let lines: Vec<_> = numbered.filter(|(_, number)| number.saturating_add(AROUND) >= first).map(line).collect();
+    let is_past_end = named.is_some() && lines.iter().all(|line| !line.is_marked);
+    if is_past_end { vec![CodeLine::note(&format!("The file has no line {first}."))] } else { lines }
+}
+
+/// The hunks that change these lines of the old file, or ones close to them.
+fn fix_at(hunks: Vec<Vec<CodeLine>>, named: Option<RangeInclusive<u32>>) -> Vec<CodeLine> {
+    let is_near = |hunk: &&Vec<CodeLine>| {
+        let near = |it: &RangeInclusive<u32>, old| {
+            (it.start().saturating_sub(NEAR)..=it.end().saturating_add(NEAR)).contains(&old)
+        };
+        named.as_ref().is_none_or(|named| hunk.iter().filter_map(|line| line.old).any(|old| near(named, old)))
+    };
+    let near: Vec<_> = hunks.iter().filter(is_near).flatten().skip(1).cloned().collect();
+    match near.is_empty() {
+        true if hunks.is_empty() => vec![CodeLine::note("Nothing in this file.")],
+        true => vec![CodeLine::note("Nothing at these lines, but other parts of this file.")],
+        false => near,
+    }
+}
+
+/// The hunks of git's patch for one file. Each begins with a note.
+fn hunks(path: &str, patch: &str) -> Vec<Vec<CodeLine>> {
+    let mut rows = patch.lines().skip_while(|row| !row.starts_with("@@")).filter(|row| !row.starts_with('\\'));
+    let shown: Vec<_> = rows.by_ref().take(MOST_LINES).collect();
+    let mut hunks = Vec::new();
+    for rows in shown.chunk_by(|_, next| !next.starts_with("@@")) {
+        let Some((heading, body)) = rows.split_first() else { continue };
+        let start = |sign| heading.split(' ').find_map(|word| word.strip_prefix(sign)?.split(',').next()?.parse().ok());
+        let (mut old, mut new) = (start('-').unwrap_or(1u32).., start('+').unwrap_or(1u32)..);
+        let tokens = highlight(path, body.iter().map(|row| row.get(1..).unwrap_or_default()));
+        let lines = body.iter().zip(tokens).map(|(row, tokens)| {
+            let (kind, old, new) = match row.chars().next() {
+                Some('+') => (LineKind::Added, None, new.next()),
+                Some('-') => (LineKind::Removed, old.next(), None),
+                _ => (LineKind::Same, old.next(), new.next()),
+            };
+            CodeLine { kind, old, new, tokens, ..CodeLine::default() }
+        });
+        hunks.push(std::iter::once(CodeLine::note(heading)).chain(lines).collect());
+    }
+    let rest = rows.count();
+    hunks.extend((rest > 0).then(|| vec![CodeLine::note(&format!("{rest} more lines are not shown."))]));
+    hunks
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    const SOURCE: &str = "/// The mean of the values.\npub fn mean(values: &[f64]) -> f64 {\n    let sum: f64 = values.iter().sum();\n    sum / values.len() as f64\n}\n";
+    const PATCH: &str = "diff --git a/a.rs b/a.rs\n--- a/a.rs\n+++ b/a.rs\n@@ -3,3 +3,3 @@ pub fn mean\n     let sum: f64 = values.iter().sum();\n-    sum / values.len() as f64\n+    sum / values.len().max(1) as f64\n }\n\\ No newline at end of file\n@@ -40 +40,2 @@\n // End.\n+// More.\n";
+
+    /// What a reader might find, for the tests of the screens.
+    pub fn sample(request: &CodeRequest) -> Code {
+        let (path, hunks) = ("src/stats.rs".to_owned(), hunks("a.rs", PATCH));
+        match request {
+            CodeRequest::Finding(_) => {
+                let lines = lines_around(&path, SOURCE, Some(4..=4));
+                Code::Excerpt(Excerpt { path, lines, fix: Some(fix_at(hunks, Some(4..=4))) })
+            }
+            CodeRequest::Change(..) => {
+                let (mut lines, findings) = (hunks.concat(), vec![FindingId(1)]);
+                (lines[2].is_marked, lines[2].findings) = (true, findings.clone());
+                Code::Change { files: vec![ChangedFile { path, added: 2, removed: 1, findings }], lines }
+            }
+        }
+    }
+
+    #[test]
+    fn a_patch_gives_each_line_its_old_and_new_number() {
+        let numbers: Vec<_> =
+            hunks("a.rs", PATCH).concat().iter().map(|it| (it.old.unwrap_or(0), it.new.unwrap_or(0))).collect();
+        assert_eq!(numbers, [(0, 0), (3, 3), (4, 0), (0, 4), (5, 5), (0, 0), (40, 40), (0, 41)]);
+    }
+
+    #[test]
+    fn a_fix_is_the_hunks_at_the_finding_or_says_that_there_are_none() {
+        let fix = |patch, line| fix_at(hunks("a.rs", patch), Some(line..=line));
+        assert_eq!(fix(PATCH, 4).len(), 4);
+        assert!(
+            fix(PATCH, 20)[0].tokens[0].1.contains("other parts") && fix("", 4)[0].tokens[0].1.contains("this file")
+        );
+    }
+
+    #[test]
+    fn any_line_number_gives_an_excerpt_or_a_remark() {
+        let marked = |lines| lines_around("a.rs", SOURCE, lines).iter().filter(|line| line.is_marked).count();
+        assert_eq!([Some(1..=1), Some(4..=u32::MAX), Some(u32::MAX..=u32::MAX), None].map(marked), [1, 2, 0, 0]);
+    }
+}

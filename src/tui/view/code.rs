@@ -1,0 +1,64 @@
+//! Code and diffs as rows, for the screens that show a finding or a change.
+
+use ratatui::text::Line;
+
+use super::canvas::span;
+use crate::tui::code::{Code, CodeLine, Excerpt, LineKind};
+use crate::tui::text::wrap;
+use crate::tui::theme::Theme;
+
+/// How many digits the largest line number has.
+pub fn number_width(lines: &[CodeLine]) -> usize {
+    lines.iter().filter_map(|line| line.new.max(line.old)).max().unwrap_or(0).to_string().len()
+}
+
+/// One row, whose background runs to the `width`.
+pub fn row(theme: &Theme, line: &CodeLine, digits: usize, width: usize) -> Line<'static> {
+    let (sign, sign_style, background) = match line.kind {
+        LineKind::Note => return line.tokens.iter().map(|(_, text)| span(text, theme.muted)).collect(),
+        LineKind::Added => ("+", theme.good, theme.added),
+        LineKind::Removed => ("-", theme.bad, theme.removed),
+        LineKind::Same if line.is_marked => (" ", theme.text, theme.selected),
+        LineKind::Same => (" ", theme.text, theme.text),
+    };
+    let (mark, gutter) = if line.is_marked { ("▶", theme.warn.bold()) } else { (" ", theme.muted) };
+    let mut row = Line::from(span(format!("{mark}{:>digits$} ", line.new.or(line.old).unwrap_or(0)), gutter));
+    row.push_span(span(format!("{sign} "), background.patch(sign_style)));
+    row.extend(line.tokens.iter().map(|(kind, text)| span(text, background.patch(theme.token(*kind)))));
+    row.push_span(span(" ".repeat(width.saturating_sub(row.width())), background));
+    row
+}
+
+/// A finding's code and what the worker then changed there, in at most `height` rows.
+pub fn at_finding(theme: &Theme, code: Option<&Code>, width: usize, height: usize) -> Vec<Line<'static>> {
+    let Excerpt { lines, fix, .. } = match code {
+        Some(Code::Excerpt(excerpt)) => excerpt,
+        Some(Code::Missing(why)) => return wrap(why, width, theme.muted).take(height).collect(),
+        _ => return Vec::new(),
+    };
+    let rows = |lines: &[CodeLine], height: usize, matters: fn(&CodeLine) -> bool| -> Vec<_> {
+        let (shown, digits) = (window(lines, height, matters), number_width(lines));
+        shown.iter().map(|line| row(theme, line, digits, width)).collect()
+    };
+    let heading = |words: &str| Line::from(span(words, theme.strong));
+    let fix = match fix.as_deref().filter(|_| height >= 4) {
+        None => Vec::new(),
+        Some([only]) if only.kind == LineKind::Note => {
+            let words = only.tokens.iter().map(|(_, text)| span(text, theme.muted));
+            vec![std::iter::once(span("Then changed: ", theme.strong)).chain(words).collect()]
+        }
+        Some(fix) => {
+            let room = (height / 2).max(height.saturating_sub(lines.len() + 1));
+            [vec![heading("Then changed:")], rows(fix, room, |line| line.kind != LineKind::Same)].concat()
+        }
+    };
+    [rows(lines, height - fix.len(), |line| line.is_marked), fix].concat()
+}
+
+/// At most `height` lines, with those that matter in the middle, or else from the first of them on.
+fn window(lines: &[CodeLine], height: usize, matters: fn(&CodeLine) -> bool) -> &[CodeLine] {
+    let (first, last) = (lines.iter().position(matters).unwrap_or(0), lines.iter().rposition(matters).unwrap_or(0));
+    let spare = height.saturating_sub(last - first + 1);
+    let start = first.saturating_sub(spare.div_ceil(2)).min(lines.len().saturating_sub(height));
+    &lines[start..lines.len().min(start + height)]
+}

@@ -1,0 +1,40 @@
+//! Which loops `loop stats` counts. Its figures are tested in `src/render/stats`.
+
+use std::fs;
+
+use crate::publishing::review;
+use crate::stage::Stage;
+
+const FINDING: &str = "[P1] [work.txt:1] It is wrong.";
+
+#[test]
+fn removed_worktrees_count_and_other_repositories_only_with_all() {
+    let mut stage = Stage::without_server().with_change();
+    stage.run("stats").exits(0).mentions("No loop to count");
+    let main = stage.repo.clone();
+    stage.sh("git worktree add -qb side ~/side; git clone -q . ~/other").exits(0);
+    for folder in ["side", "other"] {
+        stage.repo = stage.home.join(folder);
+        stage.sh("echo new > new.txt").exits(0);
+        review(&stage, "", &[FINDING]);
+    }
+    stage.repo = main;
+    stage.sh("git worktree remove --force ~/side").exits(0);
+    let findings = |line| stage.run(line).exits(0).json()["reviewers"][0]["findings"].clone();
+    assert_eq!([findings("stats --json"), findings("stats --json --all")], [1, 2]);
+    stage.sh("cd; loop stats").exits(2).mentions("--all");
+    stage.sh("cd; loop stats --all").exits(0).mentions("2 loops, 2 reviews, 2 findings");
+}
+
+#[test]
+fn an_old_loop_is_left_out_on_request_and_a_damaged_one_is_named() {
+    let stage = Stage::without_server().with_change();
+    let (damaged, _) = (review(&stage, "", &[FINDING]), review(&stage, "", &[]));
+    let total = |line| stage.run(line).exits(0).json()["loops"]["total"].clone();
+    assert_eq!([total("stats --json --since 1d"), total("stats --json --since 0s")], [2, 0]);
+    crate::stage::eventually("the routers to end", || {
+        stage.run("list --json").json().as_array().unwrap().iter().all(|status| status["pid"].is_null())
+    });
+    fs::write(stage.repo.join(".loop").join(&damaged).join("state.json"), "{").unwrap();
+    stage.run("stats").exits(0).mentions("1 loop, 1 review").mentions(&format!("cannot be read: {damaged}"));
+}
