@@ -5,7 +5,7 @@ use chrono::{TimeDelta, Utc};
 
 use super::output::{Exit, Output, progress, table};
 use super::steer::IdArgument;
-use crate::app::check;
+use crate::app::{check, steer};
 use crate::model::text::excerpt;
 use crate::render::report::status::{Status, StatusKind};
 use crate::store::summary::{LoopSummary, SummaryCache};
@@ -79,6 +79,9 @@ fn one_line(status: &Status) -> String {
 fn status_of(store: &Store) -> Result<Status> {
     let (pid, state) = (store.router(), store.load()?);
     let mut status = Status::of(&state, pid);
+    if state.can_accept() && steer::changed_since_review(store, &state).is_ok_and(|paths| !paths.is_empty()) {
+        status.next_step = state.next_step_after_change();
+    }
     match status.kind {
         StatusKind::Escalated => status.set_retired_by(store.retired_by()),
         _ => status.set_changed_since_pass(check::freshness(store, &state).changed_since_pass),

@@ -36,6 +36,17 @@ fn accept_needs_the_files_that_were_reviewed_and_then_counts_for_check() {
 }
 
 #[test]
+fn status_offers_accept_only_for_the_files_that_were_reviewed() {
+    let stage = Stage::without_server().with_change();
+    stage.cli("codex", OBJECT);
+    stage.run(REVIEW).exits(1);
+    stage.run("waive F1 --reason Fine").exits(0);
+    stage.run("status").mentions("loop accept");
+    stage.sh("echo x > later.txt").exits(0);
+    assert!(!stage.run("status").stdout.contains("loop accept"));
+}
+
+#[test]
 fn a_waiver_lasts_in_every_worktree_until_its_code_changes_or_it_is_taken_back() {
     let stage = Stage::without_server().with_change();
     stage.sh("seq 20 > work.txt").exits(0);

@@ -264,32 +264,44 @@ impl Loop {
     }
 
     pub fn next_step(&self) -> Option<String> {
+        self.advice(self.can_accept())
+    }
+
+    /// The same once the files differ from those last reviewed, which rules out `accept`.
+    pub fn next_step_after_change(&self) -> Option<String> {
+        self.advice(false)
+    }
+
+    fn advice(&self, can_accept: bool) -> Option<String> {
         let Some(Outcome::Escalated(reason)) = &self.outcome else {
             return self.paused.then(|| self.with_own_id("Run `loop resume` to go on."));
         };
         let step = match reason {
-            _ if self.needs_more_cycles() && self.can_finish() && self.can_accept() => {
+            _ if self.needs_more_cycles() && self.can_finish() && can_accept => {
                 "Run `loop finish` to have the findings fixed and just the fixes reviewed, `loop accept --reason TEXT` to end \
                  without that, or `loop extend` for a whole cycle."
             }
             _ if self.needs_more_cycles() && self.can_finish() => {
                 "Run `loop finish` to have the findings fixed and just the fixes reviewed, or `loop extend` for a whole cycle."
             }
-            _ if self.needs_more_cycles() && self.can_accept() => {
+            _ if self.needs_more_cycles() && can_accept => {
                 "Run `loop extend` for another cycle, or `loop accept --reason TEXT` to take the work as it is."
             }
             _ if self.needs_more_cycles() => {
                 "Run `loop extend` for another cycle, or `loop waive` and then `loop resume`."
             }
             Reason::CycleLimit | Reason::FixesRejected | Reason::DisputeRejected(_) | Reason::Stuck(_)
-                if self.can_accept() && self.blocking().next().is_none() =>
+                if can_accept && self.blocking().next().is_none() =>
             {
                 "Run `loop accept --reason TEXT` to end it, or `loop resume` for another review."
             }
             Reason::DisputeRejected(_) | Reason::Stuck(_) | Reason::NoProgress => {
                 "Read `loop report`, decide with `loop waive` or `loop note`, and run `loop resume`."
             }
-            Reason::AuthorFailed(_) => "Run `loop resume` to ask again, or decide with `loop waive` or `loop accept`.",
+            Reason::AuthorFailed(_) if can_accept => {
+                "Run `loop resume` to ask again, or decide with `loop waive` or `loop accept`."
+            }
+            Reason::AuthorFailed(_) => "Run `loop resume` to ask again, or decide with `loop waive`.",
             Reason::Blocked(_) => "Read its answer (`loop report` has the path), fix the cause and run `loop resume`.",
             Reason::Stale(_) => "Stop what writes them, or have git ignore them, and run `loop resume`.",
             Reason::SeatFailed(SeatId::WORKER, Failure::Lost(_)) => {
@@ -307,7 +319,7 @@ impl Loop {
             Reason::EmptyChange => "Make the change and run `loop resume`, or start again with an earlier `--base`.",
             Reason::TimeCap => "Run `loop resume --max-time D` with a longer time.",
             Reason::TokenCap => "Run `loop resume --max-tokens N` with a higher number.",
-            Reason::Findings if self.can_accept() && self.blocking().next().is_none() => {
+            Reason::Findings if can_accept && self.blocking().next().is_none() => {
                 "Run `loop accept --reason TEXT` to pass the work."
             }
             Reason::Findings => "`loop report` has the findings, with their ids.",
