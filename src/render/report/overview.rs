@@ -111,8 +111,20 @@ struct FindingView<'a> {
 pub struct StepView<'a> {
     pub cycle: u32,
     pub what: String,
-    pub by: String,
+    #[schemars(with = "String")]
+    pub by: Actor,
     pub words: Option<&'a str>,
+}
+
+/// Who took a step.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Actor {
+    Reviewers,
+    #[serde(rename = "person")]
+    User,
+    #[serde(untagged)]
+    Seat(SeatId),
 }
 
 impl<'a> Overview<'a> {
@@ -211,23 +223,24 @@ fn finding<'a>(state: &Loop, finding: &'a Finding) -> FindingView<'a> {
 
 pub fn history(finding: &Finding) -> Vec<StepView<'_>> {
     fn raised<'a>(cycle: u32, what: &'static str, said: &'a Statement) -> StepView<'a> {
-        StepView { cycle, what: what.to_owned(), by: said.reviewer.to_string(), words: Some(&said.remark.text) }
+        StepView { cycle, what: what.to_owned(), by: Actor::Seat(said.reviewer), words: Some(&said.remark.text) }
     }
+    let worker = Actor::Seat(SeatId::WORKER);
     let steps = finding.history.iter().map(|step| {
         let (what, by, words) = match &step.change {
             Change::RaisedAgain(said) => return raised(step.cycle, "raised again", said),
-            Change::Answered { reason: None, .. } => ("not mentioned, so taken as fixed".into(), "worker", None),
-            Change::Answered { disposition, reason } => (disposition.name().into(), "worker", reason.as_deref()),
-            Change::Duplicate { of } => (format!("a duplicate of {of}"), "worker", None),
-            Change::Stands { with } => (format!("stands with {with}"), "reviewers", None),
-            Change::Waived { reason, by: None } => ("waived".into(), "person", Some(reason.as_str())),
+            Change::Answered { reason: None, .. } => ("not mentioned, so taken as fixed".into(), worker, None),
+            Change::Answered { disposition, reason } => (disposition.name().into(), worker, reason.as_deref()),
+            Change::Duplicate { of } => (format!("a duplicate of {of}"), worker, None),
+            Change::Stands { with } => (format!("stands with {with}"), Actor::Reviewers, None),
+            Change::Waived { reason, by: None } => ("waived".into(), Actor::User, Some(reason.as_str())),
             Change::Waived { reason, by: Some(id) } => {
-                (format!("waived earlier, as {id}"), "person", Some(reason.as_str()))
+                (format!("waived earlier, as {id}"), Actor::User, Some(reason.as_str()))
             }
-            Change::Unwaived => ("its waiver no longer holds".into(), "person", None),
-            Change::Closed => ("not raised again, so closed".into(), "reviewers", None),
+            Change::Unwaived => ("its waiver no longer holds".into(), Actor::User, None),
+            Change::Closed => ("not raised again, so closed".into(), Actor::Reviewers, None),
         };
-        StepView { cycle: step.cycle, what, by: by.to_owned(), words }
+        StepView { cycle: step.cycle, what, by, words }
     });
     std::iter::once(raised(finding.cycle, "raised", &finding.first)).chain(steps).collect()
 }

@@ -5,9 +5,8 @@ use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, List, room_in, span};
 use super::code;
-use crate::model::id::SeatId;
 use crate::model::reply::Disposition;
-use crate::render::report::overview::history;
+use crate::render::report::overview::{Actor, history};
 use crate::rules::machine::ledger::{Finding, FindingStatus};
 use crate::tui::app::Page;
 use crate::tui::detail::LoopDetail;
@@ -67,8 +66,11 @@ pub fn history_panel(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail) {
     let (theme, width) = (canvas.theme, room_in(area));
     let Some(finding) = canvas.app.finding() else { return };
     let steps = history(finding).into_iter().enumerate().flat_map(|(index, step)| {
-        let other = if step.by == "person" { "you" } else { &step.by };
-        let by = SeatId::try_from(step.by.clone()).map_or(other.to_owned(), |seat| flat(&detail.state.name(seat)));
+        let by = match step.by {
+            Actor::Seat(seat) => flat(&detail.state.name(seat)),
+            Actor::Reviewers => "reviewers".to_owned(),
+            Actor::User => "you".to_owned(),
+        };
         let heading = Line::from(vec![
             span(format!("cycle {}  ", step.cycle), theme.muted),
             span(step.what, theme.strong),
