@@ -42,6 +42,21 @@ fn with_several_clis_and_no_terminal_it_lists_the_choices() {
 }
 
 #[test]
+fn with_several_clis_at_a_terminal_only_the_chosen_one_reviews() {
+    let stage = Stage::new().with_change();
+    let (claude, codex) = (stage.cli("claude", "exit 1"), stage.cli("codex", OBJECT));
+    for (answer, exit, calls) in [("nobody", "exit 2", 0), ("2", "exit 1", 1), ("headless:codex", "exit 1", 2)] {
+        let command = "loop review; echo exit $?; cat";
+        let pane = stage.tmux(&["new-window", "-dPF", "#{pane_id}", "-c", stage.repo.to_str().unwrap(), command]);
+        let shows = |words| crate::stage::eventually(words, || stage.screen(pane.trim()).contains(words));
+        shows("2  headless:codex");
+        stage.tmux(&["send-keys", "-t", pane.trim(), answer, "Enter"]);
+        shows(exit);
+        assert_eq!((claude.calls(), codex.calls()), (0, calls));
+    }
+}
+
+#[test]
 fn a_branch_or_range_is_reviewed_among_its_own_files_and_is_not_the_latest_loop() {
     for command in [REVIEW, "peer --agent headless:codex --agent headless:codex"] {
         for target in ["theirs", "main..theirs"] {
