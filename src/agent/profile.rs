@@ -1,6 +1,6 @@
 //! The part of a runner that is data. Each runner's `profile.toml` gives the reasons for its values.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -233,6 +233,14 @@ impl Profile {
         });
         let mut all = of_composers.chain(self.markers.named().map(|(key, pattern)| ("markers", key, pattern)));
         all.find_map(|(table, key, it)| Some((format!("{table}.{key}"), Regex::new(&it.source).err()?.to_string())))
+    }
+}
+
+impl Files {
+    /// The agent's folder, given its environment and the user's home.
+    pub fn folder(&self, variable: impl Fn(&str) -> Option<PathBuf>, user_home: &Path) -> PathBuf {
+        let named = self.home_variable.as_deref().and_then(variable).filter(|folder| !folder.as_os_str().is_empty());
+        named.unwrap_or_else(|| user_home.join(&self.home))
     }
 }
 

@@ -214,22 +214,14 @@ fn a_turn_that_ends_in_a_compaction_has_swallowed_its_prompt() {
 }
 
 #[test]
-fn a_runners_pane_and_its_headless_mode_agree_on_their_facts() {
+fn a_pane_gets_every_vendor_variable_that_a_headless_call_gets() {
     for cli in headless::all() {
         let profile = runner(cli.name).profile;
-        assert_eq!(profile.tested.as_deref(), cli.tested_version, "{}", cli.name);
         assert!(
             cli.variables.iter().all(|it| profile.launch.environment.iter().any(|own| own.starts_with(it))),
             "{}",
             cli.name
         );
-        if let Some(history) = &cli.history {
-            let files = profile.files;
-            assert_eq!(
-                (files.home_variable.as_deref(), files.home.as_str()),
-                (Some(history.home_variable), history.home)
-            );
-        }
     }
 }
 

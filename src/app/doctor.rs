@@ -46,7 +46,7 @@ pub struct AgentCheck {
     #[serde(skip_serializing_if = "Option::is_none")]
     max_budget_supported: Option<bool>,
     pub read_only: Option<&'static str>,
-    pub tested_version: Option<&'static str>,
+    pub tested_version: Option<String>,
     /// The installed version is the one that was tested.
     pub tested: bool,
     /// As a headless agent. Null if the CLI cannot tell without calling a model.
@@ -141,7 +141,7 @@ async fn check(runner: &'static str, command: &'static str, cli: Option<&Cli>) -
         None => (Err(InstallStatus::NotFound), None),
     };
     let review_supported = path.is_some() && cli.is_some();
-    let tested_version = cli.and_then(|cli| cli.tested_version);
+    let tested_version = cli.and_then(|cli| cli.tested_version());
     AgentCheck {
         runner,
         command,
@@ -155,7 +155,7 @@ async fn check(runner: &'static str, command: &'static str, cli: Option<&Cli>) -
         review_directions: Vec::from_iter(review_supported.then(|| format!("any->{runner}"))),
         max_budget_supported,
         read_only: cli.map(|cli| cli.read_only_by),
-        tested: tested_version.is_some() && version.as_deref().ok().and_then(number_in).as_deref() == tested_version,
+        tested: tested_version.is_some() && version.as_deref().ok().and_then(number_in) == tested_version,
         tested_version,
         version: version.ok(),
         signed_in: None,

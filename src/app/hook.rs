@@ -24,7 +24,7 @@ pub fn path_of(runner: &Runner, file: &str) -> Result<PathBuf> {
     let in_config = file.strip_prefix("~/.config/").and_then(|rest| Some(set("XDG_CONFIG_HOME")?.join(rest)));
     Ok(in_config.unwrap_or_else(|| match file.strip_prefix("~/") {
         Some(below_home) => home.join(below_home),
-        None => files.home_variable.as_deref().and_then(set).unwrap_or_else(|| home.join(&files.home)).join(file),
+        None => files.folder(set, &home).join(file),
     }))
 }
 

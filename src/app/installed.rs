@@ -16,7 +16,7 @@ pub const OTHER: &str = "other";
 fn installed() -> Vec<&'static Cli> {
     let is_installed = |cli: &&Cli| cli.programs.first().is_some_and(|program| find_program(program).is_some());
     let mut found: Vec<_> = headless::all().filter(is_installed).collect();
-    found.sort_by_key(|cli| cli.tested_version.is_none());
+    found.sort_by_key(|cli| cli.tested_version().is_none());
     found
 }
 
@@ -30,7 +30,7 @@ pub fn headless_runners(permissions: &Permissions) -> Vec<String> {
 /// How to install a tested CLI that is none of this provider's.
 pub fn install_advice(provider: Option<&str>) -> String {
     let suitable = headless::all()
-        .filter(|cli| cli.tested_version.is_some() && cli.provider.is_some() && cli.provider != provider);
+        .filter(|cli| cli.tested_version().is_some() && cli.provider.is_some() && cli.provider != provider);
     format!("install one with {}", suitable.map(|cli| format!("`{}`", cli.install)).collect::<Vec<_>>().join(" or "))
 }
 
@@ -67,7 +67,7 @@ impl Seating<'_> {
 fn choose(installed: Vec<&'static Cli>, author: Option<&Cli>, seated: &[&str]) -> Option<&'static Cli> {
     let vendor = |cli: &Cli| cli.provider.unwrap_or(cli.name);
     let others = installed.into_iter().filter(|cli| author.is_none_or(|author| vendor(author) != vendor(cli)));
-    others.min_by_key(|cli| (seated.contains(&cli.name), cli.tested_version.is_none(), cli.provider.is_none()))
+    others.min_by_key(|cli| (seated.contains(&cli.name), cli.tested_version().is_none(), cli.provider.is_none()))
 }
 
 #[cfg(test)]

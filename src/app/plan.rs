@@ -83,7 +83,7 @@ fn describe(root: &Path, path: &Path, text: &str) -> Result<Plan> {
 
 async fn recommend(host: &str) -> Result<Recommendation> {
     let mut found: Vec<(&headless::Cli, String)> = Vec::new();
-    for cli in headless::all().filter(|cli| cli.provider.is_some() && cli.tested_version.is_some()) {
+    for cli in headless::all().filter(|cli| cli.provider.is_some() && cli.tested_version().is_some()) {
         if let Some(program) = cli.programs.iter().find_map(|program| find_program(program)) {
             found.push((cli, version_of(&program).await.ok().and_then(|line| number_in(&line)).unwrap_or_default()));
         }
@@ -96,7 +96,7 @@ async fn recommend(host: &str) -> Result<Recommendation> {
     found.sort_by_key(|(cli, _)| cli.name == host);
     let [(first, _), (second, _), ..] = found.as_slice() else {
         let missing = headless::all().filter(|cli| {
-            cli.provider.is_some() && cli.tested_version.is_some() && found.iter().all(|(it, _)| it.name != cli.name)
+            cli.provider.is_some() && cli.tested_version().is_some() && found.iter().all(|(it, _)| it.name != cli.name)
         });
         let advice: Vec<_> = missing.map(|cli| format!("`{}`", cli.install)).collect();
         bail!(

@@ -29,7 +29,7 @@ fn row(agent: &AgentCheck) -> [String; 7] {
     [
         agent.runner.to_owned(),
         agent.version.as_deref().map_or(agent.status.to_string(), |line| number_in(line).unwrap_or(line.to_owned())),
-        match agent.tested_version {
+        match &agent.tested_version {
             Some(version) if !agent.tested => format!("no; {version} was"),
             _ => yes(agent.tested),
         },

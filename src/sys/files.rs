@@ -99,6 +99,12 @@ pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
+/// The files that match a glob below a folder whose own name is no pattern.
+pub fn below(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
+    glob::glob(&pattern).into_iter().flatten().flatten()
+}
+
 /// Whether the error comes from a disk, a quota or a limit on file size that leaves no room.
 pub fn is_disk_full(error: &anyhow::Error) -> bool {
     use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};

@@ -12,7 +12,7 @@ macro_rules! for_each_cli {
     ($($name:ident: $cli:ident),*) => {$(
         mod $name {
             for_each_cli!(@ $cli: panes::delivery, panes::hazards, panes::in_colour, panes::fallback, reviews::gate, reviews::whole_loop,
-                reviews::end_of_turn_hook, reviews::cleared_worker);
+                reviews::end_of_turn_hook, reviews::cleared_worker, reviews::default_model);
         }
     )*};
     (@ $cli:ident: $($module:ident::$test:ident),*) => {$(

@@ -163,3 +163,18 @@ pub fn gate(cli: Cli) {
     assert!(!stage.repo.join("meddled").exists(), "the reviewer could write");
     assert_eq!((model.prompts().len(), fs::read_to_string(file("cost-log")).unwrap().lines().count()), (1, 1));
 }
+
+/// A review that names no model is counted for the one that the CLI chose.
+pub fn default_model(cli: Cli) {
+    let stage = Stage::new();
+    fs::write(stage.repo.join("new.txt"), "A change.\n").unwrap();
+    let model = Model::serve(cli, |_| verdict(true));
+    let mut review =
+        stage.loop_command(&["review", "--task", BY_HAND, "--reviewer", &format!("headless:{}", cli.name())]);
+    for (name, value) in cli.configure(&stage.home, &stage.repo, model.port) {
+        review.env(name, value).args(["--env", name]);
+    }
+    succeed(review.args(["--env", "npm_config_offline"]), 0);
+    let stats = stage.ask(0, &["stats"]);
+    assert!(stats["reviewers"][0]["model"].is_string(), "{stats}");
+}

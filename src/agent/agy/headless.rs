@@ -12,7 +12,6 @@ pub(super) static CLI: Cli = Cli {
     provider: Some("Google"),
     programs: &["agy"],
     install: "see antigravity.google",
-    tested_version: None,
     variables: &["ANTIGRAVITY_", "GEMINI_", "GOOGLE_"],
     provider_variables: |_, _| Vec::new(),
     sign_in: None,

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::agent::headless::{
-    AWS_VARIABLES, Call, Captured, Cli, Envelope, Fault, GOOGLE_CLOUD_VARIABLES, Gateway, History, Invocation, Parts,
-    Sessions, SignIn, first_text, last,
+    AWS_VARIABLES, Call, Captured, Cli, Envelope, Fault, GOOGLE_CLOUD_VARIABLES, Gateway, Invocation, Parts, Sessions,
+    SignIn, first_text, last,
 };
 use crate::agent::launch::Host;
 use crate::agent::{content, items, number, text};
@@ -23,7 +23,6 @@ pub(super) static CLI: Cli = Cli {
     provider: Some("Anthropic"),
     programs: &["claude"],
     install: "npm install -g @anthropic-ai/claude-code",
-    tested_version: Some("2.1.358"),
     variables: &["ANTHROPIC_", "CLAUDE_"],
     provider_variables,
     sign_in: Some(SignIn {
@@ -45,7 +44,7 @@ pub(super) static CLI: Cli = Cli {
     read_only_by: "only its Read, Grep and Glob tools",
     takes_budget: true,
     sessions: Sessions::Assigned,
-    history: Some(History { home_variable: "CLAUDE_CONFIG_DIR", home: ".claude", files: "projects/*/{id}.jsonl" }),
+    history: Some("projects/*/{id}.jsonl"),
     gateway: Some(&GATEWAY),
     help: &["--help"],
     invoke,

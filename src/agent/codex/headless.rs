@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::settings;
 use crate::agent::headless::{
-    Call, Captured, Cli, Envelope, Fault, FaultKind, History, Invocation, Parts, Sessions, SignIn, last,
+    Call, Captured, Cli, Envelope, Fault, FaultKind, Invocation, Parts, Sessions, SignIn, last,
 };
 use crate::agent::launch::Host;
 use crate::agent::{number, text};
@@ -17,7 +17,6 @@ pub(super) static CLI: Cli = Cli {
     provider: Some("OpenAI"),
     programs: &["codex"],
     install: "npm install -g @openai/codex",
-    tested_version: Some("0.177.4"),
     variables: &["OPENAI_", "CODEX_"],
     provider_variables: |host, _| settings::provider_variables(host),
     sign_in: Some(SignIn { arguments: &["login", "status"], read: is_signed_in }),
@@ -25,7 +24,7 @@ pub(super) static CLI: Cli = Cli {
     read_only_by: "its own sandbox",
     takes_budget: false,
     sessions: Sessions::Announced,
-    history: Some(History { home_variable: "CODEX_HOME", home: ".codex", files: "*sessions/**/rollout-*-{id}.jsonl" }),
+    history: Some("*sessions/**/rollout-*-{id}.jsonl"),
     gateway: None,
     help: &["exec", "--help"],
     invoke,

@@ -13,7 +13,6 @@ pub(super) static CLI: Cli = Cli {
     provider: None,
     programs: &["copilot"],
     install: "npm install -g @github/copilot",
-    tested_version: Some("1.0.102"),
     variables: &["COPILOT_"],
     provider_variables,
     sign_in: None,

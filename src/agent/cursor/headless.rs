@@ -10,7 +10,6 @@ pub(super) static CLI: Cli = Cli {
     // It also installs itself as `agent`, but so may anything else.
     programs: &["cursor-agent"],
     install: "see cursor.com/cli",
-    tested_version: None,
     variables: &["CURSOR_"],
     provider_variables: |_, _| Vec::new(),
     sign_in: None,

@@ -13,7 +13,6 @@ pub(super) static CLI: Cli = Cli {
     provider: Some("Google"),
     programs: &["gemini"],
     install: "npm install -g @google/gemini-cli",
-    tested_version: Some("0.72.0"),
     variables: &["GEMINI_", "GOOGLE_"],
     provider_variables: |_, _| GOOGLE_CLOUD_VARIABLES.iter().map(ToString::to_string).collect(),
     sign_in: None,

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use crate::agent::headless::{
-    Call, Captured, Cli, Envelope, Fault, FaultKind, History, Invocation, Parts, Sessions, SignIn, busiest_model,
-    first_text,
+    Call, Captured, Cli, Envelope, Fault, FaultKind, Invocation, Parts, Sessions, SignIn, busiest_model, first_text,
 };
 use crate::agent::launch::Host;
 use crate::agent::{number, text};
@@ -16,7 +15,6 @@ pub(super) static CLI: Cli = Cli {
     provider: Some("xAI"),
     programs: &["grok"],
     install: "npm install -g @xai-official/grok",
-    tested_version: Some("1.0.41"),
     variables: &["XAI_", "GROK_"],
     provider_variables,
     sign_in: Some(SignIn { arguments: &["models"], read: is_signed_in }),
@@ -24,7 +22,7 @@ pub(super) static CLI: Cli = Cli {
     read_only_by: "denying its Bash, Edit, Write and MCP tools",
     takes_budget: false,
     sessions: Sessions::Assigned,
-    history: Some(History { home_variable: "GROK_HOME", home: ".grok", files: "sessions/*/{id}/*.jsonl" }),
+    history: Some("sessions/*/{id}/*.jsonl"),
     gateway: None,
     help: &["--help"],
     invoke,

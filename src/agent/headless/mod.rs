@@ -35,8 +35,6 @@ pub struct Cli {
     pub provider: Option<&'static str>,
     pub programs: &'static [&'static str],
     pub install: &'static str,
-    /// `None` for a CLI that is known only from its documentation.
-    pub tested_version: Option<&'static str>,
     /// Prefixes of its vendor's variables.
     pub variables: &'static [&'static str],
     /// Prefixes of the variables of the provider that the user's settings choose for it, or for the given model.
@@ -49,7 +47,8 @@ pub struct Cli {
     pub read_only_by: &'static str,
     pub takes_budget: bool,
     pub sessions: Sessions,
-    pub history: Option<History>,
+    /// A glob of the files that keep a conversation, below the agent's folder and with `{id}`.
+    pub history: Option<&'static str>,
     pub gateway: Option<&'static Gateway>,
     /// The arguments that print its flags.
     pub help: &'static [&'static str],
@@ -60,6 +59,11 @@ pub struct Cli {
 }
 
 impl Cli {
+    /// `None` for a CLI that is known only from its documentation.
+    pub fn tested_version(&self) -> Option<String> {
+        super::Runner::headless(self.name)?.profile.tested
+    }
+
     /// What a line of its output shows it doing, such as `Read src/a.rs`.
     pub fn activity(&self, line: &[u8]) -> Option<String> {
         let event = serde_json::from_slice(line).ok()?;
@@ -91,15 +95,6 @@ pub enum Sessions {
     Announced,
     /// An unfinished conversation cannot be named.
     None,
-}
-
-/// Where it keeps a conversation.
-pub struct History {
-    pub home_variable: &'static str,
-    /// Below `HOME`, without that variable.
-    pub home: &'static str,
-    /// A glob below that, with `{id}`.
-    pub files: &'static str,
 }
 
 /// How it is sent through a proxy, which must then get no other credential of the user's.

@@ -18,7 +18,6 @@ pub(super) static CLI: Cli = Cli {
     provider: None,
     programs: &["opencode"],
     install: "npm install -g opencode-ai",
-    tested_version: Some("1.19.5"),
     variables: &["OPENCODE_"],
     provider_variables,
     sign_in: Some(SignIn { arguments: &["auth", "list"], read: is_signed_in }),

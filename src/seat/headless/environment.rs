@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::agent::headless::{Cli, Gateway, History, Invocation};
+use crate::agent::headless::{Cli, Gateway, Invocation};
+use crate::agent::profile::Files;
 use crate::model::seat::{REVIEWER_VARIABLE, is_network_variable};
 use crate::seat::launch::{self, LaunchPlan};
 use crate::sys::files;
@@ -90,9 +91,9 @@ impl Environment {
         self.0.insert(name.to_owned(), value.into());
     }
 
-    pub(super) fn home(&self, history: &History) -> PathBuf {
-        let user_home = || Path::new(self.0.get("HOME").unwrap_or(&OsString::new())).join(history.home);
-        self.0.get(history.home_variable).map_or_else(user_home, PathBuf::from)
+    pub(super) fn home(&self, files: &Files) -> PathBuf {
+        let variable = |name: &str| self.0.get(name).map(PathBuf::from);
+        files.folder(variable, &variable("HOME").unwrap_or_default())
     }
 
     fn values(&self, words: &[&str]) -> Vec<String> {
@@ -117,11 +118,11 @@ impl Environment {
     pub fn isolate_proxy(
         &mut self,
         gateway: &Gateway,
-        history: &History,
+        own: &Files,
         settings: Option<&Path>,
         private_home: &Path,
     ) -> Result<Option<&'static str>> {
-        let path = settings.map_or_else(|| self.home(history).join(gateway.settings), Path::to_owned);
+        let path = settings.map_or_else(|| self.home(own).join(gateway.settings), Path::to_owned);
         let text =
             if settings.is_some() || path.exists() { files::read_text(&path, 1 << 20)? } else { "{}".to_owned() };
         let file: Value =
@@ -137,7 +138,7 @@ impl Environment {
         };
         self.0.retain(|name, _| !name.ends_with("_API_KEY") && !name.ends_with("_OAUTH_TOKEN"));
         self.0.extend(gateway.variables.map(str::to_owned).into_iter().zip(pair.into_iter().flatten()));
-        self.set(history.home_variable, private_home);
+        self.set(own.home_variable.as_deref().unwrap_or("HOME"), private_home);
         Ok(Some(source))
     }
 }

@@ -16,6 +16,7 @@ use crate::agent::launch::Mode;
 use crate::model::headless::{Access, DEFAULT_BUDGET_USD, Permissions};
 use crate::model::text::{oversize, span};
 use crate::redact;
+use crate::seat::archive;
 use crate::seat::launch::{self, LaunchPlan};
 use crate::sys::files;
 use crate::sys::job::{self, ChildEnd, Job};
@@ -183,19 +184,19 @@ impl Adapter {
     /// `call` does so with a temporary home, unless the caller has done it with one that lasts.
     pub fn isolate_proxy(&mut self, settings: Option<&Path>, home: &Path) -> Result<Option<&'static str>> {
         self.is_proxy_settled = true;
-        let Some((gateway, history)) = self.cli.and_then(|cli| cli.gateway.zip(cli.history.as_ref())) else {
+        let Some((gateway, runner)) = self.cli.and_then(|cli| cli.gateway).zip(self.runner.as_ref()) else {
             return Ok(None);
         };
-        let source = self.environment.isolate_proxy(gateway, history, settings, home)?;
+        let source = self.environment.isolate_proxy(gateway, &runner.profile.files, settings, home)?;
         self.private_home = source.map(|_| home.to_owned());
         Ok(source)
     }
 
     /// A glob of the files in which it keeps a conversation, if that is known.
     pub fn history(&self, session: &str) -> Option<String> {
-        let history = self.cli?.history.as_ref()?;
-        let home = glob::Pattern::escape(&self.environment.home(history).to_string_lossy());
-        Some(format!("{home}/{}", history.files.replace("{id}", &glob::Pattern::escape(session))))
+        let files = self.cli?.history?.replace("{id}", &glob::Pattern::escape(session));
+        let home = self.environment.home(&self.runner.as_ref()?.profile.files);
+        Some(format!("{}/{files}", glob::Pattern::escape(&home.to_string_lossy())))
     }
 
     /// Where and how it starts for work in this directory. It fails if it would run one of the repository's files.
@@ -261,6 +262,11 @@ impl Adapter {
         }
         envelope.session =
             envelope.session.or((query.resume || self.sessions() == Sessions::Assigned).then(|| query.session.clone()));
+        // Some CLIs name their model only in the transcript.
+        envelope.model = envelope.model.or_else(|| {
+            let runner = self.runner.as_ref()?;
+            archive::model_of(runner, &self.environment.home(&runner.profile.files), envelope.session.as_ref()?)
+        });
         let secrets = self.environment.secrets();
         match &mut envelope.answer {
             Ok(answer) => *answer = redact::credentials(&redact::values(answer, &secrets)),

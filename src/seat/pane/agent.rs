@@ -1,7 +1,7 @@
 //! A running agent in a pane, and one look at it.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::fallback::Fallback;
@@ -10,6 +10,7 @@ use crate::agent::screen::{Screen, left_of};
 use crate::agent::{AgentStatus, Runner};
 use crate::model::seat::{PaneRef, PaneState};
 use crate::model::turn::Hold;
+use crate::sys::files::below;
 use crate::sys::processes::{Process, ProcessStatus};
 use crate::sys::tmux::{PaneInfo, Tmux, TmuxError};
 
@@ -46,10 +47,9 @@ pub struct Observation {
 
 impl Agent {
     pub(super) fn new(runner: &Runner, info: &PaneInfo, process: &Process) -> Option<Self> {
-        let files = &runner.profile.files;
         let variable = |name: &str| process.environment.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let user_home = || variable("HOME").or_else(std::env::home_dir).unwrap_or_default();
-        let home = files.home_variable.as_deref().and_then(variable).unwrap_or_else(|| user_home().join(&files.home));
+        let user_home = variable("HOME").or_else(std::env::home_dir).unwrap_or_default();
+        let home = runner.profile.files.folder(variable, &user_home);
         let started_in = process.cwd.clone().unwrap_or_default();
         let named = runner.profile.process.directory(&process.arguments).map(|folder| started_in.join(folder));
         let cwd = named.and_then(|folder| folder.canonicalize().ok()).unwrap_or_else(|| started_in.clone());
@@ -160,12 +160,6 @@ impl Agent {
         let pattern = self.runner.profile.files.transcripts.replace("{project}", "*").replace("{id}", "*");
         below(&self.home, &self.own(&pattern)).collect()
     }
-}
-
-/// The files that match a glob below a folder whose own name is no pattern.
-pub(super) fn below(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
-    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
-    glob::glob(&pattern).into_iter().flatten().flatten()
 }
 
 impl Observation {

@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::agent::{Agent, Observation};
-use super::archive::Archive;
-use super::database;
 use super::deliver::MARK_OPENING;
-use super::records::{self, changed_since};
 use crate::agent::screen::text_of;
 use crate::agent::transcript::Entry;
 use crate::model::Time;
+use crate::seat::archive::records::{self, changed_since};
+use crate::seat::archive::{Archive, database};
 
 /// So many letters at the end of a message tell it from another's.
 const TAIL: usize = 24;

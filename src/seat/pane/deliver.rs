@@ -9,10 +9,10 @@ use chrono::Utc;
 
 use super::Backoff;
 use super::agent::{Agent, Observation};
-use super::archive::{Archive, Search};
 use super::fallback;
 use super::keys::Keys;
 pub use super::keys::{Progress, SaveStage};
+use super::search::Search;
 use crate::agent::frame::{Frame, Framed};
 use crate::agent::screen::text_of;
 use crate::model::Time;
@@ -21,6 +21,7 @@ use crate::model::text::printable;
 use crate::model::turn::Failure;
 use crate::model::turn::{Cursor, Stage};
 use crate::redact::Masked;
+use crate::seat::archive::Archive;
 
 /// Starts every prompt of ours.
 pub(super) const MARK_OPENING: &str = "[loop ";

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 
 use super::agent::Agent;
 use super::discover::PaneSurvey;
-use super::records::parse_json;
 use crate::agent::screen::{Row, Screen};
 use crate::redact::{self, MASK};
+use crate::seat::archive::records::parse_json;
 use crate::sys::processes::Table;
 use crate::sys::tmux::Tmux;
 

@@ -7,17 +7,17 @@ use std::time::{Duration, Instant};
 use chrono::{Local, Utc};
 use tokio::time::sleep;
 
-use super::agent::{Agent, Observation, below};
-use super::archive::Archive;
+use super::agent::{Agent, Observation};
 use super::conversation::LastAnswer;
 use super::fallback::FallbackWatch;
-use super::records;
 use crate::agent::tool_log::ToolLog;
 use crate::agent::transcript::{Assembler, Entry, TurnEnd};
 use crate::agent::{Runner, limit};
 use crate::model::seat::PaneState;
 use crate::model::turn::{Activity, Background, Cursor, Ending, Tokens, Turn};
 use crate::model::{Time, between};
+use crate::seat::archive::{Archive, records};
+use crate::sys::files::below;
 use crate::sys::watcher::FileWatcher;
 
 /// How long an agent must sit idle in an open turn before the turn is taken to be over.

@@ -1,10 +1,8 @@
 //! Drives one agent in one pane: finds it, observes it, delivers a prompt, and follows the answer.
 
 pub mod agent;
-mod archive;
 pub mod caller;
 pub mod conversation;
-mod database;
 pub mod deliver;
 pub mod discover;
 pub mod driver;
@@ -14,8 +12,8 @@ pub mod follow;
 mod keys;
 pub mod mailbox;
 pub mod open;
-mod records;
 pub mod reset;
+mod search;
 #[cfg(test)]
 mod tests;
 

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use super::archive::Archive;
 use super::follow::Follower;
-use super::{database, records};
 use crate::agent::{Runner, Runners};
 use crate::model::turn::{Cursor, Ending, Tokens, Turn};
+use crate::seat::archive::{self, Archive, database, records};
 
 const SESSION: &str = "ses_d538adb78ffeEEbGKXYCgTpXVI";
 
@@ -128,4 +127,13 @@ fn a_missing_database_is_never_created() {
     let folder = tempfile::tempdir().unwrap();
     assert!(Archive::of(&runner("opencode")).read(&folder.path().join("opencode.db").join(SESSION), 0).is_none());
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_conversations_model_is_found_by_its_id() {
+    let (home, opencode) = (tempfile::tempdir().unwrap(), runner("opencode"));
+    std::fs::create_dir(home.path().join("opencode")).unwrap();
+    let _writer = opencode_database(&home.path().join("opencode/opencode.db"));
+    assert_eq!(archive::model_of(&opencode, home.path(), SESSION).as_deref(), Some("claude-sonnet-4-5"));
+    assert_eq!(archive::model_of(&opencode, home.path(), "ses_other"), None);
 }

@@ -1,60 +1,20 @@
-//! An agent's own record of its conversations, whether it keeps that in files or in a database.
+//! Finds a prompt in the transcripts of a pane's agent.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
 
 use super::agent::Agent;
-use super::database;
-use super::records::{self, Record, Records};
 use crate::agent::profile::Queries;
 use crate::agent::transcript::Entry;
-use crate::agent::{Dialect, Runner};
 use crate::model::turn::Cursor;
 use crate::model::{Time, between};
+use crate::seat::archive::{database, records};
 
 /// Once this has passed, a prompt is also looked for in transcripts that are not the agent's present ones.
 const WIDE_SEARCH_AFTER: Duration = Duration::from_secs(1);
-
-/// Reads a runner's transcripts, whether they are files or a database.
-pub struct Archive {
-    pub dialect: &'static dyn Dialect,
-    queries: Option<Queries>,
-}
-
-impl Archive {
-    pub fn of(runner: &Runner) -> Self {
-        Self { dialect: runner.dialect, queries: runner.profile.files.queries.clone() }
-    }
-
-    /// The records of a conversation from `offset` on, or `None` if there is none to be read.
-    pub fn read(&self, transcript: &Path, offset: u64) -> Option<Box<dyn Iterator<Item = Record>>> {
-        Some(match &self.queries {
-            Some(queries) => Box::new(database::records(transcript, offset, queries, self.dialect)?.into_iter()),
-            None if transcript.metadata().ok()?.len() <= offset => return None,
-            None => Box::new(Records::open(transcript, offset, self.dialect).ok()?),
-        })
-    }
-
-    pub fn is_database(&self) -> bool {
-        self.queries.is_some()
-    }
-
-    /// The file that changes when the conversation grows.
-    pub fn growing_file(&self, transcript: &Path) -> PathBuf {
-        if self.is_database() { database::write_ahead_log(transcript) } else { transcript.to_owned() }
-    }
-
-    /// Whether no prompt came before the record at the cursor.
-    pub fn begins_at(&self, cursor: &Cursor) -> bool {
-        self.read(&cursor.transcript, 0).is_some_and(|records| {
-            let mut earlier = records.take_while(|record| record.start < cursor.offset);
-            !earlier.any(|record| record.entries.iter().any(|entry| matches!(entry, Entry::Prompt(_))))
-        })
-    }
-}
 
 /// The search for the prompt that bears one mark.
 pub struct Search {
