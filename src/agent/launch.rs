@@ -92,8 +92,16 @@ impl Launch {
     }
 }
 
-/// Gives the arguments that depend on the user's settings and on where it starts.
-pub type ExtraArguments = fn(&Host<'_>, Mode, StartFolder<'_>) -> Vec<String>;
+/// What a start needs beyond the profile, because of the user's settings or of where it starts.
+#[derive(Debug, Default)]
+pub struct Overrides {
+    pub arguments: Vec<String>,
+    /// The content of each file, by its path in the folder of ours.
+    pub files: BTreeMap<String, String>,
+}
+
+/// Works those out for one runner.
+pub type FindOverrides = fn(&Host<'_>, Mode, StartFolder<'_>) -> Overrides;
 
 /// Where a reviewer starts.
 #[derive(Debug, Clone, Copy)]
@@ -109,6 +117,8 @@ pub struct Host<'a> {
     pub variables: &'a BTreeMap<String, String>,
     /// Gives an empty text for a file that cannot be read.
     pub reader: fn(&Path) -> String,
+    /// Whether a folder holds anything.
+    pub has_entries: fn(&Path) -> bool,
 }
 
 impl Host<'_> {

@@ -50,7 +50,7 @@ struct BuiltIn {
     /// `None` if its transcripts cannot be read.
     dialect: Option<&'static dyn Dialect>,
     headless: &'static headless::Cli,
-    overrides: Option<launch::ExtraArguments>,
+    overrides: Option<launch::FindOverrides>,
 }
 
 impl BuiltIn {
@@ -102,7 +102,7 @@ pub struct Runner {
     pub name: String,
     pub profile: Profile,
     pub dialect: &'static dyn Dialect,
-    pub overrides: Option<launch::ExtraArguments>,
+    pub overrides: Option<launch::FindOverrides>,
 }
 
 /// The string at a JSON pointer, or an empty one.

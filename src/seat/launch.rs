@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use crate::agent::Runner;
-use crate::agent::launch::StartFolder;
-use crate::agent::launch::{Host, Mode};
+use crate::agent::launch::{Host, Mode, StartFolder};
 use crate::sys::files;
 
 /// Of an agent's own settings file.
@@ -68,7 +67,9 @@ impl LaunchPlan {
             start.variables.extend(variables.iter().map(|(name, value)| (name.clone(), fill(value))));
         }
         let place = if outside.is_some() { StartFolder::Own(&folder) } else { StartFolder::Repository(&folders) };
-        start.arguments.extend(runner.overrides.into_iter().flat_map(|overrides| overrides(host, mode, place)));
+        let overrides = runner.overrides.map(|find| find(host, mode, place)).unwrap_or_default();
+        start.arguments.extend(overrides.arguments);
+        start.files.extend(overrides.files);
         if let Some(outside) = outside {
             start.files.extend(outside.files.iter().map(|(path, content)| (path.clone(), fill(content))));
             start.files.extend(outside.instructions.clone().map(|path| (path, instructions(directory))));
@@ -148,7 +149,11 @@ pub fn own_variables() -> BTreeMap<String, String> {
 
 /// The user's files as a CLI with these variables finds them.
 pub fn host(variables: &BTreeMap<String, String>) -> Host<'_> {
-    Host { variables, reader: |path| files::read_text(path, LARGEST_SETTINGS).unwrap_or_default() }
+    Host {
+        variables,
+        reader: |path| files::read_text(path, LARGEST_SETTINGS).unwrap_or_default(),
+        has_entries: |folder| files::entries(folder).next().is_some(),
+    }
 }
 
 #[cfg(test)]
@@ -165,7 +170,7 @@ mod tests {
             files::make_parent(&root.join(name)).unwrap();
             std::fs::write(root.join(name), "").unwrap();
         }
-        let host = Host { variables: &BTreeMap::new(), reader: |_| CODEX_CONFIG.to_owned() };
+        let host = Host { variables: &BTreeMap::new(), reader: |_| CODEX_CONFIG.to_owned(), has_entries: |_| false };
         let runner = Runner::headless(runner).unwrap();
         let start = LaunchPlan::in_folder(scratch.path().join("own"), &runner, mode, &root.join("sub"), &host);
         (scratch, start)

@@ -5,8 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::agent::headless::AWS_VARIABLES;
-use crate::agent::launch::StartFolder;
-use crate::agent::launch::{Host, Mode};
+use crate::agent::launch::{Host, Mode, Overrides, StartFolder};
 use crate::agent::text;
 
 /// All of these act outside its sandbox.
@@ -24,7 +23,7 @@ fn config(host: &Host<'_>) -> Value {
 }
 
 /// It loads nothing from the `.codex` of an untrusted folder. An MCP server can be turned off only by its name.
-pub(super) fn overrides(host: &Host<'_>, mode: Mode, start: StartFolder<'_>) -> Vec<String> {
+pub(super) fn overrides(host: &Host<'_>, mode: Mode, start: StartFolder<'_>) -> Overrides {
     let trust = |folders: &[&Path], level: &str| {
         let folders = folders.iter().map(|folder| folder.to_string_lossy().into_owned());
         vec![for_each("projects", folders, &format!(r#"trust_level="{level}""#))]
@@ -41,7 +40,8 @@ pub(super) fn overrides(host: &Host<'_>, mode: Mode, start: StartFolder<'_>) -> 
         settings.push(for_each("mcp_servers", servers, "enabled=false"));
         settings.extend(UNSANDBOXED.map(str::to_owned));
     }
-    settings.into_iter().flat_map(|setting| ["-c".to_owned(), setting]).collect()
+    let arguments = settings.into_iter().flat_map(|setting| ["-c".to_owned(), setting]).collect();
+    Overrides { arguments, ..Overrides::default() }
 }
 
 /// One inline table, since `-c` splits a key at every dot, even in quotes.

@@ -1,13 +1,12 @@
 //! `opencode run`.
 
-use regex::Regex;
 use serde_json::{Value, json};
 
+use super::settings;
 use crate::agent::headless::{
-    AWS_VARIABLES, Call, Captured, Cli, Envelope, Fault, FaultKind, GOOGLE_CLOUD_VARIABLES, Invocation, Parts,
-    Sessions, SignIn, first_text, last,
+    Call, Captured, Cli, Envelope, Fault, FaultKind, Invocation, Parts, Sessions, SignIn, first_text, last,
 };
-use crate::agent::launch::{self, Host};
+use crate::agent::launch::Host;
 use crate::agent::{number, text};
 use crate::model::headless::Access;
 use crate::model::turn::Tokens;
@@ -19,7 +18,7 @@ pub(super) static CLI: Cli = Cli {
     programs: &["opencode"],
     install: "npm install -g opencode-ai",
     variables: &["OPENCODE_"],
-    provider_variables,
+    provider_variables: settings::provider_variables,
     sign_in: Some(SignIn { arguments: &["auth", "list"], read: is_signed_in }),
     withheld: &["OPENCODE_PID"],
     read_only_by: "only its read, grep and glob tools",
@@ -32,32 +31,6 @@ pub(super) static CLI: Cli = Cli {
     read,
     tool_call: |event| Some((event.pointer("/part/tool")?.as_str()?, event.pointer("/part/state/input")?)),
 };
-
-/// Those of the model's provider, and those that its settings name as `{env:NAME}` for that provider.
-fn provider_variables(host: &Host<'_>, model: Option<&str>) -> Vec<String> {
-    let folder = host.folder("XDG_CONFIG_HOME", ".config").join("opencode");
-    let files = host.variables.get("OPENCODE_CONFIG").map(Into::into).into_iter();
-    let files = files.chain(["opencode.jsonc", "opencode.json", "config.json"].map(|name| folder.join(name)));
-    let texts =
-        host.variables.get("OPENCODE_CONFIG_CONTENT").cloned().into_iter().chain(files.map(|file| host.read(&file)));
-    let configs: Vec<Value> = texts.map(|text| launch::jsonc(&text)).collect();
-    let state = host.read(&host.folder("XDG_STATE_HOME", ".local/state").join("opencode/model.json"));
-    let state: Value = serde_json::from_str(&state).unwrap_or_default();
-    let model = model.or_else(|| configs.iter().find_map(|config| config["model"].as_str()));
-    let provider = model.and_then(|model| model.split('/').next()).unwrap_or(text(&state, "/recent/0/providerID"));
-    let mut names: Vec<_> = match provider {
-        "" => Vec::new(),
-        "amazon-bedrock" => AWS_VARIABLES.iter().map(ToString::to_string).collect(),
-        "google" => ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_"].map(str::to_owned).into(),
-        _ if provider.starts_with("google-vertex") => GOOGLE_CLOUD_VARIABLES.iter().map(ToString::to_string).collect(),
-        _ => vec![format!("{}_", provider.to_uppercase().replace('-', "_"))],
-    };
-    let reference = Regex::new(r"\{env:(\w+)\}").expect("constant pattern");
-    for settings in configs.iter().map(|config| config["provider"][provider].to_string()) {
-        names.extend(reference.captures_iter(&settings).map(|found| found[1].to_owned()));
-    }
-    names
-}
 
 /// Some providers need no sign-in, so an empty list says nothing.
 fn is_signed_in(output: &Captured<'_>, _: &Host<'_>) -> Option<bool> {

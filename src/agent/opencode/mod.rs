@@ -1,6 +1,7 @@
 //! OpenCode.
 
 mod headless;
+mod settings;
 pub(super) mod transcript;
 
 use super::BuiltIn;
@@ -9,5 +10,5 @@ pub(super) static AGENT: BuiltIn = BuiltIn {
     profile: include_str!("profile.toml"),
     dialect: Some(&transcript::OpenCode),
     headless: &headless::CLI,
-    overrides: None,
+    overrides: Some(settings::overrides),
 };
