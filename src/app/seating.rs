@@ -69,7 +69,7 @@ pub struct PlannedSeat {
 
 enum Source {
     Given(PaneRef),
-    New { reviewer: Box<Reviewer>, model: Option<String>, neighbour: PaneRef },
+    New { reviewer: Box<Reviewer>, model: Option<String> },
     Headless(Option<String>),
 }
 
@@ -172,7 +172,9 @@ impl Seating<'_> {
                     self.root,
                     self.worker,
                     self.variables,
-                )?;
+                    neighbour,
+                )
+                .await?;
                 let command = Some(reviewer.command.clone());
                 Ok(PlannedSeat {
                     id,
@@ -183,7 +185,7 @@ impl Seating<'_> {
                     fallback: reviewer.fallback.clone(),
                     resume_commands: Vec::new(),
                     account: account::describe(reviewer.account.clone(), workers),
-                    source: Source::New { reviewer: Box::new(reviewer), model: model.clone(), neighbour },
+                    source: Source::New { reviewer: Box::new(reviewer), model: model.clone() },
                 })
             }
         }
@@ -214,7 +216,7 @@ impl Seating<'_> {
             let place = match source {
                 Source::Given(pane) => Place::Given { pane },
                 Source::Headless(model) => Place::Headless { model },
-                Source::New { reviewer, model, neighbour } => match reviewer.open(&neighbour).await {
+                Source::New { reviewer, model } => match reviewer.open().await {
                     Ok(pane) => Place::Opened { pane, model, at: Utc::now() },
                     Err(error) => {
                         close_opened(&seats).await;

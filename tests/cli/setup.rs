@@ -66,6 +66,21 @@ fn a_dry_run_shows_the_plan_and_leaves_no_trace() {
 }
 
 #[test]
+fn a_new_pane_is_planned_for_the_settings_that_it_inherits_from_tmux() {
+    let stage = Stage::new();
+    let start = format!("start --worker {} --reviewer new:codex --dry-run", stage.agent("claude", worker()).pane);
+    for (folder, server) in [(".codex", "usual"), ("of-server", "servers"), ("of-session", "sessions")] {
+        fs::create_dir(stage.home.join(folder)).unwrap();
+        fs::write(stage.home.join(folder).join("config.toml"), format!("mcp_servers.{server}.command = 'x'")).unwrap();
+    }
+    stage.run(&start).exits(0).mentions(r#""usual"={enabled=false}"#);
+    stage.tmux(&["set-environment", "-g", "CODEX_HOME", stage.home.join("of-server").to_str().unwrap()]);
+    stage.run(&start).exits(0).mentions(r#""servers"={enabled=false}"#);
+    stage.tmux(&["set-environment", "CODEX_HOME", stage.home.join("of-session").to_str().unwrap()]);
+    stage.run(&start).exits(0).mentions(r#""sessions"={enabled=false}"#);
+}
+
+#[test]
 fn flags_beat_the_worktrees_file_which_beats_the_users() {
     let stage = Stage::new();
     let pane = stage.agent("claude", worker()).pane;

@@ -24,16 +24,18 @@ pub struct Reviewer {
     pub account: BTreeMap<String, String>,
     environment: BTreeMap<String, String>,
     start: LaunchPlan,
+    neighbour: PaneRef,
 }
 
 impl Reviewer {
-    pub fn plan(
+    pub async fn plan(
         runner: &Runner,
         model: Option<&str>,
         allow_commands: bool,
         root: &Path,
         worker: Option<&Agent>,
         own: &BTreeMap<String, String>,
+        neighbour: PaneRef,
     ) -> Result<Self> {
         let launch = &runner.profile.launch;
         let mut command = launch.command.clone();
@@ -55,7 +57,10 @@ impl Reviewer {
             )
         })?;
         *program = found.to_string_lossy().into_owned();
-        let start = LaunchPlan::new(runner, mode, root, &environment)?;
+        // It finds the user's settings through what it inherits, such as `HOME`.
+        let mut all_variables = Tmux::inherited_variables(&neighbour).await?;
+        all_variables.extend(environment.clone());
+        let start = LaunchPlan::new(runner, mode, root, &all_variables)?;
         command.extend(launch.pane.iter().chain(&start.arguments).cloned());
         if let Some(model) = model {
             let usual = ["--model={model}".to_owned()];
@@ -65,12 +70,12 @@ impl Reviewer {
         // It may write no file, not even its answer.
         let answers = if runner.profile.answers == Answers::File { Answers::Screen } else { runner.profile.answers };
         let fallback = Fallback::of(answers, &unread(runner)).map(|fallback| fallback.why);
-        Ok(Self { command, fallback, account, environment, start })
+        Ok(Self { command, fallback, account, environment, start, neighbour })
     }
 
-    pub async fn open(&self, neighbour: &PaneRef) -> Result<PaneRef> {
+    pub async fn open(&self) -> Result<PaneRef> {
         self.start.prepare()?;
-        let (neighbour, _) = Tmux::look(neighbour).await?;
+        let (neighbour, _) = Tmux::look(&self.neighbour).await?;
         let opening =
             NewPane { directory: &self.start.directory, environment: &self.environment, command: &self.command };
         Tmux::open_beside(&neighbour, &opening).await.context("cannot open a pane for the reviewer")

@@ -1,8 +1,9 @@
 //! Looking at panes. It polls and never attaches, because a client would fire the user's hooks.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use tmux_interface::{CapturePane, DisplayMessage, ListPanes, TmuxCommand};
+use tmux_interface::{CapturePane, DisplayMessage, ListPanes, ShowEnvironment, TmuxCommand};
 
 use super::{Tmux, TmuxError, check_version};
 use crate::agent::screen::Caret;
@@ -149,6 +150,13 @@ impl Tmux {
         Ok(text.lines().map(str::trim_end).collect::<Vec<_>>().join("\n"))
     }
 
+    /// The variables that a new pane beside this one inherits: the server's, and over them the session's.
+    pub async fn inherited_variables(pane: &PaneRef) -> Result<BTreeMap<String, String>, TmuxError> {
+        let show = || ShowEnvironment::new().as_shell_commands();
+        let shows = [show().global().build(), show().target_session(pane.id.to_string()).build()];
+        Ok(parse_variables(&Self::at(&pane.socket).run(&shows, None).await?))
+    }
+
     /// `display-message` answers a bad target with the active pane. `capture-pane` fails on it, and ends the chain.
     async fn describe(&self, target: &str) -> Result<(PaneInfo, String), TmuxError> {
         let display = DisplayMessage::new().print().target_pane(target).message(format()).build();
@@ -156,6 +164,20 @@ impl Tmux {
         let (row, screen) = output.split_once(TERMINATOR).unwrap_or((&output, ""));
         Ok((parse(row)?, screen.to_owned()))
     }
+}
+
+/// Reads lines of `NAME="value"; export NAME;` and `unset NAME;`.
+fn parse_variables(script: &str) -> BTreeMap<String, String> {
+    let mut variables = BTreeMap::new();
+    let mut words = shlex::Shlex::new(script).map(|word| word.strip_suffix(';').unwrap_or(&word).to_owned());
+    while let Some(word) = words.next() {
+        if let Some((name, value)) = word.split_once('=') {
+            variables.insert(name.to_owned(), value.to_owned());
+        } else if word == "unset" {
+            variables.remove(&words.next().unwrap_or_default());
+        }
+    }
+    variables
 }
 
 #[cfg(test)]
@@ -168,5 +190,18 @@ mod tests {
         assert_eq!(parse(&row).unwrap().position, "dev:0.1");
         assert!(parse(&format!("{row}{SEPARATOR}")).is_err());
         assert!(parse(&row.replace(SEPARATOR, "_")).is_err());
+    }
+
+    #[test]
+    fn a_later_variable_replaces_or_removes_an_earlier_one() {
+        let script = r#"A="1"; export A;
+B="2"; export B;
+C="it's
+unset A; \"\$x\";"; export C;
+A="3"; export A;
+unset B;
+"#;
+        let expected = [("A", "3"), ("C", "it's\nunset A; \"$x\";")].map(|(name, value)| (name.into(), value.into()));
+        assert_eq!(parse_variables(script), expected.into());
     }
 }
