@@ -5,6 +5,7 @@ mod clis;
 mod model;
 mod panes;
 mod reviews;
+mod settings;
 mod stage;
 mod wire;
 
@@ -12,7 +13,8 @@ macro_rules! for_each_cli {
     ($($name:ident: $cli:ident),*) => {$(
         mod $name {
             for_each_cli!(@ $cli: panes::delivery, panes::hazards, panes::in_colour, panes::fallback, reviews::gate, reviews::whole_loop,
-                reviews::end_of_turn_hook, reviews::cleared_worker, reviews::default_model);
+                reviews::end_of_turn_hook, reviews::cleared_worker, reviews::default_model, settings::strangers_branch,
+                settings::own_settings);
         }
     )*};
     (@ $cli:ident: $($module:ident::$test:ident),*) => {$(

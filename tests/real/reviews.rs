@@ -21,7 +21,7 @@ fn verdict(passes: bool) -> Step {
 }
 
 /// Has the agent's own tool read the file that a prompt points to, and then goes on with the request and what followed.
-fn with_request(repo: &Path, turn: &Turn, next: impl Fn(&str, &[String]) -> Step) -> Step {
+pub fn with_request(repo: &Path, turn: &Turn, next: impl Fn(&str, &[String]) -> Step) -> Step {
     let file = turn.prompt.split_once("] Read all of ").and_then(|(_, rest)| rest.split(' ').next());
     match (file, turn.results.split_first()) {
         (Some(file), None) => Step::Read(repo.join(file)),
@@ -103,8 +103,7 @@ pub fn end_of_turn_hook(cli: Cli) {
     succeed(stage.loop_command(&["init", "--hook", &cli.name()]).envs(variables), 0);
     let pane = stage.launch(cli, cli.unattended(), &model);
     if cli == Cli::Codex {
-        eventually("its question about the hook", || stage.screen(&pane).contains("Hooks need review"));
-        stage.tmux(&["send-keys", "-t", &pane, "2", "Enter"]);
+        stage.answer(&pane, "Hooks need review", &["2", "Enter"]);
     }
     stage.becomes(&pane, "idle");
     stage.ask(0, &["send", &pane, BY_HAND]);
@@ -167,14 +166,7 @@ pub fn gate(cli: Cli) {
 /// A review that names no model is counted for the one that the CLI chose.
 pub fn default_model(cli: Cli) {
     let stage = Stage::new();
-    fs::write(stage.repo.join("new.txt"), "A change.\n").unwrap();
-    let model = Model::serve(cli, |_| verdict(true));
-    let mut review =
-        stage.loop_command(&["review", "--task", BY_HAND, "--reviewer", &format!("headless:{}", cli.name())]);
-    for (name, value) in cli.configure(&stage.home, &stage.repo, model.port) {
-        review.env(name, value).args(["--env", name]);
-    }
-    succeed(review.args(["--env", "npm_config_offline"]), 0);
+    succeed(&mut stage.review(cli, "headless", &Model::serve(cli, |_| verdict(true))), 0);
     let stats = stage.ask(0, &["stats"]);
     assert!(stats["reviewers"][0]["model"].is_string(), "{stats}");
 }

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal};
 use serde_json::Value;
 
 use crate::clis::Cli;
-use crate::model::Model;
+use crate::model::{BY_HAND, Model};
 
 /// The file under review, and the line of it that is not committed.
 pub const WORK: &str = "halve.py";
@@ -85,6 +85,13 @@ impl Stage {
         self.tmux(&["capture-pane", "-p", "-t", pane])
     }
 
+    /// Presses the keys once the pane shows the question.
+    #[track_caller]
+    pub fn answer(&self, pane: &str, question: &str, keys: &[&str]) {
+        eventually(question, || self.screen(pane).contains(question));
+        self.tmux(&[&["send-keys", "-t", pane], keys].concat());
+    }
+
     pub fn loop_command(&self, arguments: &[&str]) -> Command {
         let mut command = self.command(env!("CARGO_BIN_EXE_loop"));
         command.args(arguments);
@@ -111,6 +118,17 @@ impl Stage {
         let pane = self.tmux(&window);
         self.tmux(&["send-keys", "-t", &pane, &format!("{} {arguments}", cli.name()), "Enter"]);
         pane
+    }
+
+    /// `loop review` by the CLI in a `headless` or a `new` seat.
+    pub fn review(&self, cli: Cli, seat: &str, model: &Model) -> Command {
+        let mut review =
+            self.loop_command(&["review", "--task", BY_HAND, "--reviewer", &format!("{seat}:{}", cli.name())]);
+        for (name, value) in cli.configure(&self.home, &self.repo, model.port) {
+            review.env(name, value).args(["--env", name]);
+        }
+        review.args(["--env", "npm_config_offline"]);
+        review
     }
 
     /// The router and Codex's daemons, which outlive tmux. A daemon runs from a copy in this home.
