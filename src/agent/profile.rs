@@ -203,6 +203,7 @@ markers! {
     idle_footer,
     /// The conversation has had no prompt yet.
     fresh_title,
+    fresh_ghost,
     fresh_above,
     /// The same, but no proof of a reset, since it also shows while one is under way.
     cleared_above,

@@ -79,8 +79,8 @@ impl Profile {
         reading.pulse = latest.flat_map(str::chars).filter(|c| c.is_alphanumeric()).collect();
         reading.side_panel = side_panel;
         reading.compacting = found(&marks.compacting, status_row).is_some();
-        reading.fresh =
-            found(&marks.fresh_title, &screen.title).or_else(|| found(&marks.fresh_above, &above)).is_some();
+        let signs = [(&marks.fresh_title, &screen.title), (&marks.fresh_ghost, &ghost), (&marks.fresh_above, &above)];
+        reading.fresh = signs.iter().any(|(pattern, text)| found(pattern, text).is_some());
         reading.cleared = reading.state != Busy && found(&marks.cleared_above, &above).is_some();
         // In another mode, Enter would not send even our own text to the model.
         reading.draft = draft.filter(|_| reading.rule != "mode_footer");

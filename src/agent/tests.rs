@@ -226,13 +226,14 @@ fn a_pane_gets_every_vendor_variable_that_a_headless_call_gets() {
 }
 
 #[test]
-fn opencode_shows_its_side_panel_and_a_new_conversation_without_a_title() {
+fn opencode_shows_its_side_panel_and_a_new_conversation_whatever_its_title() {
     assert!(read_capture("opencode", "idle-sidebar-160.ansi").side_panel.is_some_and(|column| column < 130));
     assert_eq!(read_capture("opencode", "idle-answer-120.ansi").side_panel, None);
     assert_eq!(screen::left_of("空白 PASS   1,380 tokens", 10), "空白 PASS");
-    for mut row in records("screens/opencode/index.jsonl").into_iter().filter(|row| row["state"] == "idle") {
+    for mut row in records("screens/opencode/index.jsonl").into_iter().filter(|row| row["state"] != "draft") {
         let is_new = ["fresh", "after-new"].iter().any(|word| text(&row, "/file").contains(word));
-        row["title"] = "".into();
+        // The title of a conversation that no model has named.
+        row["title"] = "OpenCode".into();
         assert_eq!(runner("opencode").profile.read(&captured("opencode", &row), None).fresh, is_new, "{}", row["file"]);
     }
 }

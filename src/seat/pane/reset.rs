@@ -75,7 +75,7 @@ impl Reset {
 /// The screen says so, or under a fallback at least shows nothing any more of our earlier requests.
 fn looks_fresh(agent: &Agent, look: &Observation, entered: Time) -> bool {
     let markers = &agent.runner.profile.markers;
-    if markers.fresh_title.is_some() || markers.fresh_above.is_some() {
+    if markers.fresh_title.is_some() || markers.fresh_ghost.is_some() || markers.fresh_above.is_some() {
         return look.reading.fresh;
     }
     let shown = text_of(&look.screen.rows);
