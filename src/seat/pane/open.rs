@@ -39,6 +39,7 @@ impl Reviewer {
     ) -> Result<Self> {
         let launch = &runner.profile.launch;
         let mut command = launch.command.clone();
+        let worker = worker.map(|worker| (worker.runner.name.as_str(), &worker.process.environment));
         let account = environment(runner, worker, own);
         let mut environment = account.clone();
         let (mode, key) =
@@ -84,15 +85,38 @@ impl Reviewer {
 
 /// The reviewer uses the worker's account, unless it is another runner or this shell chooses another.
 /// The two sets are never mixed, so that one's key cannot go to the other's endpoint.
-fn environment(runner: &Runner, worker: Option<&Agent>, own: &BTreeMap<String, String>) -> BTreeMap<String, String> {
-    let workers = worker.map_or(own, |worker| &worker.process.environment);
+fn environment(
+    runner: &Runner,
+    worker: Option<(&str, &BTreeMap<String, String>)>,
+    own: &BTreeMap<String, String>,
+) -> BTreeMap<String, String> {
+    let workers = worker.map_or(own, |(_, variables)| variables);
     let launch = &runner.profile.launch;
     let is_account = |name: &str| launch.environment.iter().chain(&launch.providers).any(|it| name.starts_with(it));
-    let differs = own.iter().any(|(name, value)| is_account(name) && workers.get(name).is_some_and(|it| it != value));
-    let is_same_runner = worker.is_some_and(|worker| worker.runner.name == runner.name);
+    // A shell sets the XDG folders for every program, so they are no choice of an account.
+    let is_choice = |name: &str| is_account(name) && !name.starts_with("XDG_");
+    let differs = own.iter().any(|(name, value)| is_choice(name) && workers.get(name).is_some_and(|it| it != value));
+    let is_same_runner = worker.is_some_and(|(name, _)| name == runner.name);
     let mut chosen = if is_same_runner && !differs { workers.clone() } else { own.clone() };
     chosen.retain(|name, _| is_account(name) || is_network_variable(name));
     let paths: Vec<_> = [own.get("PATH"), workers.get("PATH")].into_iter().flatten().map(String::as_str).collect();
     chosen.extend([("PATH".to_owned(), paths.join(":")), (REVIEWER_VARIABLE.to_owned(), "1".to_owned())]);
     chosen
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_vendors_variable_in_the_shell_overrules_the_workers_folders() {
+        let variables = |data: &str, key: &str| {
+            [("XDG_DATA_HOME", data), ("OPENAI_API_KEY", key)].map(|(name, value)| (name.into(), value.into())).into()
+        };
+        let (runner, workers) = (Runner::headless("opencode").unwrap(), variables("/workers", "one"));
+        for (key, expected) in [("one", "/workers"), ("another", "/shells")] {
+            let chosen = environment(&runner, Some(("opencode", &workers)), &variables("/shells", key));
+            assert_eq!(chosen["XDG_DATA_HOME"], expected);
+        }
+    }
 }
