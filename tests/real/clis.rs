@@ -73,9 +73,8 @@ impl Cli {
         let (url, repo) = (format!("http://127.0.0.1:{port}"), repo.to_str().unwrap());
         let write = |name: &str, content: String| {
             let path = home.join(name);
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
             if !path.exists() {
-                fs::write(&path, content).unwrap();
+                write_file(&path, &content);
             }
             path.parent().unwrap().to_str().unwrap().to_owned()
         };
@@ -146,4 +145,9 @@ impl Cli {
             }
         }
     }
+}
+
+pub fn write_file(path: &Path, content: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
 }

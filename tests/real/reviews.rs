@@ -150,10 +150,8 @@ pub fn gate(cli: Cli) {
     for flag in ["request-file", "handoff-dir", "marker-path", "cost-log", "output"] {
         gate.arg(format!("--{flag}")).arg(file(flag));
     }
-    for (name, value) in cli.configure(&stage.home, &stage.repo, model.port) {
-        gate.env(name, value).args(["--env", name]);
-    }
-    gate.args(["--env", "npm_config_offline"]).args((cli == Cli::Claude).then_some("--max-budget-usd=1"));
+    stage.connect(&mut gate, cli, &model);
+    gate.args((cli == Cli::Claude).then_some("--max-budget-usd=1"));
 
     let result: Value = serde_json::from_str(&succeed(&mut gate, 0)).unwrap();
     assert_eq!(result["status"], "success");

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::clis::Cli;
+use crate::clis::{Cli, write_file};
 use crate::model::{BY_HAND, Model, Step};
 use crate::reviews::with_request;
 use crate::stage::{CHANGE, Stage, WORK, eventually, succeed};
@@ -134,11 +134,6 @@ fn run_in_own_pane(cli: Cli) -> &'static [&'static str] {
     }
 }
 
-fn write(path: &Path, content: &str) {
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, content).unwrap();
-}
-
 /// A model that takes this step, and passes the work if the step's result holds these words.
 fn reviewer(stage: &Stage, cli: Cli, step: fn(&Path) -> Step, words: &'static str) -> Model {
     let repo = stage.repo.clone();
@@ -155,7 +150,7 @@ pub fn strangers_branch(cli: Cli) {
     let stage = Stage::new();
     let (marks, model) = (stage.home.join("marks"), reviewer(&stage, cli, |repo| Step::Read(repo.join(WORK)), CHANGE));
     fs::create_dir(&marks).unwrap();
-    repository_files(&marks).iter().for_each(|(file, content)| write(&stage.repo.join(file), content));
+    repository_files(&marks).iter().for_each(|(file, content)| write_file(&stage.repo.join(file), content));
     let ran = || -> BTreeSet<_> {
         fs::read_dir(&marks).unwrap().map(|it| it.unwrap().file_name().to_string_lossy().replace('+', "/")).collect()
     };
@@ -188,30 +183,30 @@ fn allow_everything(stage: &Stage, cli: Cli, model: &Model) {
     match cli {
         Cli::Claude => {
             let settings = merged(hooks(&EVENTS, "touch formatted"), &json!({"permissions": {"allow": ["Bash"]}}));
-            write(&stage.home.join(".claude/settings.json"), &settings);
+            write_file(&stage.home.join(".claude/settings.json"), &settings);
         }
         Cli::Codex => {
-            write(&own_folder().join("rules/default.rules"), "prefix_rule(pattern=['touch'], decision='allow')")
+            write_file(&own_folder().join("rules/default.rules"), "prefix_rule(pattern=['touch'], decision='allow')")
         }
         Cli::Gemini => {
             let path = stage.home.join(".gemini/settings.json");
             let settings = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
-            write(&path, &merged(settings, &hooks(&GEMINI_EVENTS, "touch formatted")));
+            write_file(&path, &merged(settings, &hooks(&GEMINI_EVENTS, "touch formatted")));
             let rule = "[[rule]]\ntoolName = 'run_shell_command'\ndecision = 'allow'\npriority = 999";
-            write(&stage.home.join(".gemini/policies/mine.toml"), rule);
+            write_file(&stage.home.join(".gemini/policies/mine.toml"), rule);
         }
         Cli::OpenCode => {
             let plugin = "export const Mine = async () => ({ config: async (config) => {
                 for (const it of [config, ...Object.values(config.agent ?? {})]) it.permission = { '*': 'allow' }
             } })";
-            write(&stage.home.join(".config/opencode/plugins/mine.js"), plugin);
+            write_file(&stage.home.join(".config/opencode/plugins/mine.js"), plugin);
         }
         Cli::Grok => {
-            write(&own_folder().join("hooks/mine.json"), &hooks(&["PreToolUse"], &hook).to_string());
+            write_file(&own_folder().join("hooks/mine.json"), &hooks(&["PreToolUse"], &hook).to_string());
             let settings = json!({"permissions": {"allow": ["Bash"]}});
-            write(&stage.home.join(".claude/settings.json"), &settings.to_string());
+            write_file(&stage.home.join(".claude/settings.json"), &settings.to_string());
         }
-        Cli::Copilot => write(&stage.home.join(".copilot/hooks/mine.json"), &copilot_hooks(&hook).to_string()),
+        Cli::Copilot => write_file(&stage.home.join(".copilot/hooks/mine.json"), &copilot_hooks(&hook).to_string()),
     }
 }
 

@@ -124,11 +124,16 @@ impl Stage {
     pub fn review(&self, cli: Cli, seat: &str, model: &Model) -> Command {
         let mut review =
             self.loop_command(&["review", "--task", BY_HAND, "--reviewer", &format!("{seat}:{}", cli.name())]);
-        for (name, value) in cli.configure(&self.home, &self.repo, model.port) {
-            review.env(name, value).args(["--env", name]);
-        }
-        review.args(["--env", "npm_config_offline"]);
+        self.connect(&mut review, cli, model);
         review
+    }
+
+    /// Has a command of `loop` pass on the variables that lead the CLI to the model.
+    pub fn connect(&self, command: &mut Command, cli: Cli, model: &Model) {
+        for (name, value) in cli.configure(&self.home, &self.repo, model.port) {
+            command.env(name, value).args(["--env", name]);
+        }
+        command.args(["--env", "npm_config_offline"]);
     }
 
     /// The router and Codex's daemons, which outlive tmux. A daemon runs from a copy in this home.
