@@ -47,6 +47,7 @@ pub(super) fn overrides(host: &Host<'_>, mode: Mode, _: StartFolder<'_>) -> Over
     if mode != Mode::ReadOnly {
         return Overrides::default();
     }
+    // The folder is reused, so an empty list must replace an earlier one.
     let plugins = Vec::from_iter(has_plugins(host).then(|| format!("./{GUARD_FILE}")));
     let config = json!({"$schema": "https://opencode.ai/config.json", "plugin": plugins});
     let files = [("opencode.jsonc", config.to_string()), (GUARD_FILE, GUARD.to_owned())];
