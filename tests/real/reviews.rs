@@ -85,6 +85,8 @@ pub fn whole_loop(cli: Cli) {
     assert_eq!(histories(&shared), [0, 0, 1, 0], "the worker keeps its context and the opened reviewer does not");
     assert_eq!(succeed(stage.command("git").args(["status", "--porcelain"]), 0), format!(" M {WORK}\n"));
     assert!(!succeed(&mut stage.loop_command(&["report"]), 0).contains("weaker evidence"));
+    let stats = stage.ask(0, &["stats"]);
+    assert!(stats["reviewers"][0]["model"].is_string() && stats["workers"][0]["model"].is_string(), "{stats}");
 }
 
 /// The hook starts one loop, and its reviewer is told what the worker ran.

@@ -12,6 +12,9 @@ use crate::agent::{Dialect, Runner};
 use crate::model::turn::Cursor;
 use crate::sys::files::below;
 
+/// Codex names the model a few records before the prompt.
+const MODEL_WITHIN_BYTES: u64 = 1 << 18;
+
 /// Reads a runner's transcripts, whether they are files or a database.
 pub struct Archive {
     pub dialect: &'static dyn Dialect,
@@ -41,6 +44,15 @@ impl Archive {
         if self.is_database() { database::write_ahead_log(transcript) } else { transcript.to_owned() }
     }
 
+    /// The model that a file names shortly before the cursor.
+    pub fn model_before(&self, cursor: &Cursor) -> Option<String> {
+        if self.is_database() {
+            return None;
+        }
+        let records = self.read(&cursor.transcript, cursor.offset.saturating_sub(MODEL_WITHIN_BYTES))?;
+        last_model(records.take_while(|record| record.start < cursor.offset))
+    }
+
     /// Whether no prompt came before the record at the cursor.
     pub fn begins_at(&self, cursor: &Cursor) -> bool {
         self.read(&cursor.transcript, 0).is_some_and(|records| {
@@ -56,7 +68,10 @@ pub fn model_of(runner: &Runner, home: &Path, id: &str) -> Option<String> {
     let pattern =
         runner.profile.files.transcripts.replace("{project}", "*").replace("{id}", &glob::Pattern::escape(id));
     let transcripts = below(home, &pattern).map(|file| if archive.is_database() { file.join(id) } else { file });
-    let records = transcripts.filter_map(|transcript| archive.read(&transcript, 0)).flatten();
+    last_model(transcripts.filter_map(|transcript| archive.read(&transcript, 0)).flatten())
+}
+
+fn last_model(records: impl Iterator<Item = Record>) -> Option<String> {
     let entries = records.flat_map(|record| record.entries);
     entries.filter_map(|entry| if let Entry::Model(name) = entry { Some(name) } else { None }).last()
 }

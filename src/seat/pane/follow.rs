@@ -58,14 +58,16 @@ pub struct Follower {
 
 impl Follower {
     pub fn new(runner: &Runner, cursor: Cursor) -> Self {
+        let archive = Archive::of(runner);
+        let model = archive.model_before(&cursor);
         Self {
-            archive: Archive::of(runner),
+            archive,
             watch: FallbackWatch::at(&cursor),
             subagents: runner.profile.files.subagents.clone(),
             cursor,
             assembler: Assembler::default(),
             tool_log: ToolLog::default(),
-            model: None,
+            model,
             is_continued: false,
             subagent_progress: BTreeMap::new(),
             last_answer: None,
