@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 pub const LARGEST_STDOUT: usize = 128 << 20;
-const STDERR_TAIL: usize = 64 << 10;
+pub(super) const STDERR_TAIL: usize = 64 << 10;
 /// How long and how much to read once the child has ended. Only a process that it left behind can keep a pipe open.
 const DRAIN_TIME: Duration = Duration::from_secs(2);
 const DRAIN_SIZE: u64 = 1 << 20;
@@ -49,34 +49,9 @@ impl ChildEnd {
 
 /// Runs the command to its end, or kills it at the deadline, with its process group if it leads one.
 pub async fn run(command: &mut Command, input: Option<&str>, deadline: Duration) -> io::Result<ChildOutput> {
-    run_on_bytes(command, input.map(str::as_bytes), deadline).await.map(ChildOutput::into_text)
-}
-
-/// As [`run`], for a caller that is not async and whose data is not text.
-pub fn run_blocking(
-    command: &mut Command,
-    input: Option<&[u8]>,
-    deadline: Duration,
-) -> io::Result<ChildOutput<Vec<u8>>> {
-    // The caller's thread may be inside a runtime already, and runtimes do not nest.
-    let run = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(run_on_bytes(command, input, deadline))
-    };
-    std::thread::scope(|threads| {
-        let thread = std::thread::Builder::new().spawn_scoped(threads, run)?;
-        thread.join().map_err(|_| io::Error::other("the thread that ran it failed"))?
-    })
-}
-
-async fn run_on_bytes(
-    command: &mut Command,
-    input: Option<&[u8]>,
-    deadline: Duration,
-) -> io::Result<ChildOutput<Vec<u8>>> {
     let mut child = RunningChild::spawn(command, input.is_some())?;
-    let end = child.wait(input, Some(deadline), &|_| {}, pending()).await?;
-    Ok(child.finish(end).await)
+    let end = child.wait(input.map(str::as_bytes), Some(deadline), &|_| {}, pending()).await?;
+    Ok(child.finish(end).await.into_text())
 }
 
 /// A child that has been started. Dropping it kills the child.
