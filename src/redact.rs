@@ -1,5 +1,6 @@
 //! The one place where credentials are taken out of text, before it is stored, shown or passed on.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -74,26 +75,36 @@ const TOKENS: [&str; 19] = [
 /// A pattern, and a test of what it matched after its group `keep`, which names the secret and stays.
 type Rule = (&'static str, fn(&str) -> bool);
 
+/// In a pattern, `{start}` stands for what may come before a token. An escape or a colour code ends in a letter or digit.
+const START: &str =
+    r"(?:\b|_|\\[a-z]|\\[xu][[:xdigit:]]{2,4}|\\[0-7]{3}|[%=][[:xdigit:]]{2}|%25[[:xdigit:]]{2}|\[[0-9;:]*[mK])";
+/// `{gap}` stands for one thing that may lie between a name, its sign and its value: a space, a quote or a colour code.
+const GAP: &str = r#"(?:[ \t"']|\\["'nt]|%2[02]|(?:\x1b|\\e|\\033|\\x1[bB]|\\u001[bB])\[[0-9;:]*[mK])"#;
+const PRIVATE_KEY: &str = r#"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----[A-Za-z0-9+/=\s\\:,"'-]*?-----END [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"#;
+
 /// Shapes that code has too. A value takes in a bracket after it, by which a call is told from a key.
-const CREDENTIALS: [Rule; 8] = [
-    (r"\bsk-[\w-]{8,}", is_model_key),
+const CREDENTIALS: [Rule; 9] = [
+    (r"sk-(?:ant|proj|svcacct)-[\w-]{8,}", is_model_key),
+    (r"(?<keep>{start})sk-[\w-]{8,}", is_model_key),
+    (PRIVATE_KEY, has_body),
+    (r"(?<keep>(?i:authorization){gap}*(?::|%3A){gap}*(?i:bearer|basic){gap}+)[\w.~+/=-]{6,}", is_opaque),
     (
-        r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----[A-Za-z0-9+/=\s\\:,-]*?-----END [A-Z ]*PRIVATE KEY(?: BLOCK)?-----",
-        always,
-    ),
-    (r#"(?<keep>\b(?i:authorization)["']?:[ \t]*["']?(?i:bearer|basic)[ \t]+)[\w.~+/=-]{6,}"#, is_opaque),
-    (
-        r#"(?<keep>\b(?:ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN|(?:ANTHROPIC|OPENAI|CODEX|XAI|GROK|GEMINI|GOOGLE|GOOGLE_CLOUD|CURSOR)_API_KEY)["']?(?:=|[ \t]*[=:][ \t]*["'])["']?)[\w.~+/=-]+[(\[]?"#,
+        r#"(?<keep>(?:ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN|(?:ANTHROPIC|OPENAI|CODEX|XAI|GROK|GEMINI|GOOGLE|GOOGLE_CLOUD|CURSOR)_API_KEY)\\?["']?(?:=|%3D|[ \t]*[=:][ \t]*\\?["'])\\?["']?)[\w.~+/=-]+[(\[]?"#,
         is_opaque,
     ),
-    (r"(?<keep>\b[A-Z_]+_(?:API_KEY|AUTH_TOKEN):[ \t]*)[\w-]{12,}[(\[]?", is_opaque),
+    (r"(?<keep>[A-Z]_(?:API_KEY|AUTH_TOKEN):[ \t]*)[\w-]{12,}[(\[]?", is_opaque),
     (
-        r#"(?<keep>(?i:(?:api|access|secret|account)[_-]?key|secret|token|password)["']?[ \t]*[=:][ \t]*["']?)[\w+/=-]{20,}[(\[]?"#,
+        r"(?<keep>(?i:(?:api|access|secret|account)[_-]?key|secret|token|password){gap}*(?:[=:]|%3[AD]){gap}*)[\w+/=-]{20,}[(\[]?",
         is_random,
     ),
-    (r"(?<keep>\bANTHROPIC_CUSTOM_HEADERS=)[[:print:]]+", always),
+    (r"(?<keep>ANTHROPIC_CUSTOM_HEADERS=)[[:print:]]+", always),
     (r#"(?<keep>://[\w.%+~-]*:)[[:graph:]--[/?#"'`]]+(?<after>@)"#, is_password),
 ];
+
+/// Code that only names a key's first and last line has no body between them.
+fn has_body(block: &str) -> bool {
+    block.split("-----").nth(2).is_some_and(|body| body.contains(char::is_alphanumeric))
+}
 
 fn always(_: &str) -> bool {
     true
@@ -142,6 +153,7 @@ const PRIVATE: [&str; 4] = [
 type Compiled = (Regex, fn(&str) -> bool);
 
 fn compile(source: &str, is_secret: fn(&str) -> bool) -> Compiled {
+    let source = source.replace("{start}", START).replace("{gap}", GAP);
     (Regex::new(&format!("(?-u){source}")).expect("constant pattern"), is_secret)
 }
 
@@ -165,10 +177,17 @@ pub fn prepare() {
 /// Takes out credentials and nothing else, as befits text that is relayed to an agent.
 pub fn credentials(text: &str) -> String {
     static PATTERNS: LazyLock<Vec<Compiled>> = LazyLock::new(|| {
-        let tokens = compile(&format!(r"\b(?:{})", TOKENS.join("|")), always);
+        let tokens = compile(&format!("(?<keep>{{start}})(?:{})", TOKENS.join("|")), always);
         CREDENTIALS.into_iter().map(|(source, is_secret)| compile(source, is_secret)).chain([tokens]).collect()
     });
     mask(&PATTERNS, text)
+}
+
+/// Takes out the body of each private key and keeps every line break, so that line numbers stay true.
+pub fn private_keys(text: &str) -> Cow<'_, str> {
+    static KEY: LazyLock<Regex> = LazyLock::new(|| compile(PRIVATE_KEY, always).0);
+    static BODY: LazyLock<Regex> = LazyLock::new(|| compile("[A-Za-z0-9+/=]{16,}", always).0);
+    KEY.replace_all(text, |found: &Captures<'_>| BODY.replace_all(&found[0], MASK).into_owned())
 }
 
 /// Takes out credentials and private addresses, from text that goes to no agent.

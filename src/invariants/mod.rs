@@ -73,11 +73,15 @@ pub fn screen(capture: &str, width: u8, [x, y]: [u8; 2], visible: bool) {
 
 /// No surroundings hide a key.
 pub fn redaction(before: &str, after: &str) {
-    const KEY: &str = "sk-ant-0Secret0Secret0";
-    let text = format!("{before} {KEY}{after}");
-    let is_ours_alone = !before.contains(KEY) && !after.contains(KEY);
-    for redacted in [redact::credentials(&text), redact::stored(&text)].into_iter().filter(|_| is_ours_alone) {
-        assert!(!redacted.contains(KEY), "{text:?}");
+    const BODY: &str = "0Secret0Secret0Secret0Secret0Secret0";
+    if before.contains(BODY) || after.contains(BODY) {
+        return;
+    }
+    let leads = [" ", r"\n", r"\t", "%20", "%3D", "\x1b[1;32m", r"\033[0m", r"\u0020", "=3D", "_"];
+    let after_a_lead = leads.iter().flat_map(|lead| ["sk-", "ghp_", "AIza"].map(|prefix| format!("{lead}{prefix}")));
+    for key in after_a_lead.chain(["sk-ant-".to_owned()]) {
+        let text = format!("{before}{key}{BODY}{after}");
+        assert!(!redact::credentials(&text).contains(BODY), "{text:?}");
     }
 }
 
