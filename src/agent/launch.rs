@@ -27,9 +27,11 @@ pub struct Launch {
     pub pane: Vec<String>,
     /// Arguments for every mode.
     pub always: Vec<String>,
+    /// Variables for every mode.
+    pub variables: BTreeMap<String, String>,
     pub read_only: Vec<String>,
     pub read_only_variables: BTreeMap<String, String>,
-    /// Read-only, it cannot run `git diff`, so its request carries the change.
+    /// Read-only, it can run no command.
     pub read_only_lacks_shell: bool,
     /// In place of `read_only` under `--allow-commands`.
     pub with_commands: Vec<String>,
@@ -40,6 +42,8 @@ pub struct Launch {
     pub files: BTreeMap<String, String>,
     /// Paths in a repository from which it runs commands, whatever its arguments. It is never started beside one.
     pub repository_files: Vec<String>,
+    /// The names of files, at any depth, that it takes for instructions. It starts outside a repository that has one.
+    pub rule_files: Vec<String>,
     pub outside: Option<Outside>,
     /// The command with which the user gets back the conversation `{id}`.
     pub resume: Option<String>,

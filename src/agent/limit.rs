@@ -19,6 +19,9 @@ fn pattern(parts: &[&str]) -> Regex {
 ///
 /// `flagged` says that the CLI's own error code names a limit. `said_at` is in the zone in which the agent shows times.
 pub fn ending<Zone: TimeZone>(message: String, flagged: bool, said_at: &DateTime<Zone>) -> Ending {
+    if is_too_long(&message) {
+        return Ending::TooLong(message.into());
+    }
     let stated = stated_time(&message, said_at);
     // Credits that run out "until 3pm" come back by themselves.
     let lifts = if is_cap(&message) { stated.is_some() } else { flagged || is_limit(&message) };
@@ -39,6 +42,18 @@ pub fn is_limit(message: &str) -> bool {
         ])
     });
     LIMIT.is_match(message)
+}
+
+/// Whether the request is more than the model, or the account's limit for one minute, can take.
+fn is_too_long(message: &str) -> bool {
+    static TOO_LONG: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(&[
+            r"(prompt|input|request|payload|message|entity)( is| was)?[ _]too[ _](long|large)|context[ _]length[ _]exceeded",
+            r"|maximum (context|prompt) length|(exceed\w*|out of room in|larger than)[ -~]{0,40} context (window|length|limit|size)",
+            r"|(input|prompt) (token count|exceeds)[ -~]{0,60}(maximum|limit)|context ?(window ?(will ?)?)?overflow",
+        ])
+    });
+    TOO_LONG.is_match(message)
 }
 
 /// Whether it takes money or another plan to go on.
@@ -146,6 +161,22 @@ mod tests {
     }
 
     #[test]
+    fn a_request_that_is_too_long_is_told_from_a_limit() {
+        for message in [
+            "Prompt is too long",
+            "Your input exceeds the context window of this model.",
+            "Codex ran out of room in the model's context window.",
+            "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576).",
+            "This model's maximum prompt length is 131072 but the request contains 150000 tokens.",
+            "prompt token count of 150000 exceeds the limit of 128000",
+            "429 Request too large for gpt on tokens per min (TPM): Limit 30000, Requested 50000.",
+        ] {
+            assert_eq!(ending(message.to_owned(), true, &Utc::now()), Ending::TooLong(message.into()));
+        }
+        assert!(!is_too_long("This request would exceed the rate limit of 30,000 input tokens per minute."));
+    }
+
+    #[test]
     fn a_delay_counts_from_the_message() {
         assert_eq!(read("Rate limit reached. Please try again in 3s. Visit the docs."), "2026-12-25 10:00:03");
         assert_eq!(read("Usage limit. Try again in 2 hours and 5 minutes"), "2026-12-25 12:05:00");
@@ -220,7 +251,7 @@ mod tests {
 
     #[test]
     fn other_errors_are_no_limits() {
-        for message in ["403: this API requires a quota project", "Prompt is too long", "500. Try again in 3s"] {
+        for message in ["403: this API requires a quota project", "Invalid model name", "500. Try again in 3s"] {
             assert_eq!(read(message), "failed", "{message}");
         }
     }

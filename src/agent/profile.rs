@@ -246,6 +246,15 @@ impl Files {
 }
 
 impl ComposerMarks {
+    /// The text with a backslash before each `@` that would attach a file, and a line that says so.
+    pub fn without_attachments(&self, text: &str) -> String {
+        let Some(pattern) = self.attachment.as_ref().and_then(Pattern::regex).filter(|it| it.is_match(text)) else {
+            return text.to_owned();
+        };
+        let escaped = pattern.replace_all(text, |found: &regex::Captures<'_>| found[0].replace('@', r"\@"));
+        format!("{escaped}\n\nA backslash was put before at signs above, so that they attach no file. Read past it.\n")
+    }
+
     fn named(&self) -> impl Iterator<Item = (&'static str, &Pattern)> {
         let optional = [
             ("top", &self.top),

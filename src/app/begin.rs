@@ -12,10 +12,12 @@ use super::permissions::PermissionOptions;
 use super::seating::{PlannedSeat, Seating, agent_in, close_opened, ensure_free};
 use super::{looser, project_rules};
 use crate::agent::Runners;
-use crate::app::change::Worktree;
+use crate::app::change::{Worktree, snapshot_files};
+use crate::app::material::Material;
 use crate::app::router::launch;
 use crate::config::{self, Config, Overrides, ProjectFiles, SeatSpec, Settings, Unapproved};
 use crate::model::change::Base;
+use crate::model::coverage::Coverage;
 use crate::model::error::WithKind;
 use crate::model::id::SeatId;
 use crate::model::policy::Policy;
@@ -25,12 +27,12 @@ use crate::notify;
 use crate::redact::Masked;
 use crate::rules::machine::Loop;
 use crate::rules::machine::setup::{FOLDER, Setup};
-use crate::rules::protocol::Protocol;
+use crate::rules::protocol::{Opening, Protocol};
 use crate::seat::launch::own_variables;
 use crate::seat::pane::agent::Agent;
 use crate::seat::pane::caller::Caller;
 use crate::store::{Store, artifacts, catalog};
-use crate::sys::git::{Exclusions, Repo};
+use crate::sys::git::{Contents, Globs, Repo, Trees};
 use crate::sys::tmux::Tmux;
 
 /// What a command may say about any loop that it begins. The settings decide the rest.
@@ -74,6 +76,8 @@ pub enum CommandWaits {
 pub struct Ready {
     pub draft: Draft,
     pub seats: Vec<PlannedSeat>,
+    /// What the reviewers would be given now. `None` unless they review a change to code.
+    pub coverage: Option<Coverage>,
     protocol: Protocol,
     by_worker: bool,
 }
@@ -85,6 +89,7 @@ pub struct StartedLoop {
     pub pid: Option<u32>,
     /// The worker itself asked for it.
     pub by_worker: bool,
+    pub coverage: Option<Coverage>,
     /// What the user should know, and the event log keeps.
     pub warnings: Vec<String>,
 }
@@ -109,7 +114,7 @@ impl Draft {
             config = Config::load(Some(&root), &options.settings)?;
         }
         let Config { settings, templates, worktree_overrides, unapproved, without_flags, .. } = config;
-        Exclusions::new(&settings.fingerprint_exclude)?;
+        Globs::new(&[&settings.fingerprint_exclude[..], &settings.generated].concat())?;
         let (artifacts, policy) = (artifacts_folder(&settings, &root)?, settings.policy());
         let setup = Setup {
             task: options.task()?,
@@ -120,6 +125,8 @@ impl Draft {
             notify_webhook: settings.notify_webhook.clone(),
             notify_desktop: settings.notify_desktop,
             fingerprint_exclude: settings.fingerprint_exclude.clone(),
+            generated: settings.generated.clone(),
+            artifacts: artifacts.clone().unwrap_or_default(),
             worktree_overrides,
             templates,
             more_rules: settings.rules.clone(),
@@ -195,7 +202,17 @@ impl Draft {
             self.setup.agent_flags =
                 looser::flags(&repo, &self.without_flags, &self.settings, self.setup.base_commit.as_ref());
         }
-        Ok(Ready { draft: self, seats, protocol, by_worker })
+        let reviews_change = protocol.document().is_none() && protocol.opening() != Opening::Panel;
+        let coverage = self.setup.base_commit.as_ref().filter(|_| reviews_change).map(|base| self.measure(&repo, base));
+        Ok(Ready { coverage: coverage.transpose()?, draft: self, seats, protocol, by_worker })
+    }
+
+    fn measure(&self, repo: &Repo, base: &Base) -> Result<Coverage> {
+        let (mut trees, reviewers) = (Trees::new(repo)?, self.reviewers.iter().map(|it| it.0).collect::<Vec<_>>());
+        let snapshot = snapshot_files(&mut trees, &self.setup, Contents::Copied)?;
+        let material =
+            Material::deal(&mut trees, (&self.setup, &self.policy), (&base.commit, &snapshot), &reviewers, None);
+        Ok(material?.coverage)
     }
 }
 
@@ -217,7 +234,7 @@ impl Ready {
         let reservation = catalog::reserve(&root)?;
         self.ensure_free()?;
         let warnings = self.warnings();
-        let Self { mut draft, seats, protocol, by_worker } = self;
+        let Self { mut draft, seats, coverage, protocol, by_worker } = self;
         let id = catalog::new_id(&root, Utc::now());
         draft.artifacts.as_deref().map(artifacts::prepare).transpose()?;
         let seats = draft.seating().take(seats).await?;
@@ -241,7 +258,7 @@ impl Ready {
         warnings.iter().for_each(|warning| store.warn(&state, warning));
         let pid = launch::ensure_router(&store).after_sending()?;
         drop(reservation);
-        Ok(StartedLoop { store, state, pid, by_worker, warnings })
+        Ok(StartedLoop { store, state, pid, by_worker, coverage, warnings })
     }
 }
 

@@ -1,48 +1,47 @@
-//! The change under review: its snapshots, and how reviewers are shown it.
+//! The change under review: its snapshots, and what a loop learns from each.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::material::{Material, Narrowing};
 use super::{project_rules, waivers};
 use crate::model::change::{Base, Comparison, Snapshot};
-use crate::model::text::{count, fenced};
-use crate::redact::Masked;
+use crate::model::coverage::View;
+use crate::rules::diff::Diff;
 use crate::rules::machine::Loop;
+use crate::rules::machine::setup::Setup;
 use crate::rules::machine::state::Phase;
-use crate::seat::headless::artifacts::sha256;
-use crate::store::{Store, location};
-use crate::sys::files;
-use crate::sys::git::{Contents, Diff, Exclusions, Repo, Trees};
+use crate::store::Store;
+use crate::sys::git::{Contents, DiffTerms, Globs, Repo, Trees};
 
-/// How much of a diff goes into a request.
-const REQUEST_CAP: usize = 384 << 10;
-/// How much of a request a list of paths may take.
-const NAMES_CAP: usize = 24 << 10;
+/// How much content of new files a diff holds outside a review's parts.
+pub const NEW_CONTENT: u64 = 16 << 20;
 
 /// The worktree at one moment, for a command that shows its change or must know what is changed while agents work.
 pub struct Worktree {
     pub snapshot: Snapshot,
     trees: Trees,
-    excluded: Exclusions,
+    excluded: Globs,
 }
 
 impl Worktree {
     pub fn snapshot(root: &Path, exclude: &[String]) -> Result<Self> {
         let mut trees = Trees::new(&Repo::open(root)?)?;
-        Ok(Self { snapshot: trees.snapshot(Contents::Copied)?, trees, excluded: Exclusions::new(exclude)? })
+        Ok(Self { snapshot: trees.snapshot(Contents::Copied)?, trees, excluded: Globs::new(exclude)? })
     }
 
     pub fn repo(&self) -> &Repo {
         &self.trees.repo
     }
 
-    pub fn diff(&mut self, base: &Base) -> Result<Diff> {
-        self.trees.diff(&base.commit, &self.snapshot)
+    pub fn diff(&mut self, base: &Base, generated: &[String]) -> Result<Diff> {
+        let terms = DiffTerms { base: &base.commit, generated: &Globs::new(generated)?, room: NEW_CONTENT };
+        self.trees.diff(&base.commit, &self.snapshot, &terms)
     }
 
     pub fn is_unchanged_from(&mut self, base: &Base) -> Result<bool> {
-        Ok(self.trees.changed(&base.commit, &self.snapshot.tree, &Exclusions::new(&[])?)?.is_empty())
+        Ok(self.trees.changed(&base.commit, &self.snapshot.tree, &Globs::default())?.is_empty())
     }
 
     /// The paths that have changed since. The agents are paid by then, so a failure is one more line and no error.
@@ -54,7 +53,7 @@ impl Worktree {
 
     /// Keeps the snapshot with a loop.
     pub fn keep(&mut self, store: &Store) -> Result<()> {
-        self.trees.keep(self.snapshot.head.as_deref(), &self.snapshot.tree, &store.objects())
+        self.trees.keep(self.snapshot.head.as_deref(), &self.snapshot.tree, &[], &store.objects())
     }
 }
 
@@ -68,113 +67,69 @@ pub fn trees_of(store: &Store, repo: &Repo) -> Result<Trees> {
 pub fn take_snapshot(trees: &mut Trees, state: &Loop, contents: Contents) -> Result<Snapshot> {
     match state.protocol().document() {
         Some(file) => trees.snapshot_file(file).with_context(|| format!("cannot read {file}")),
+        None => snapshot_files(trees, state.setup(), contents),
+    }
+}
+
+pub fn snapshot_files(trees: &mut Trees, setup: &Setup, contents: Contents) -> Result<Snapshot> {
+    match &setup.checkout {
+        Some(checkout) => trees.snapshot_checkout(&Repo::open(&checkout.folder)?, contents),
         None => trees.snapshot(contents),
     }
 }
 
 /// Takes the snapshot that the loop wants. One that a review will be about is kept.
 pub fn compare(store: &Store, state: &Loop) -> Result<Comparison> {
-    let (repo, is_opening) = (Repo::open(state.setup().files())?, state.phase() == Phase::Snapshotting);
-    if let Some(checkout) = state.setup().checkout.as_ref().filter(|_| is_opening && state.round().is_some()) {
-        repo.reset_checkout(&checkout.commit)?;
+    let (setup, is_opening) = (state.setup(), state.phase() == Phase::Snapshotting);
+    if let Some(checkout) = setup.checkout.as_ref().filter(|_| is_opening && state.round().is_some()) {
+        Repo::open(&checkout.folder)?.reset_checkout(&checkout.commit)?;
     }
+    let repo = Repo::open(&setup.root)?;
     let mut trees = trees_of(store, &repo)?;
     let snapshot = take_snapshot(&mut trees, state, if is_opening { Contents::Copied } else { Contents::Hashed })?;
     let base = state.reviews_code().then(|| base_of(&repo, state)).transpose()?;
-    let (own_files, mut comparison) = (Exclusions::new(&[])?, Comparison::default());
-    let excluded =
-        if base.is_some() { Exclusions::new(&state.setup().fingerprint_exclude)? } else { own_files.clone() };
-    match state.snapshot() {
-        Some(last) => comparison.changed = trees.changed(&last.tree, &snapshot.tree, &excluded)?,
+    let excluded = if base.is_some() { Globs::new(&setup.excluded())? } else { Globs::default() };
+    let changed = match state.snapshot() {
+        Some(last) => trees.changed(&last.tree, &snapshot.tree, &excluded)?,
         // A review that state version 1 began.
-        None => comparison.changed.push("(no snapshot was kept)".to_owned()),
-    }
+        None => vec!["(no snapshot was kept)".to_owned()],
+    };
+    let mut comparison = Comparison { snapshot, base, changed, ..Comparison::default() };
     if is_opening {
-        let base = base.as_ref().map(|base| base.commit.as_str());
-        let changed = base.map(|base| trees.changed(base, &snapshot.tree, &own_files)).transpose()?;
-        comparison.is_empty = changed.as_ref().is_some_and(Vec::is_empty);
-        let home = Repo::open(&state.setup().root)?;
-        if let Some(changed) = &changed {
-            comparison.waivers = waivers::for_review(&home, state, &trees, &snapshot.tree, changed)?;
-        }
-        let paths = changed.unwrap_or_else(|| Vec::from_iter(state.protocol().document().map(str::to_owned)));
-        comparison.rules = project_rules::find(&home, state.setup(), &paths)?;
-        trees.keep(state.snapshot().map(|last| last.tree.as_str()).or(base), &snapshot.tree, &store.objects())?;
-    } else if let Some((base, last)) = base.as_ref().zip(state.snapshot()) {
-        comparison.vanished = trees.vanished(&base.commit, last, &snapshot, &comparison.changed)?;
+        prepare_review(store, state, &mut trees, &mut comparison)?;
+    } else if let Some((base, last)) = comparison.base.as_ref().zip(state.snapshot()) {
+        comparison.vanished = trees.vanished(&base.commit, last, &comparison.snapshot, &comparison.changed)?;
     }
-    Ok(Comparison { snapshot, base, ..comparison })
+    Ok(comparison)
+}
+
+/// Adds what a new round needs, and keeps its snapshot and the parts of its diff.
+fn prepare_review(store: &Store, state: &Loop, trees: &mut Trees, comparison: &mut Comparison) -> Result<()> {
+    let (setup, snapshot, repo) = (state.setup(), &comparison.snapshot, trees.repo.clone());
+    let last = state.snapshot().map(|last| last.tree.as_str());
+    let Some(base) = &comparison.base else {
+        comparison.rules =
+            project_rules::find(&repo, setup, &Vec::from_iter(state.protocol().document().map(str::to_owned)))?;
+        return trees.keep(last, &snapshot.tree, &[], &store.objects());
+    };
+    let reviewers: Vec<_> = state.reviewers().map(|seat| seat.id).collect();
+    let reviewed = state.cycles().iter().rev().skip(1).find_map(|cycle| cycle.rounds.last()?.snapshot.as_ref());
+    let narrowing = reviewed.filter(|_| state.is_fixes_only()).map(|reviewed| Narrowing {
+        view: View::Fixes,
+        from: reviewed.tree.clone(),
+        seats: reviewers.clone(),
+    });
+    let material = Material::deal(trees, (setup, state.policy()), (&base.commit, snapshot), &reviewers, narrowing)?;
+    material.store(store, state.next_round())?;
+    trees.keep(last.or(Some(&base.commit)), &snapshot.tree, &material.secrets(), &store.objects())?;
+    comparison.is_empty = material.coverage.has_nothing_to_show() && material.coverage.withheld_tracked().is_empty();
+    comparison.waivers = waivers::for_review(&repo, state, trees, &snapshot.tree, &material.paths)?;
+    comparison.rules = project_rules::find(&repo, setup, &material.paths)?;
+    comparison.coverage = material.coverage;
+    Ok(())
 }
 
 fn base_of(repo: &Repo, state: &Loop) -> Result<Base> {
     let base = state.setup().base_commit.clone().map_or_else(|| repo.base(state.setup().base.as_deref()), Ok)?;
     Ok(state.base_named_by_worker().and_then(|words| repo.widened(&base, words)).unwrap_or(base))
-}
-
-/// The section of a review request that shows the change. Every reviewer can read the whole diff in a file, and one
-/// without a shell also gets as much as fits.
-pub fn section(store: &Store, state: &Loop, has_shell: bool) -> Result<String> {
-    let (root, repo) = (state.setup().files(), Repo::open(state.setup().files())?);
-    let (mut trees, base) = (trees_of(store, &repo)?, base_of(&repo, state)?);
-    let snapshot = state.snapshot().cloned().map_or_else(|| trees.snapshot(Contents::Copied), Ok)?;
-    let diff = trees.diff(&base.commit, &snapshot)?;
-    let name = format!("change-{}.diff", state.round().map_or(0, |round| round.number));
-    let file = store.share(root, &name, &whole(&diff))?;
-    let (files, file) = (count(diff.paths().len(), "file"), file.display());
-    let reviewed = state.cycles().iter().rev().skip(1).find_map(|cycle| cycle.rounds.last()?.snapshot.as_ref());
-    if let Some(reviewed) = reviewed.filter(|_| state.is_fixes_only()) {
-        let fixes = trees.diff(&reviewed.tree, &snapshot)?;
-        let fixes = if fixes.is_empty() { "No file has changed.".to_owned() } else { fenced(&for_request(&fixes)) };
-        let opening =
-            format!("\n## The fixes\n\nThis has changed since the last review. The whole change is in `{file}`.");
-        return Ok(format!("{opening}\n\n{fixes}\n"));
-    }
-    let opening = format!("\n## The change\n\nSince {base}, it touches {files}. The whole diff is in `{file}`.");
-    Ok(match has_shell {
-        true => format!("{opening} `git diff` leaves out the untracked ones.\n\n{}\n", fenced(&names(diff.paths()))),
-        false => format!("{opening} You can read any file for more.\n\n{}\n", fenced(&for_request(&diff))),
-    })
-}
-
-/// The diff for a request that is written before any loop exists. What does not fit is put in a file.
-pub fn standalone(root: &Path, diff: &Diff) -> Result<String> {
-    let text = for_request(diff);
-    if diff.fit(REQUEST_CAP).1.is_empty() {
-        return Ok(text.into());
-    }
-    let whole = whole(diff);
-    let file = location::mail_folder(root)?.join(format!("change-{:.12}.diff", sha256(whole.as_bytes())));
-    files::replace(&file, &whole)?;
-    Ok(format!("{text}\nThe whole diff is in {}\n", file.display()))
-}
-
-/// As much of the diff as fits a request, and the names of the other files.
-fn for_request(diff: &Diff) -> Masked {
-    match diff.fit(REQUEST_CAP) {
-        (text, left_out) if left_out.is_empty() => text.into(),
-        (text, left_out) => {
-            format!("{text}\nLeft out for their size, and to be reviewed too:\n{}", names(&left_out)).into()
-        }
-    }
-}
-
-/// Every patch, and then the name of every file that has none.
-fn whole(diff: &Diff) -> Masked {
-    match diff.fit(usize::MAX) {
-        (text, unread) if unread.is_empty() => text.into(),
-        (text, unread) => {
-            format!("{text}\nToo large for a diff; read these in the worktree:\n{}\n", unread.join("\n")).into()
-        }
-    }
-}
-
-/// One path a line, as many as fit.
-fn names(paths: &[impl AsRef<str>]) -> String {
-    let (mut text, mut rest) = (String::new(), paths);
-    while let [path, others @ ..] = rest
-        && text.len() < NAMES_CAP
-    {
-        (text, rest) = (text + path.as_ref() + "\n", others);
-    }
-    if rest.is_empty() { text } else { format!("{text}and {} more\n", rest.len()) }
 }

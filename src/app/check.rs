@@ -8,7 +8,7 @@ use crate::model::change::{Base, Freshness, Snapshot};
 use crate::rules::machine::Loop;
 use crate::rules::machine::snapshot::TreeVerdict;
 use crate::store::{Store, catalog};
-use crate::sys::git::{Contents, Exclusions, Repo, Trees};
+use crate::sys::git::{Contents, Globs, Repo, Trees};
 
 /// A tree that differs from a reviewed one only by excluded files is found among this many of the latest verdicts.
 /// Each costs a run of git.
@@ -124,7 +124,7 @@ impl Checker {
         }
         let files = self.trees.snapshot(Contents::Hashed)?;
         let Some(check) = self.decided(&files.tree).filter(Check::passes) else { return Ok(None) };
-        let changed = self.trees.changed_since(&files, tree, &Exclusions::new(&[])?)?;
+        let changed = self.trees.changed_since(&files, tree, &Globs::default())?;
         Ok(Some(Check { result: CheckResult::Uncommitted, changed, ..check }))
     }
 
@@ -178,9 +178,9 @@ pub(super) fn changed_since(
     reviewed: &Snapshot,
     tree: &str,
 ) -> Result<Vec<String>> {
-    let globs = if state.reviews_code() { &state.setup().fingerprint_exclude[..] } else { &[] };
+    let globs = if state.reviews_code() { state.setup().excluded() } else { Vec::new() };
     trees.open_kept(store.objects())?;
-    trees.changed_since(reviewed, tree, &Exclusions::new(globs)?)
+    trees.changed_since(reviewed, tree, &Globs::new(&globs)?)
 }
 
 /// How the worktree stands now to the files that the loop passed. Nothing is known once the worktree is gone.

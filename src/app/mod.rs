@@ -11,6 +11,7 @@ pub mod gate;
 pub mod hook;
 pub mod installed;
 pub mod looser;
+pub mod material;
 pub mod needed;
 pub mod peer;
 pub mod permissions;

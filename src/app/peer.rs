@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use super::begin::{CommandWaits, Draft, Options, Ready};
 use super::project_rules;
 use super::target::{self, Target};
-use crate::app::change::{self, Worktree};
+use crate::app::change::Worktree;
+use crate::app::material;
 use crate::config::SeatSpec;
 use crate::model::seat::Role;
 use crate::redact::Masked;
@@ -78,7 +79,7 @@ impl PeerOptions {
             }
         };
         let (name, base, mut files) = target::select(draft, target.as_ref()).await?;
-        let diff = files.diff(&base)?;
-        Ok((name, change::standalone(draft.setup.files(), &diff)?, diff.paths().to_vec(), files))
+        let diff = files.diff(&base, &draft.settings.generated)?;
+        Ok((name, material::standalone(draft.setup.files(), &diff)?, diff.paths, files))
     }
 }

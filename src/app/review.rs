@@ -6,6 +6,7 @@ use super::begin::{CommandWaits, Draft, Options, Ready};
 use super::target::{self, Target};
 use super::{installed, start};
 use crate::config::SeatSpec;
+use crate::model::coverage;
 use crate::model::seat::Role;
 use crate::rules::protocol::Protocol;
 use crate::rules::protocol::quick::QuickReview;
@@ -46,6 +47,10 @@ impl ReviewDraft {
             None => (policy.max_cycles, policy.on_clean, policy.evidence) = (1, None, false),
         }
         let ready = draft.ready(Protocol::Quick(QuickReview), stays).await?;
+        if let Some(coverage) = ready.coverage.as_ref().filter(|it| it.has_nothing_to_show()) {
+            let withheld = coverage::sentences(&coverage.unshown).join(" ");
+            ensure!(!coverage.withheld_tracked().is_empty(), "no file is left to review. {withheld}");
+        }
         // A panel goes on without a CLI that is missing, but a review would only fail later.
         for seat in ready.seats.iter().filter(|seat| seat.role == Role::Required && seat.is_headless()) {
             Adapter::find(&seat.runner, None, &ready.draft.setup.permissions)?;

@@ -16,7 +16,7 @@ use crate::rules::machine::{Input, Loop};
 use crate::store::Store;
 use crate::store::catalog;
 use crate::store::waivers::Waivers;
-use crate::sys::git::{Contents, Exclusions, Repo};
+use crate::sys::git::{Contents, Globs, Repo};
 
 /// Saves the order.
 pub fn give(store: &Store, order: Order) -> Result<Loop> {
@@ -49,7 +49,7 @@ pub fn changed_since_review(store: &Store, state: &Loop) -> Result<Vec<String>> 
     let Some(reviewed) = state.snapshot().filter(|_| state.setup().checkout.is_none()) else { return Ok(Vec::new()) };
     let mut trees = trees_of(store, &Repo::open(&state.setup().root)?)?;
     let now = take_snapshot(&mut trees, state, Contents::Hashed)?;
-    trees.changed(&reviewed.tree, &now.tree, &Exclusions::new(&state.setup().fingerprint_exclude)?)
+    trees.changed(&reviewed.tree, &now.tree, &Globs::new(&state.setup().excluded())?)
 }
 
 /// Takes waivers back, in later loops and in the loop that gave each if that has not ended clean.

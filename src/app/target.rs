@@ -8,6 +8,7 @@ use super::begin::Draft;
 use super::change::Worktree;
 use crate::config::SeatSpec;
 use crate::model::change::{Base, Checkout};
+use crate::model::text::list;
 use crate::redact;
 use crate::store::checkouts;
 use crate::sys::gh::Gh;
@@ -114,8 +115,12 @@ pub async fn select(draft: &mut Draft, target: Option<&Target>) -> Result<(Strin
     let mut files = Worktree::snapshot(draft.setup.files(), &draft.setup.fingerprint_exclude)?;
     ensure!(
         !files.is_unchanged_from(&base)?,
-        "the diff of {name} since {base} is empty, so there is nothing to review; name an earlier --base, or a range \
-         such as HEAD~1..HEAD"
+        "the diff of {name} since {base} is empty{}, so there is nothing to review; name an earlier --base, or a range \
+         such as HEAD~1..HEAD",
+        match &files.snapshot.secrets[..] {
+            [] => String::new(),
+            secrets => format!(" but for untracked secrets, which are withheld ({})", list(secrets)),
+        }
     );
     Ok((name, base, files))
 }

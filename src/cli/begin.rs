@@ -15,13 +15,13 @@ use crate::app::router::tidy_up;
 use crate::app::seating::PlannedSeat;
 use crate::app::steer::give;
 use crate::config::ProjectFiles;
+use crate::model::coverage::{self, Coverage};
 use crate::model::error::WithKind;
 use crate::model::policy::Policy;
 use crate::model::text::list;
 use crate::render::report::status::Status;
 use crate::rules::machine::Loop;
 use crate::rules::machine::setup::FOLDER;
-use crate::rules::machine::setup::Setup;
 use crate::rules::machine::steering::Order;
 use crate::store::{EventTail, catalog};
 use crate::sys::{files, job};
@@ -72,6 +72,8 @@ pub struct DryRun<'a> {
     artifacts: String,
     seats: &'a [PlannedSeat],
     policy: &'a Policy,
+    /// What the reviewers would be given. Null unless they review a change to code.
+    change: Option<&'a Coverage>,
 }
 
 /// A loop whose router has been started.
@@ -81,12 +83,20 @@ pub struct Started<'a> {
     artifacts: &'a Path,
     /// The router's process.
     pid: Option<u32>,
+    /// What the reviewers would be given now. Null unless they review a change to code.
+    change: Option<&'a Coverage>,
 }
 
-/// The sentence that says what a loop reviews.
-pub fn subject(setup: &Setup) -> Option<String> {
+/// The lines that say what a loop reviews.
+pub fn subject(begun: &StartedLoop) -> Option<String> {
+    let setup = begun.state.setup();
     let name = setup.checkout.as_ref().map_or_else(|| setup.root.display().to_string(), |it| it.name.clone());
-    setup.base_commit.as_ref().map(|base| format!("It reviews {name} since {base}."))
+    let opening = format!("It reviews {name} since {}.", setup.base_commit.as_ref()?);
+    Some([vec![opening], describe(begun.coverage.as_ref())].concat().join("\n"))
+}
+
+fn describe(change: Option<&Coverage>) -> Vec<String> {
+    change.map(|change| [change.describe(), coverage::sentences(&change.unshown)].concat()).unwrap_or_default()
 }
 
 /// Prints what a loop would be, for `--dry-run`.
@@ -97,6 +107,7 @@ pub fn preview(ready: &Ready, out: Output) -> Result<Exit> {
     let mut lines = vec![format!("Would start a loop in {}:", setup.root.display())];
     lines.extend(plan.iter().map(|seat| format!("  {:<7}{}", seat.id, seat.describe())));
     lines.extend(setup.base_commit.as_ref().map(|base| format!("It reviews the change since {base}.")));
+    lines.extend(describe(ready.coverage.as_ref()));
     lines.push(format!(
         "Up to {} cycles; {} and graver block. Record: {}",
         policy.max_cycles,
@@ -104,14 +115,20 @@ pub fn preview(ready: &Ready, out: Output) -> Result<Exit> {
         record.display()
     ));
     lines.extend(ready.warnings());
-    let value = DryRun { worktree: &setup.root, artifacts: record.to_string_lossy().into_owned(), seats: plan, policy };
+    let value = DryRun {
+        worktree: &setup.root,
+        artifacts: record.to_string_lossy().into_owned(),
+        seats: plan,
+        policy,
+        change: ready.coverage.as_ref(),
+    };
     out.print(&value, lines.join("\n")).map(|()| Exit::Done)
 }
 
 /// Follows the loop to its end, or says how to.
 pub async fn hand_over(begun: &StartedLoop, waits: bool, out: Output) -> Result<Exit> {
     let state = &begun.state;
-    let subject = subject(state.setup());
+    let subject = subject(begun);
     if waits || out.json {
         subject.iter().for_each(progress);
     }
@@ -121,7 +138,12 @@ pub async fn hand_over(begun: &StartedLoop, waits: bool, out: Output) -> Result<
     }
     // Whoever follows the loop gets these from its log.
     begun.warnings.iter().for_each(progress);
-    let started = Started { id: state.id(), artifacts: &state.setup().artifacts, pid: begun.pid };
+    let started = Started {
+        id: state.id(),
+        artifacts: &state.setup().artifacts,
+        pid: begun.pid,
+        change: begun.coverage.as_ref(),
+    };
     out.print(&started, {
         let lines = [
             Some(format!("Started loop {} with {}.", state.id(), list(state.seats()))),

@@ -101,6 +101,7 @@ pub async fn run(args: GateArgs) -> Result<Exit> {
         artifact_paths: args.artifact_path,
         base: args.base.or(settings.base),
         fingerprint_exclude: settings.fingerprint_exclude,
+        generated: settings.generated,
         settings: args.settings,
         more_directories: args.add_dir,
         gateway_identity: args.gateway_compat_cli_identity,

@@ -62,7 +62,7 @@ pub async fn run(args: ReviewArgs, out: Output) -> Result<Exit> {
         return preview(&ready, out);
     }
     let begun = ready.begin(None).await?;
-    subject(begun.state.setup()).into_iter().for_each(progress);
+    subject(&begun).into_iter().for_each(progress);
     let mut events = begun.store.events();
     let (mut exit, mut state) = follow_first_review(&begun, &mut events).await?;
     if args.wait && exit == Exit::Done && state.is_running() {

@@ -140,7 +140,7 @@ fn outcome_of(turn: Turn, agent: &Agent) -> (SendOutcome, Masked) {
         }
         Ending::Answered(answer) => (SendOutcome::Answered, answer),
         Ending::Limited { message, .. } => (SendOutcome::Limited, message),
-        Ending::Failed(message) => (SendOutcome::Error, message),
+        Ending::Failed(message) | Ending::TooLong(message) => (SendOutcome::Error, message),
         Ending::Interrupted | Ending::Swallowed => {
             (SendOutcome::Interrupted, "the turn ended without an answer".into())
         }

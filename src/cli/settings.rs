@@ -18,7 +18,7 @@ use crate::redact::{self, MASK};
 use crate::render::prompt;
 use crate::seat::headless::{Adapter, Unavailable};
 use crate::store::catalog;
-use crate::sys::git::Exclusions;
+use crate::sys::git::Globs;
 use crate::sys::git::Repo;
 
 /// Show each setting, its value and where that came from. It hides what may be a secret
@@ -130,7 +130,7 @@ fn check(settings: &Settings) -> Result<()> {
             SeatSpec::Pane(_) => {}
         }
     }
-    Exclusions::new(&settings.fingerprint_exclude)?;
+    Globs::new(&settings.fingerprint_exclude)?;
     settings.notify_webhook.as_deref().map_or(Ok(()), notify::webhook::check)
 }
 

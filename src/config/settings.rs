@@ -11,7 +11,7 @@ use super::declaration::{project, settings, user};
 use super::seat::SeatSpec;
 use super::values::{BlockingSeverity, Focus, TimeLimit, git_ref};
 use crate::model::headless::{DEFAULT_BUDGET_USD, OwnCommand, is_budget};
-use crate::model::policy::{DEFAULT_MAX_CYCLES, Policy};
+use crate::model::policy::{DEFAULT_MAX_CYCLES, DEFAULT_MAX_PARTS, Policy};
 use crate::redact;
 
 // `project()` lets `.loop.toml` set it too. That file may be a stranger's, so whatever runs a command, names an address
@@ -23,12 +23,16 @@ settings! {
     optional_reviewers: Vec<SeatSpec> = Vec::new(), project().flag(Review, "SEAT").named("optional-reviewer");
     /// A concern for one reviewer, as in r2=security; one required reviewer must have none
     focus: Vec<Focus> = Vec::new(), project().flag(Review, "rN=TEXT");
-    /// More files with rules for reviewers, besides REVIEW.md, AGENTS.md and CLAUDE.md
+    /// More files with rules for reviewers, besides REVIEW.md and those of the agents
     rules: Vec<String> = Vec::new(), project().check(|it| relative_paths(&it.rules));
     /// What the change is compared with; with none, where it left the remote's default branch
     base: Option<String> = None, project().flag(Setup, "REF").check(|it| plain_ref(it.base.as_deref()));
     /// Escalate if findings still block after this many reviews
     max_cycles: NonZeroU32 = DEFAULT_MAX_CYCLES, project().flag(Review, "N");
+    /// Deal a large change into at most this many requests for each reviewer, and withhold the rest
+    max_parts: NonZeroU32 = DEFAULT_MAX_PARTS, project().flag(Review, "N");
+    /// Globs of generated files, of which reviewers get only the name and size
+    generated: Vec<String> = Vec::new(), project();
     /// At the cycle limit, have P3s and nits fixed and just those fixes reviewed
     finish: bool = Policy::DEFAULT.finish, project().switch(Review);
     /// Screenshots and other evidence are in scope
@@ -86,6 +90,7 @@ impl Settings {
         Policy {
             max_cycles: self.max_cycles.get(),
             finish: self.finish,
+            max_parts: self.max_parts.get(),
             evidence: self.evidence,
             allow_commands: self.allow_commands,
             fingerprint: self.fingerprint,

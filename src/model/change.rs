@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::coverage::Coverage;
 use super::text::list;
 use super::waiver::Waiver;
 
@@ -31,13 +32,13 @@ impl fmt::Display for Base {
 /// The worktree's files at one moment.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {
-    /// The tree that `git add -A` would give.
+    /// The tree that `git add -A` would give, less `secrets`.
     pub tree: String,
     /// The commit that was checked out.
     pub head: Option<String>,
     /// The tree is that commit's own.
     pub committed: bool,
-    /// Untracked files that may hold secrets. The tree names them, but their content is not kept.
+    /// The untracked files that hold secrets. They are left out of the tree.
     pub secrets: Vec<String>,
 }
 
@@ -53,6 +54,8 @@ pub struct Comparison {
     pub changed: Vec<String>,
     /// Those of them whose work has been undone.
     pub vanished: Vec<String>,
+    /// What the reviewers are given.
+    pub coverage: Coverage,
     /// The rules for the paths that differ from the base.
     pub rules: RuleFiles,
     /// The waivers of other loops that hold for the snapshot.

@@ -2,6 +2,7 @@
 
 pub mod change;
 pub mod commands;
+pub mod coverage;
 pub mod error;
 pub mod event;
 pub mod headless;

@@ -36,6 +36,15 @@ pub struct Policy {
     /// At the cycle limit, minor findings are fixed and just those fixes are reviewed.
     #[serde(default)]
     pub finish: bool,
+    /// How many requests one reviewer gets for one review.
+    #[serde(default = "default_max_parts")]
+    pub max_parts: u32,
+}
+
+pub const DEFAULT_MAX_PARTS: NonZeroU32 = NonZeroU32::new(10).unwrap();
+
+fn default_max_parts() -> u32 {
+    DEFAULT_MAX_PARTS.get()
 }
 
 pub const DEFAULT_MAX_CYCLES: NonZeroU32 = NonZeroU32::new(3).unwrap();
@@ -54,6 +63,7 @@ impl Policy {
         max_tokens: None,
         on_clean: None,
         finish: false,
+        max_parts: DEFAULT_MAX_PARTS.get(),
     };
 }
 

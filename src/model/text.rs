@@ -54,6 +54,15 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// `12 bytes`, `3 KiB`, `1.5 MiB`.
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..1024 => count(bytes as usize, "byte"),
+        1024..0x10_0000 => format!("{} KiB", bytes >> 10),
+        _ => format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20)),
+    }
+}
+
 /// The first few items, and how many more there are.
 pub fn list<T: Display>(items: &[T]) -> String {
     const SHOWN: usize = 12;

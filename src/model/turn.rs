@@ -89,6 +89,8 @@ pub enum Ending {
         message: Masked,
         until: Option<Time>,
     },
+    /// The model refused the request for its length.
+    TooLong(Masked),
     Failed(Masked),
     Interrupted,
     /// The agent lost the request: it fell idle after a compaction, or its process was ended.

@@ -7,6 +7,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::model::coverage::Unshown;
 use crate::model::id::{FindingId, SeatId};
 use crate::model::review::{Severity, Verdict};
 use crate::rules::machine::Loop;
@@ -24,6 +25,8 @@ pub struct ReviewResult<'a> {
     pub verdict: Option<Verdict>,
     /// Those that are open, gravest first. Some may not block.
     pub findings: Vec<OpenFinding<'a>>,
+    /// The changed files that reviewers were not shown in full.
+    pub unshown: &'a [Unshown],
 }
 
 /// One finding, in its reviewer's words.
@@ -58,7 +61,7 @@ impl<'a> ReviewResult<'a> {
             Some(Outcome::Escalated(Reason::Blocked(_))) => Some(Verdict::Blocked),
             _ => state.blocking().next().map(|_| Verdict::Issues),
         };
-        Self { id: state.id(), verdict, findings }
+        Self { id: state.id(), verdict, findings, unshown: state.unshown() }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Turns a loop's state into text: requests for agents, and reports for people.
 
+pub mod change;
 pub mod findings;
 pub mod markdown;
 pub mod prompt;

@@ -104,8 +104,8 @@ pub fn render(state: &Loop, request: &Request) -> Result<String> {
 }
 
 /// The section that quotes the project's rules, each as its path and its text.
-pub fn project_rules(state: &Loop, quoted: &[(&str, String)]) -> Result<String> {
-    let values = json!({"quoted": quoted, "named": state.setup().rules.named});
+pub fn project_rules(state: &Loop, quoted: &[(String, String)], named: &[String]) -> Result<String> {
+    let values = json!({"quoted": quoted, "named": named});
     template::render(&templates_of(state), "project-rules.md", &values)
 }
 

@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use crate::agent::Runner;
 use crate::agent::launch::{Host, Mode, StartFolder};
 use crate::sys::files;
+use crate::sys::git::Repo;
 
 /// Of an agent's own settings file.
 pub const LARGEST_SETTINGS: u64 = 4 << 20;
@@ -45,8 +46,13 @@ impl LaunchPlan {
         let folders: Vec<_> = std::iter::once(directory).chain(above).collect();
         let mut candidates = folders.iter().flat_map(|it| launch.repository_files.iter().map(|name| it.join(name)));
         let found = candidates.find(|path| path.symlink_metadata().is_ok());
+        let has_rules = || {
+            let is_rule = |path: &String| launch.rule_files.iter().any(|name| Path::new(path).ends_with(name));
+            !launch.rule_files.is_empty()
+                && Repo::open(&root).and_then(|it| it.paths()).is_ok_and(|it| it.iter().any(is_rule))
+        };
         // Commands are meant to run in the repository, so a reviewer with a shell leaves it only if it must.
-        let outside = launch.outside.as_ref().filter(|_| mode == Mode::ReadOnly || found.is_some());
+        let outside = launch.outside.as_ref().filter(|_| mode == Mode::ReadOnly || found.is_some() || has_rules());
         if let Some(file) = found {
             let why = format!("{} would run the commands in {}", runner.name, file.display());
             match outside {
@@ -62,6 +68,7 @@ impl LaunchPlan {
         let mut start = Self { files: launch.files.clone(), ..Self::plain(directory) };
         let parts = launch.policy(mode).into_iter().chain(outside.map(|it| (it.arguments.as_slice(), &it.variables)));
         start.arguments.extend(launch.always.iter().map(fill));
+        start.variables.extend(launch.variables.iter().map(|(name, value)| (name.clone(), fill(value))));
         for (arguments, variables) in parts {
             start.arguments.extend(arguments.iter().map(fill));
             start.variables.extend(variables.iter().map(|(name, value)| (name.clone(), fill(value))));

@@ -16,7 +16,7 @@ use crate::model::change::Snapshot;
 use crate::rules::machine::Loop;
 use crate::rules::machine::setup::FOLDER;
 use crate::sys::files;
-use crate::sys::git::{Contents, Exclusions, Repo, Trees};
+use crate::sys::git::{Contents, Globs, Repo, Trees};
 
 /// A file in `fingerprints/`: each path's hash.
 #[derive(Deserialize)]
@@ -52,7 +52,7 @@ pub(super) fn migrate(repo: &Repo) -> Result<()> {
         let mut state = store.load()?;
         state.adopt_snapshots(|digest| {
             let Some((snapshot, trees)) = snapshots.get_mut(digest) else { return Ok(None) };
-            trees.keep(snapshot.head.as_deref(), &snapshot.tree, &store.objects()).map(|()| Some(snapshot.clone()))
+            trees.keep(snapshot.head.as_deref(), &snapshot.tree, &[], &store.objects()).map(|()| Some(snapshot.clone()))
         })?;
         store.save(&state)?;
         let moved = Store::at(location::home(repo).join(store.id()));
@@ -86,8 +86,7 @@ fn snapshot_if_same(repo: &Repo, state: &Loop, fingerprint: &Fingerprint) -> Res
     let is_same =
         |(path, (known, _)): (&String, &(String, _))| hash(&repo.root.join(path)).is_ok_and(|it| it == *known);
     // The fingerprint left out ignored files. They may be in the tree, as long as the change does not touch them.
-    let (base, excluded) =
-        (repo.base(state.setup().base.as_deref())?, Exclusions::new(&state.setup().fingerprint_exclude)?);
+    let (base, excluded) = (repo.base(state.setup().base.as_deref())?, Globs::new(&state.setup().excluded())?);
     let touched = BTreeSet::from_iter(trees.changed(&base.commit, &snapshot.tree, &excluded)?);
     let was_seen = |path: &String| fingerprint.files.contains_key(path) || !repo.root.join(path).exists();
     Ok((touched.iter().all(was_seen) && fingerprint.files.iter().all(is_same)).then_some((snapshot, trees)))

@@ -143,6 +143,12 @@ pub fn read_plain(path: &Path) -> io::Result<Vec<u8>> {
     open_plain(path)?.read_to_end(&mut bytes).map(|_| bytes)
 }
 
+/// At most so many bytes from the start of a plain file.
+pub fn read_start(path: &Path, most: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open_plain(path)?.take(most as u64).read_to_end(&mut bytes).map(|_| bytes)
+}
+
 /// Appends whole lines. A last line that a crash left torn is closed first, so that it spoils no other.
 pub fn append_lines(path: &Path, lines: &str) -> Result<()> {
     use std::os::unix::fs::FileExt;

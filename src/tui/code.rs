@@ -7,14 +7,15 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::highlight::{HighlightedLine, highlight};
-use crate::app::change::trees_of;
+use crate::app::change::{NEW_CONTENT, trees_of};
 use crate::model::change::Snapshot;
 use crate::model::id::FindingId;
 use crate::model::location::Location;
+use crate::rules::diff::{Diff, content, secret};
 use crate::rules::machine::Loop;
 use crate::rules::machine::ledger::{Finding, Statement};
 use crate::store::Store;
-use crate::sys::git::{Diff, Trees, has_secret_name};
+use crate::sys::git::{DiffTerms, Globs, Trees};
 
 /// The lines that an excerpt has on each side of a finding's own.
 const AROUND: u32 = 12;
@@ -150,7 +151,8 @@ impl CodeReader<'_> {
             if self.diffs.len() >= MOST_DIFFS_KEPT {
                 self.diffs.clear();
             }
-            self.diffs.insert(key.clone(), self.trees.diff(from, to)?);
+            let terms = DiffTerms { base: from, generated: &Globs::default(), room: NEW_CONTENT };
+            self.diffs.insert(key.clone(), self.trees.diff(from, to, &terms)?);
         }
         Ok(&self.diffs[&key])
     }
@@ -163,17 +165,18 @@ impl CodeReader<'_> {
         let Some((path, content)) = self.trees.find(&snapshot.tree, &location.path)? else {
             return Ok(Code::Missing(format!("The reviewed files have no text of {}.", location.path)));
         };
-        if has_secret_name(Path::new(&path)) || snapshot.secrets.contains(&path) || content.contains(&0) {
+        let text = content::text(&content);
+        if secret::secrecy(Path::new(&path), &text).is_some() || content::is_binary(Path::new(&path), &content) {
             return Ok(Code::Missing(format!("{path} is binary or may hold secrets, and is not shown.")));
         }
-        let lines = lines_around(&path, &encoding_rs::UTF_8.decode(&content).0, location.lines.clone());
+        let lines = lines_around(&path, &text, location.lines.clone());
         let (raised, last) = (finding.first.round, finding.latest().round);
         let answered =
             state.rounds().find(|it| it.number == last + 1).or(state.round().filter(|it| it.number > raised));
         let fix = match answered.and_then(|round| round.snapshot.as_ref()) {
             Some(later) => {
-                let patch = self.diff(&first.1.tree, later)?.files().find(|(name, _)| *name == path);
-                let hunks = hunks(&path, patch.and_then(|(_, patch)| patch).unwrap_or_default());
+                let patch = self.diff(&first.1.tree, later)?.patches.iter().find(|patch| patch.path == path);
+                let hunks = hunks(&path, patch.map_or("", |patch| &patch.text));
                 Some(fix_at(hunks, first.0.lines.clone()))
             }
             None => None,
@@ -185,8 +188,12 @@ impl CodeReader<'_> {
         let Some((from, to)) = scope.ends(state) else {
             return Ok(Code::Missing("No review has begun yet, so there is no snapshot.".to_owned()));
         };
-        let mut patches: Vec<_> = self.diff(from, to)?.files().collect();
-        patches.sort();
+        let diff = self.diff(from, to)?;
+        let unshown: BTreeMap<_, _> =
+            diff.unshown.iter().chain(state.unshown()).map(|it| (it.path.as_str(), it.reason)).collect();
+        let mut patches: BTreeMap<_, _> = diff.unshown.iter().map(|file| (file.path.as_str(), None)).collect();
+        patches.extend(diff.patches.iter().map(|patch| (patch.path.as_str(), Some(patch.text.as_str()))));
+        let patches: Vec<_> = patches.into_iter().collect();
         let statement_in = |finding: &Finding| {
             let mut placed = finding.all_statements().rev().filter_map(|said| place(state, said));
             let found = placed.find(|(_, at)| scope == Scope::Whole || at.tree == to.tree || at.tree == from);
@@ -211,8 +218,10 @@ impl CodeReader<'_> {
         let files = files.collect();
         let Some(&(path, patch)) = patches.get(index) else { return Ok(Code::Change { files, lines: Vec::new() }) };
         let mut lines = hunks(path, patch.unwrap_or_default()).concat();
-        if lines.is_empty() {
-            lines.push(CodeLine::note(patch.and_then(|it| it.lines().last()).unwrap_or("It is too large to show.")));
+        if let Some(reason) = unshown.get(path) {
+            lines.insert(0, CodeLine::note(&format!("Reviewers were not shown this in full: {reason}.")));
+        } else if lines.is_empty() {
+            lines.push(CodeLine::note(patch.and_then(|it| it.lines().last()).unwrap_or_default()));
         }
         for (id, location, tree) in in_file(path) {
             // Lines that were counted in another snapshot may have moved, so such a finding goes on top.

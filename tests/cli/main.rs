@@ -25,6 +25,7 @@ mod routing;
 mod schemas;
 mod settings;
 mod setup;
+mod shown;
 mod stage;
 mod stats;
 mod stored;

@@ -6,6 +6,7 @@ mod model;
 mod panes;
 mod reviews;
 mod settings;
+mod shown;
 mod stage;
 mod wire;
 
@@ -14,7 +15,7 @@ macro_rules! for_each_cli {
         mod $name {
             for_each_cli!(@ $cli: panes::delivery, panes::hazards, panes::in_colour, panes::fallback, reviews::gate, reviews::whole_loop,
                 reviews::end_of_turn_hook, reviews::cleared_worker, reviews::default_model, settings::strangers_branch,
-                settings::own_settings);
+                settings::own_settings, shown::only_the_request);
         }
     )*};
     (@ $cli:ident: $($module:ident::$test:ident),*) => {$(

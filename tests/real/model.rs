@@ -55,15 +55,17 @@ impl Turn {
 pub struct Model {
     pub port: u16,
     turns: Arc<Mutex<Vec<Turn>>>,
+    bodies: Arc<Mutex<String>>,
 }
 
 impl Model {
     pub fn serve(cli: Cli, script: impl Fn(&Turn) -> Step + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let model = Self { port: listener.local_addr().unwrap().port(), turns: Arc::default() };
-        let turns = model.turns.clone();
+        let model = Self { port: listener.local_addr().unwrap().port(), turns: Arc::default(), bodies: Arc::default() };
+        let (turns, bodies) = (model.turns.clone(), model.bodies.clone());
         let respond = Arc::new(move |path: &str, request: &Value| {
             let wire = Wire::at(path)?;
+            bodies.lock().unwrap().push_str(&request.to_string());
             let Some(turn) = Turn::open_in(wire.items(request)).filter(|_| !wire.is_housekeeping(path, request)) else {
                 return Some(wire.respond(path, request, &Reply::housekeeping(request)));
             };
@@ -81,6 +83,11 @@ impl Model {
             }
         });
         model
+    }
+
+    /// All that the CLI has sent since this was last called, with what it adds by itself.
+    pub fn take_bodies(&self) -> String {
+        std::mem::take(&mut self.bodies.lock().unwrap())
     }
 
     /// Each request of each turn.

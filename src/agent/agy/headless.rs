@@ -18,6 +18,7 @@ pub(super) static CLI: Cli = Cli {
     withheld: &[],
     read_only_by: "its plan mode and sandbox, with every approval denied (untested)",
     takes_budget: false,
+    attaches_files: true,
     sessions: Sessions::Announced,
     history: None,
     gateway: None,

@@ -43,6 +43,7 @@ pub(super) static CLI: Cli = Cli {
     ],
     read_only_by: "only its Read, Grep and Glob tools",
     takes_budget: true,
+    attaches_files: false,
     sessions: Sessions::Assigned,
     history: Some("projects/*/{id}.jsonl"),
     gateway: Some(&GATEWAY),

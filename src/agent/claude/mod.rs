@@ -11,3 +11,6 @@ pub(super) static AGENT: BuiltIn = BuiltIn {
     headless: &headless::CLI,
     overrides: None,
 };
+
+/// Its profile sets this too.
+pub(super) const NO_ATTACHMENTS: &str = "CLAUDE_CODE_DISABLE_FILE_MENTIONS";

@@ -23,6 +23,7 @@ pub(super) static CLI: Cli = Cli {
     withheld: &["CODEX_CI", "CODEX_SANDBOX", "CODEX_SESSION_ID", "CODEX_THREAD_ID", "CODEX_TOOL_CALL_ID"],
     read_only_by: "its own sandbox",
     takes_budget: false,
+    attaches_files: false,
     sessions: Sessions::Announced,
     history: Some("*sessions/**/rollout-*-{id}.jsonl"),
     gateway: None,

@@ -34,6 +34,10 @@ pub(super) fn overrides(host: &Host<'_>, mode: Mode, start: StartFolder<'_>) -> 
         StartFolder::Repository(_) if mode == Mode::WithCommands => Vec::new(),
         StartFolder::Repository(folders) => trust(folders, "untrusted"),
     };
+    if matches!(start, StartFolder::Repository(_)) {
+        // The request quotes the base's `AGENTS.md`, and the worktree's is the change's own.
+        settings.push("project_doc_max_bytes=0".to_owned());
+    }
     if mode != Mode::Full {
         let config = config(host);
         let servers = config["mcp_servers"].as_object().into_iter().flat_map(|servers| servers.keys().cloned());

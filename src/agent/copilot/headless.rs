@@ -19,6 +19,7 @@ pub(super) static CLI: Cli = Cli {
     withheld: &["COPILOT_AGENT_SESSION_ID", "COPILOT_ALLOW_ALL"],
     read_only_by: "only its view, grep and glob tools",
     takes_budget: false,
+    attaches_files: true,
     sessions: Sessions::Assigned,
     history: None,
     gateway: None,

@@ -16,6 +16,7 @@ pub(super) static CLI: Cli = Cli {
     withheld: &["CURSOR_AGENT"],
     read_only_by: "its ask mode (untested)",
     takes_budget: false,
+    attaches_files: true,
     sessions: Sessions::None,
     history: None,
     gateway: None,

@@ -19,6 +19,7 @@ pub(super) static CLI: Cli = Cli {
     withheld: &["GEMINI_CLI_IDE_", "GEMINI_CLI_NO_RELAUNCH"],
     read_only_by: "a policy that denies its shell, write and plan tools",
     takes_budget: false,
+    attaches_files: true,
     sessions: Sessions::Assigned,
     history: None,
     gateway: None,

@@ -46,6 +46,8 @@ pub struct Cli {
     /// What its profile's `launch.read_only` comes to, for `loop doctor`.
     pub read_only_by: &'static str,
     pub takes_budget: bool,
+    /// It attaches the file that an `@path` in its prompt names, or may, and has no switch against that.
+    pub attaches_files: bool,
     pub sessions: Sessions,
     /// A glob of the files that keep a conversation, below the agent's folder and with `{id}`.
     pub history: Option<&'static str>,
@@ -79,6 +81,9 @@ pub struct SignIn {
     /// `None` if the output does not say.
     pub read: fn(&Captured<'_>, &Host<'_>) -> Option<bool>,
 }
+
+/// The variables that keep a CLI from attaching the file that an `@path` names.
+pub const NO_ATTACHMENTS: [&str; 1] = [super::claude::NO_ATTACHMENTS];
 
 /// The variables by which the AWS SDKs find an account.
 pub(super) const AWS_VARIABLES: &[&str] = &["AWS_"];

@@ -23,6 +23,7 @@ pub(super) static CLI: Cli = Cli {
     withheld: &["OPENCODE_PID"],
     read_only_by: "only its read, grep and glob tools",
     takes_budget: false,
+    attaches_files: false,
     sessions: Sessions::Announced,
     history: None,
     gateway: None,

@@ -104,8 +104,11 @@ impl Consultation {
         let root = catalog::required_worktree()?;
         let mut before = Worktree::snapshot(&root, &settings.fingerprint_exclude)?;
         let base = before.repo().base(base.or(settings.base.as_deref()))?;
-        let change = before.diff(&base)?;
-        ensure!(!change.is_empty(), "the diff is empty, so there is nothing to consult about; name another --base");
+        let change = before.diff(&base, &settings.generated)?;
+        ensure!(
+            !change.paths.is_empty(),
+            "the diff is empty, so there is nothing to consult about; name another --base"
+        );
         let (prompt, dropped) = prompt::code_prompt(&change)?;
         let (target, tree) = (format!("the worktree's change since {base}"), Some(before.snapshot.tree.clone()));
         Ok(Self { root, before, target, tree, prompt, dropped, plan_folder: None })

@@ -3,8 +3,9 @@
 use anyhow::{Result, bail};
 use serde_json::json;
 
+use crate::render::change::UnshownLists;
 use crate::render::template;
-use crate::sys::git::Diff;
+use crate::rules::diff::Diff;
 
 pub const PROMPT_CAP: usize = 128 << 10;
 const TASK_SECTIONS: [&str; 3] = ["stated goal", "inferred goal", "acceptance signals"];
@@ -15,13 +16,16 @@ fn render(source: &str, values: &serde_json::Value) -> Result<String> {
 
 /// The prompt with as many whole files as fit, and the names of the rest. `None` if not even one fits.
 pub fn code_prompt(change: &Diff) -> Result<(Option<String>, Vec<String>)> {
-    let mut room = PROMPT_CAP;
+    let (mut room, unshown) = (PROMPT_CAP, UnshownLists::of(&change.unshown).render()?);
     loop {
         let (diff, dropped) = change.fit(room);
         let prompt =
-            render(include_str!("../../../templates/consult-code.md"), &json!({"diff": diff, "dropped": dropped}))?;
+            render(include_str!("../../../templates/consult-code.md"), &json!({"diff": diff, "dropped": dropped}))?
+                + &unshown;
         if diff.is_empty() || prompt.len() <= PROMPT_CAP {
-            return Ok(((!diff.is_empty()).then_some(prompt), dropped.into_iter().map(str::to_owned).collect()));
+            let withheld = change.unshown.iter().filter(|file| file.reason.is_withheld() && !file.reason.is_secret());
+            let dropped = dropped.into_iter().chain(withheld.map(|file| file.path.as_str()));
+            return Ok(((!diff.is_empty()).then_some(prompt), dropped.map(str::to_owned).collect()));
         }
         room = diff.len().saturating_sub(prompt.len() - PROMPT_CAP);
     }

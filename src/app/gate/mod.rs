@@ -16,7 +16,8 @@ use self::report::{GateError, OrFail, require};
 pub use self::report::{GateReport, GateStatus};
 use super::doctor;
 use crate::agent::headless::{self, FaultKind, Sessions};
-use crate::app::change::{self, Worktree};
+use crate::app::change::Worktree;
+use crate::app::material;
 use crate::model::headless::{Permissions, is_budget};
 use crate::redact;
 use crate::render::template;
@@ -44,6 +45,7 @@ pub struct Gate {
     pub artifact_paths: Vec<PathBuf>,
     pub base: Option<String>,
     pub fingerprint_exclude: Vec<String>,
+    pub generated: Vec<String>,
     pub settings: Option<PathBuf>,
     pub more_directories: Vec<PathBuf>,
     pub gateway_identity: bool,
@@ -160,7 +162,7 @@ impl Gate {
         )?;
         let worktree = files::worktree_of(&directory).map(|root| Worktree::snapshot(&root, &self.fingerprint_exclude));
         let mut worktree = worktree.transpose().or_fail(GateStatus::SetupFailure)?;
-        let prompt = self.prompt(adapter, &progress.request, worktree.as_mut()).or_fail(GateStatus::SetupFailure)?;
+        let prompt = self.prompt(&progress.request, worktree.as_mut()).or_fail(GateStatus::SetupFailure)?;
         require(
             self.resume || counts.attempts < CAP,
             GateStatus::AttemptCapExceeded,
@@ -290,12 +292,12 @@ impl Gate {
         })
     }
 
-    fn prompt(&self, adapter: &Adapter, request: &str, worktree: Option<&mut Worktree>) -> anyhow::Result<String> {
-        let diff = worktree.filter(|_| !adapter.has_shell() && !self.resume).map(|worktree| {
-            let diff = worktree.diff(&worktree.repo().base(self.base.as_deref())?)?;
-            change::standalone(&worktree.repo().root, &diff)
+    fn prompt(&self, request: &str, worktree: Option<&mut Worktree>) -> anyhow::Result<String> {
+        let diff = worktree.filter(|_| !self.resume).map(|worktree| {
+            let diff = worktree.diff(&worktree.repo().base(self.base.as_deref())?, &self.generated)?;
+            material::standalone(&worktree.repo().root, &diff)
         });
-        let diff = diff.transpose().context("cannot take the diff for a reviewer without a shell")?.unwrap_or_default();
+        let diff = diff.transpose().context("cannot take the diff for the reviewer")?.unwrap_or_default();
         let base = self.base.as_ref().map(|base| format!("\n\nCompare with `{base}`.")).unwrap_or_default();
         let values = json!({"request": format!("{}{base}", request.trim_end()), "diff": diff, "resumed": self.resume});
         template::render(

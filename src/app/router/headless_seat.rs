@@ -9,14 +9,14 @@ use super::supervisor::RequestFiles;
 use super::{SavedLoop, launch};
 use crate::agent::headless::FaultKind;
 use crate::agent::limit;
-use crate::app::{change, consult};
+use crate::app::consult;
 use crate::model::seat::Role;
 use crate::model::text::fenced;
 use crate::model::turn::{Cursor, Ending, Failure, Stage, Turn};
 use crate::redact;
 use crate::rules::machine::SeatEvent;
 use crate::rules::machine::request::{Ask, Request};
-use crate::seat::headless::{Adapter, CallResult};
+use crate::seat::headless::CallResult;
 use crate::sys::{files, job};
 
 pub(super) async fn step(saved: &mut SavedLoop, request: &Request) -> Result<()> {
@@ -94,12 +94,12 @@ fn write_request(saved: &SavedLoop, request: &Request) -> Result<()> {
         "optional headless seats are disabled by {}",
         consult::KILL_SWITCH
     );
-    let mut text = super::request_text(state, request)?;
+    let mut text = super::request_text(saved, request)?;
     if let Ask::Restate(_) = request.ask {
         let earlier = state
             .exchanges()
             .iter()
-            .rfind(|exchange| exchange.seat == request.seat && !matches!(exchange.ask, Ask::Restate(_)));
+            .rfind(|exchange| exchange.lane() == request.lane() && !matches!(exchange.ask, Ask::Restate(_)));
         if let Some((earlier, answer)) = earlier.and_then(|earlier| Some((earlier, earlier.answers.last()?))) {
             let (asked, answer) =
                 (fs::read_to_string(folder.join(earlier.file()))?, fs::read_to_string(folder.join(answer))?);
@@ -111,9 +111,6 @@ fn write_request(saved: &SavedLoop, request: &Request) -> Result<()> {
             "\n## The text of `{file}`\n\n{}\n",
             fenced(&files::read_text(&state.setup().root.join(file), files::LARGEST_TEXT)?)
         );
-    } else if let Some(seat) = state.seat(request.seat).filter(|_| state.reviews_the_change(request)) {
-        let has_shell = Adapter::find(&seat.runner, None, &state.setup().permissions)?.has_shell();
-        text += &change::section(&saved.store, state, has_shell)?;
     }
     saved.store.keep(&request.file(), &redact::credentials(&text)).map(drop)
 }

@@ -16,7 +16,7 @@ use tokio::task::JoinHandle;
 use self::full_disk::FullDisk;
 use self::pane_seat::PaneSeat;
 use crate::agent::Runners;
-use crate::app::{change, project_rules};
+use crate::app::{change, material, project_rules};
 use crate::model::event::NoticeKind;
 use crate::model::seat::Place;
 use crate::model::text::oversize;
@@ -24,7 +24,7 @@ use crate::model::turn::{Ending, Turn};
 use crate::model::{Time, between};
 use crate::notify::Alert;
 use crate::render::prompt;
-use crate::rules::machine::request::Request;
+use crate::rules::machine::request::{Ask, Request};
 use crate::rules::machine::state::Phase;
 use crate::rules::machine::{Input, Loop, SeatEvent};
 use crate::seat::pane::Backoff;
@@ -235,10 +235,17 @@ impl Router {
     }
 }
 
-/// What a request says, but for the change. Whoever judges gets the project's rules too.
-fn request_text(state: &Loop, request: &Request) -> Result<String> {
-    let text = prompt::render(state, request).context("its template is faulty")?;
-    Ok(if request.ask.starts_afresh() { text + &project_rules::section(state)? } else { text })
+/// What a request says. Whoever judges gets the project's rules too, and whoever reviews code its part of the change.
+fn request_text(saved: &SavedLoop, request: &Request) -> Result<String> {
+    let SavedLoop { store, state, .. } = saved;
+    let mut text = prompt::render(state, request).context("its template is faulty")?;
+    if request.ask.starts_afresh() {
+        text += &project_rules::section(store, state)?;
+    }
+    if let Some(part) = request.part.filter(|_| request.ask == Ask::Review) {
+        text += &material::section(store, state, request.seat, part).context("the change cannot be read for it")?;
+    }
+    Ok(text)
 }
 
 /// Closes the panes that the loop opened, and removes its checkout.

@@ -10,7 +10,6 @@ use super::SavedLoop;
 use crate::agent::Runners;
 use crate::agent::profile::Answers;
 use crate::agent::screen::{Screen, text_of};
-use crate::app::change;
 use crate::model::id::RequestId;
 use crate::model::seat::{Place, Seat};
 use crate::model::text::excerpt;
@@ -193,7 +192,7 @@ impl PaneSeat {
         };
         let prompt = Outgoing { tag: &request.tag, stage: request.stage, pasted_at: request.pasted_at, conversation };
         if self.driver.needs_text(request.stage, look) {
-            match composer_text(saved, seat, request, agent)? {
+            match composer_text(saved, request, agent)? {
                 Ok(text) => self.driver.set_text(prompt, &text),
                 Err(fault) => return Ok(Progress::Failed(Failure::Undelivered(fault))),
             }
@@ -260,12 +259,12 @@ fn is_unused(state: &Loop, seat: &Seat, request: &Request) -> bool {
 }
 
 /// Keeps the request in its file, and returns what to paste: as a rule, one short line that points there.
-fn composer_text(saved: &SavedLoop, seat: &Seat, request: &Request, agent: &Agent) -> Result<Result<String, String>> {
+fn composer_text(saved: &SavedLoop, request: &Request, agent: &Agent) -> Result<Result<String, String>> {
     let words = || {
         let text = match std::fs::read_to_string(saved.store.folder().join(request.file())) {
             Ok(kept) => kept,
             Err(_) => {
-                let text = request_text(saved, seat, request, agent)?;
+                let text = super::request_text(saved, request)?;
                 saved.store.keep(&request.file(), &text).map(|_| text)?
             }
         };
@@ -279,17 +278,4 @@ fn composer_text(saved: &SavedLoop, seat: &Seat, request: &Request, agent: &Agen
         Err(error) if files::is_disk_full(&error) => Err(error),
         words => Ok(words.map_err(|error| format!("{error:#}"))),
     }
-}
-
-fn request_text(saved: &SavedLoop, seat: &Seat, request: &Request, agent: &Agent) -> Result<String> {
-    let state = &saved.state;
-    let text = super::request_text(state, request)?;
-    if !state.reviews_the_change(request) {
-        return Ok(text);
-    }
-    let is_read_only = matches!(seat.place, Place::Opened { .. }) && !state.policy().allow_commands;
-    let launch = &agent.runner.profile.launch;
-    // One that starts outside the repository gets nothing from a plain `git diff`.
-    let has_shell = !is_read_only || !launch.read_only_lacks_shell && launch.outside.is_none();
-    Ok(text + &change::section(&saved.store, state, has_shell).context("the change cannot be read for it")?)
 }

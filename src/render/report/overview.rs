@@ -9,6 +9,7 @@ use super::cost::Cost;
 use super::markdown;
 use crate::model::change::Freshness;
 use crate::model::change::RuleFiles;
+use crate::model::coverage::Unshown;
 use crate::model::id::{FindingId, SeatId};
 use crate::model::policy::Policy;
 use crate::model::review::{Severity, Verdict};
@@ -38,6 +39,8 @@ pub struct Overview<'a> {
     /// The tree is that commit's own.
     committed: bool,
     changed_since_pass: Option<Vec<String>>,
+    /// The changed files that the latest review did not show in full.
+    unshown: &'a [Unshown],
     artifacts: &'a Path,
     policy: &'a Policy,
     worktree_overrides: &'a [String],
@@ -145,6 +148,7 @@ impl<'a> Overview<'a> {
             commit: snapshot.and_then(|snapshot| snapshot.head.clone()),
             committed: snapshot.is_some_and(|snapshot| snapshot.committed),
             changed_since_pass: None,
+            unshown: state.unshown(),
             artifacts: &state.setup().artifacts,
             policy: state.policy(),
             worktree_overrides: &state.setup().worktree_overrides,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::Time;
 use crate::model::change::{Base, Freshness};
+use crate::model::coverage::{self, Unshown};
 use crate::model::id::{PaneId, SeatId};
 use crate::model::review::Verdict;
 use crate::model::seat::{Role, Seat};
@@ -72,6 +73,8 @@ pub struct Status {
     /// What it reviews in a checkout of its own, in place of the worktree's files.
     pub target: Option<String>,
     pub base: Option<Base>,
+    /// The changed files that the latest review did not show in full.
+    pub unshown: Vec<Unshown>,
     /// The paths that have changed since a pass. Only `status` looks, so elsewhere it is always null.
     pub changed_since_pass: Option<Vec<String>>,
     /// The later loop that has retired this one's escalation.
@@ -193,6 +196,7 @@ impl Status {
             branch: state.setup().branch.clone(),
             target: state.setup().checkout.as_ref().map(|checkout| checkout.name.clone()),
             base: state.setup().base_commit.clone(),
+            unshown: state.unshown().to_vec(),
             changed_since_pass: None,
             retired_by: None,
             started_at: state.started_at(),
@@ -318,7 +322,10 @@ impl fmt::Display for Status {
         }
         let branch = self.branch.as_ref().map(|branch| format!("Branch: {branch}"));
         let base = self.base.as_ref().map(|base| format!("Base: {base}"));
-        let lines = [&self.needs_you, &self.stop_reason, &self.outdated(), &self.next_step, &branch, &base];
+        // The reason for an end names them already.
+        let unshown = coverage::sentences(&self.unshown).join(" ");
+        let told = self.stop_reason.clone().or((!unshown.is_empty()).then_some(unshown));
+        let lines = [&self.needs_you, &told, &self.outdated(), &self.next_step, &branch, &base];
         for line in lines.into_iter().flatten() {
             writeln!(f, "{line}")?;
         }

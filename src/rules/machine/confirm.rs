@@ -31,7 +31,7 @@ impl Loop {
                 });
                 let file = if second.findings.is_empty() { first.file.clone() } else { reply.file };
                 let answer = Answer { file, assisted: first.assisted || reply.assisted, text: reply.text };
-                self.enter_review(seat, merged(review, second), answer);
+                self.enter_review(request.lane(), merged(review, second), answer);
             }
             None if request.stage.is_unsent() => {}
             None if reply.assisted => self.stall(request, Wait::NoAnswer),

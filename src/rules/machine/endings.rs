@@ -28,7 +28,8 @@ impl Loop {
 
     /// The latest round, if its reviewers have judged the code.
     fn whole_review(&self) -> Option<&Round> {
-        let round = self.round().filter(|round| self.reviews_code() && !round.void && !round.judgements.is_empty())?;
+        let is_judged = |round: &Round| !round.judgements.is_empty() || round.coverage.has_nothing_to_show();
+        let round = self.round().filter(|round| self.reviews_code() && !round.void && is_judged(round))?;
         round.judgements.iter().all(|judgement| judgement.verdict != Verdict::Blocked).then_some(round)
     }
 

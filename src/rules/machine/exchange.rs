@@ -41,7 +41,7 @@ impl Loop {
             }
             SeatEvent::Failed(Failure::NotFresh) if !request.retries.resent => {
                 self.log(EventKind::Retry, format!("{} {}", self.name(request.seat), Failure::NotFresh));
-                let again = self.ask(request.seat, request.ask);
+                let again = self.ask(request.lane(), request.ask);
                 (again.notes, again.retries.resent) = (request.notes, true);
             }
             SeatEvent::Failed(failure) => self.fail(&request, failure),
@@ -62,7 +62,7 @@ impl Loop {
             return self.fail(&request, Failure::Lost("its conversation is cleared again and again".to_owned()));
         }
         self.log(EventKind::Retry, format!("{} is in a new conversation, and is asked again", self.name(request.seat)));
-        let again = self.ask(request.seat, self.main_ask(request.seat));
+        let again = self.ask(request.lane(), self.main_ask(request.seat));
         (again.notes, again.retries.clears) = (request.notes, request.retries.clears + 1);
     }
 
@@ -96,6 +96,7 @@ impl Loop {
         self.exchanges.push(Exchange {
             request: request.id,
             seat: request.seat,
+            part: request.part,
             cycle: self.cycle(),
             ask: request.ask,
             sent_at: self.now,
@@ -111,7 +112,10 @@ impl Loop {
             Ask::Reminder => "a reminder of the ready line".to_owned(),
             Ask::Validation => "the request for its validation".to_owned(),
             Ask::Closing => "the closing prompt".to_owned(),
-            Ask::Review => "the review request".to_owned(),
+            Ask::Review => match (request.part, self.round().map(|round| round.coverage.brief(request.seat).1.parts)) {
+                (Some(part), Some(parts)) if parts > 1 || part.halvings > 0 => part.among(parts),
+                _ => "the review request".to_owned(),
+            },
             Ask::Restate(_) => "the request to give its answer again".to_owned(),
             Ask::Confirm => "the question about its pass".to_owned(),
             Ask::Propose | Ask::Audit | Ask::Revise | Ask::Verify => format!("the request to {}", request.ask.name()),
@@ -133,7 +137,7 @@ impl Loop {
             return Err(Refusal::Stale);
         }
         let file = self.next_answer_file(&request);
-        if let Some(exchange) = self.exchanges.iter_mut().rfind(|exchange| exchange.seat == request.seat) {
+        if let Some(exchange) = self.exchanges.iter_mut().rfind(|exchange| exchange.lane() == request.lane()) {
             exchange.tokens += turn.tokens;
             exchange.ended_at = Some(self.now);
             exchange.model = turn.model.as_deref().map(|name| excerpt(name, 80)).or(exchange.model.take());
@@ -166,6 +170,10 @@ impl Loop {
             // The follow-up that is about to go out already answers whatever went wrong.
             _ if request.stage.is_unsent() => {}
             Ending::Limited { message, until } => self.wait_out_limit(&request, &message, until),
+            Ending::TooLong(message) => self.halve(&request, &message),
+            Ending::Failed(_) if request.retries.outlived_failure => {
+                self.follow_up(&request, request.ask).retries.outlived_failure = false;
+            }
             Ending::Failed(message) => self.fail(&request, Failure::Error(excerpt(&message, 700))),
             Ending::Swallowed if !request.retries.resent => {
                 self.log(
@@ -238,11 +246,11 @@ impl Loop {
         } else if self.is_optional(request.seat) && request.unconfirmed.is_none() {
             // One that has not confirmed its pass is not skipped, because its words may hold a finding.
             self.log(EventKind::Skipped, format!("skipping optional {name}, which {failure}"));
-            if let Some(round) = self.round_mut() {
-                round.skipped.push((request.seat, failure));
-            }
-            self.reviewer_done(request.seat);
+            self.skip_reviewer(request.seat, failure);
         } else {
+            for other in self.requests.iter_mut().filter(|other| other.seat == request.seat) {
+                other.retries.outlived_failure = other.id != request.id;
+            }
             self.escalate(Reason::SeatFailed(request.seat, failure));
         }
     }

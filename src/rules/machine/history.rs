@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::request::Ask;
+use super::request::{Ask, Lane};
 use crate::model::Time;
 use crate::model::change::Snapshot;
 use crate::model::commands::CommandLog;
+use crate::model::coverage::{Coverage, Part};
 use crate::model::id::{FindingId, RequestId, SeatId};
 use crate::model::reply::Response;
 use crate::model::review::{Assessment, Verdict};
@@ -70,6 +71,17 @@ pub struct Round {
     pub snapshot: Option<Snapshot>,
     /// In state version 1, which had no snapshots, the name of its file in `fingerprints/`.
     pub fingerprint: Option<String>,
+    #[serde(default)]
+    pub coverage: Coverage,
+    /// The parts that wait for their turn.
+    #[serde(default)]
+    pub unasked: Vec<(SeatId, Part)>,
+    /// The user's notes, for those parts.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    /// The verdicts so far of the reviewers that have parts left.
+    #[serde(default)]
+    pub partial: Vec<Judgement>,
     pub judgements: Vec<Judgement>,
     pub skipped: Vec<(SeatId, Failure)>,
     /// Paths that changed while it ran.
@@ -99,6 +111,8 @@ pub struct Cycle {
 pub struct Exchange {
     pub request: RequestId,
     pub seat: SeatId,
+    #[serde(default)]
+    pub part: Option<Part>,
     pub cycle: u32,
     pub ask: Ask,
     pub sent_at: Time,
@@ -106,13 +120,17 @@ pub struct Exchange {
     pub tokens: Tokens,
     /// Only where the CLI reports it.
     pub usd: Option<f64>,
-    /// The same.
+    /// Only where the CLI names it.
     #[serde(default)]
     pub model: Option<String>,
     pub answers: Vec<String>,
 }
 
 impl Exchange {
+    pub fn lane(&self) -> Lane {
+        Lane { seat: self.seat, part: self.part }
+    }
+
     /// The request's text, relative to the loop's folder.
     pub fn file(&self) -> String {
         super::request::file_name(self.request, self.seat, self.ask)

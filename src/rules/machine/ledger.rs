@@ -244,6 +244,11 @@ impl Ledger {
         statement: Statement,
         waivers: &[Waiver],
     ) -> Vec<FindingId> {
+        // A reviewer may say the same in each part of a change.
+        let is_said = |finding: &&Finding| finding.all_statements().any(|said| *said == statement);
+        if let Some(finding) = self.iter().find(is_said) {
+            return vec![finding.id];
+        }
         let citations = citations(&statement.remark.text);
         let earlier = self.iter().take_while(|finding| finding.first.round < statement.round);
         let mut repeated: Vec<_> =

@@ -11,6 +11,7 @@ pub mod history;
 pub mod ledger;
 pub mod outcome;
 mod panel;
+mod parts;
 mod repeats;
 pub mod request;
 mod review;
@@ -151,6 +152,7 @@ impl Loop {
 
     /// Does what follows from any input: caps, and handing notes to the next requests.
     fn settle(&mut self) -> Vec<Event> {
+        self.restart_review_without_parts();
         self.skip_needless_check();
         self.enforce_caps();
         self.hand_out_notes();
@@ -165,7 +167,10 @@ impl Loop {
             handed = true;
         }
         if handed {
-            self.notes.clear();
+            let (notes, is_reviewing) = (std::mem::take(&mut self.notes), self.phase == Phase::Reviewing);
+            if let Some(round) = self.round_mut().filter(|_| is_reviewing) {
+                round.notes.extend(notes);
+            }
         }
     }
 

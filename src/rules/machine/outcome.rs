@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::Finding;
 use super::state::{Loop, Phase};
+use crate::model::coverage;
 use crate::model::event::{EventKind, NoticeKind};
 use crate::model::id::{FindingId, SeatId};
 use crate::model::review::Severity;
@@ -37,6 +38,8 @@ pub enum Reason {
     /// A review of just the fixes has found fault.
     FixesRejected,
     Blocked(SeatId),
+    /// These tracked files were withheld, and nothing else stands in the way.
+    Withheld(Vec<String>),
     Stale(Vec<String>),
     /// These paths changed while a panel ran that found nothing.
     ChangedDuringPanel(Vec<String>),
@@ -125,9 +128,10 @@ impl Loop {
         self.describe_outcome(|_| String::new()).map(|sentences| sentences.join(" "))
     }
 
-    /// The same, sentence by sentence. While it runs, there are only the caveats.
+    /// Why the loop ended, sentence by sentence. While it runs, there are only the unshown files and the caveats.
     pub fn outcome_sentences(&self) -> Vec<String> {
-        self.describe_outcome(|_| String::new()).unwrap_or_else(|| self.caveats().collect())
+        self.describe_outcome(|_| String::new())
+            .unwrap_or_else(|| coverage::sentences(self.unshown()).into_iter().chain(self.caveats()).collect())
     }
 
     fn findings_at_issue(&self, reason: &Reason) -> Vec<FindingId> {
@@ -147,6 +151,7 @@ impl Loop {
         for (seat, failure) in self.round().iter().flat_map(|round| &round.skipped) {
             sentences.push(format!("Optional {} was skipped: it {failure}.", self.name(*seat)));
         }
+        sentences.extend(coverage::sentences(self.unshown()));
         sentences.extend(self.caveats());
         Some(sentences)
     }
@@ -165,8 +170,13 @@ impl Loop {
         let cycle = self.cycle();
         let mut sentences = vec![match self.round() {
             None => "No finding stands.".to_owned(),
-            Some(_) if self.accepted_at.is_some() => {
-                format!("The user accepted the work as reviewed in cycle {cycle}.")
+            Some(round) if self.accepted_at.is_some() => {
+                let withheld = round.coverage.withheld_tracked();
+                let unseen = format!(", and with it what no reviewer saw: {}", list(&withheld));
+                format!(
+                    "The user accepted the work as reviewed in cycle {cycle}{}.",
+                    if withheld.is_empty() { "" } else { &unseen }
+                )
             }
             Some(round) if round.judgements.iter().any(|it| it.excused) => {
                 format!("No finding of cycle {cycle} blocks the work.")
@@ -223,6 +233,9 @@ impl Loop {
                 Some(words) => format!("{} answered BLOCKED: \"{}\".", self.name(*seat), excerpt(words, 500)),
                 None => format!("{} answered BLOCKED.", self.name(*seat)),
             },
+            Reason::Withheld(paths) => {
+                format!("No reviewer has seen {} of the change.", count(paths.len(), "tracked file"))
+            }
             Reason::Stale(paths) => format!("Files changed during two reviews, so no pass holds: {}.", list(paths)),
             Reason::SeatFailed(seat, failure) => {
                 format!("{} {}.", self.name(*seat), failure.to_string().trim_end_matches('.'))
@@ -233,7 +246,9 @@ impl Loop {
             Reason::WorkVanished(paths) => format!("Part of the work was undone during the review: {}.", list(paths)),
             Reason::EmptyChange => {
                 let base = self.setup.base_commit.as_ref().map_or("the base".to_owned(), ToString::to_string);
-                format!("There is nothing to review: the worktree does not differ from {base}.")
+                format!(
+                    "There is nothing to review: the worktree does not differ from {base} in a file that can be shown."
+                )
             }
             Reason::NoSnapshot(cause) => format!("No snapshot of the worktree could be taken: {cause}."),
             Reason::TimeCap => format!("The time cap is reached, after {}.", span(self.stopwatch.read(self.now))),
@@ -303,6 +318,10 @@ impl Loop {
             }
             Reason::AuthorFailed(_) => "Run `loop resume` to ask again, or decide with `loop waive`.",
             Reason::Blocked(_) => "Read its answer (`loop report` has the path), fix the cause and run `loop resume`.",
+            Reason::Withheld(_) if can_accept => {
+                "Read those files yourself and run `loop accept --reason TEXT`, or take them out of the change and run `loop resume`."
+            }
+            Reason::Withheld(_) => "Run `loop resume` to review the files as they are now.",
             Reason::Stale(_) => "Stop what writes them, or have git ignore them, and run `loop resume`.",
             Reason::SeatFailed(SeatId::WORKER, Failure::Lost(_)) => {
                 "Start the agent again and run `loop resume`, with `--worker PANE` if it is in another pane."

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::state::Loop;
 use crate::model::Time;
+use crate::model::coverage::Part;
 use crate::model::id::{FindingId, RequestId, SeatId};
 use crate::model::review::Unreadable;
 use crate::model::turn::{Activity, Cursor, Hold, Stage};
@@ -86,8 +87,24 @@ pub struct Retries {
     /// How often the user has cleared the conversation.
     #[serde(default)]
     pub clears: u32,
+    /// It was under way when another part's failure stopped the loop, so its own failure may have that same cause.
+    #[serde(default)]
+    pub outlived_failure: bool,
     pub limits: u32,
     pub limited_since: Option<Time>,
+}
+
+/// A seat, and the part of the change that it is asked about. A lane has at most one open request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Lane {
+    pub seat: SeatId,
+    pub part: Option<Part>,
+}
+
+impl From<SeatId> for Lane {
+    fn from(seat: SeatId) -> Self {
+        Self { seat, part: None }
+    }
 }
 
 /// One prompt for one seat, until it is answered.
@@ -96,6 +113,9 @@ pub struct Retries {
 pub struct Request {
     pub id: RequestId,
     pub seat: SeatId,
+    /// `None` unless it is about a change to code.
+    #[serde(default)]
+    pub part: Option<Part>,
     pub ask: Ask,
     /// Marks the prompt, so that it can be found in the agent's transcript.
     pub tag: String,
@@ -129,6 +149,10 @@ pub(super) fn file_name(id: RequestId, seat: SeatId, ask: Ask) -> String {
 }
 
 impl Request {
+    pub fn lane(&self) -> Lane {
+        Lane { seat: self.seat, part: self.part }
+    }
+
     /// Relative to the loop's folder.
     pub fn file(&self) -> String {
         file_name(self.id, self.seat, self.ask)
@@ -142,14 +166,16 @@ impl Request {
 }
 
 impl Loop {
-    /// Opens a request in place of any that the seat has.
-    pub(super) fn ask(&mut self, seat: SeatId, ask: Ask) -> &mut Request {
-        self.close_request(seat);
+    /// Opens a request in place of any that the lane has.
+    pub(super) fn ask(&mut self, lane: impl Into<Lane>, ask: Ask) -> &mut Request {
+        let lane @ Lane { seat, part } = lane.into();
+        self.close_request(lane);
         let id = self.next_request();
         let findings = if ask == Ask::Fix { self.findings_for_worker() } else { Vec::new() };
         self.requests.push_mut(Request {
             id,
             seat,
+            part,
             ask,
             tag: format!("{}-{}", self.id, id.0),
             fresh: ask.starts_afresh(),
@@ -171,7 +197,7 @@ impl Loop {
 
     /// Asks something more in the conversation of an earlier request.
     pub(super) fn follow_up(&mut self, earlier: &Request, ask: Ask) -> &mut Request {
-        let request = self.ask(earlier.seat, ask);
+        let request = self.ask(earlier.lane(), ask);
         request.fresh = false;
         request.cursor = earlier.cursor.clone();
         request.retries = earlier.retries.clone();
@@ -195,17 +221,13 @@ impl Loop {
         self.requests = requests;
     }
 
-    pub(super) fn close_request(&mut self, seat: SeatId) {
-        self.requests.retain(|request| request.seat != seat);
+    pub(super) fn close_request(&mut self, lane: impl Into<Lane>) {
+        let lane = lane.into();
+        self.requests.retain(|request| request.lane() != lane);
     }
 
     pub(super) fn request_mut(&mut self, id: RequestId) -> Option<&mut Request> {
         self.requests.iter_mut().find(|request| request.id == id)
-    }
-
-    /// Whether the seat must see the worktree's change for itself in order to answer.
-    pub fn reviews_the_change(&self, request: &Request) -> bool {
-        request.ask == Ask::Review && self.reviews_code()
     }
 
     /// Whether the first keys of a request may go out.
@@ -215,7 +237,7 @@ impl Loop {
 
     /// Where the seat's next answer is kept, relative to the loop's folder.
     pub fn next_answer_file(&self, request: &Request) -> String {
-        let exchange = self.exchanges.iter().rfind(|exchange| exchange.seat == request.seat);
+        let exchange = self.exchanges.iter().rfind(|exchange| exchange.lane() == request.lane());
         let (id, earlier) = exchange.map_or((request.id, 0), |exchange| (exchange.request, exchange.answers.len()));
         format!("answers/{id}-{}-{}.md", request.seat, earlier + 1)
     }

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use super::history::{Judgement, Round};
 use super::ledger::{Ledger, Statement, Subject};
 use super::outcome::Reason;
-use super::request::{Answer, Ask, Request, Wait};
+use super::request::{Answer, Ask, Lane, Request, Wait};
 use super::state::{Loop, Phase};
 use crate::model::change::Snapshot;
+use crate::model::coverage::Coverage;
 use crate::model::event::EventKind;
 use crate::model::id::{FindingId, SeatId};
 use crate::model::review::{Remark, Review, Severity, Unreadable, Verdict};
@@ -28,18 +29,17 @@ struct Raised {
 }
 
 impl Loop {
-    pub(super) fn open_round(&mut self, snapshot: Snapshot) {
-        let number = self.round().map_or(1, |round| round.number + 1);
+    pub(super) fn open_round(&mut self, snapshot: Snapshot, coverage: Coverage) {
+        let (number, reviewers) = (self.next_round(), self.reviewers().map(|seat| seat.id).collect::<Vec<_>>());
+        if !coverage.has_nothing_to_show() {
+            let asking = format!("cycle {} of {}: asking {}", self.cycle(), self.policy.max_cycles, list(&reviewers));
+            self.log(EventKind::Review, asking);
+        }
         if let Some(cycle) = self.cycles.last_mut() {
-            cycle.rounds.push(Round { number, snapshot: Some(snapshot), ..Round::default() });
+            cycle.rounds.push(Round { number, snapshot: Some(snapshot), coverage, ..Round::default() });
         }
         self.phase = Phase::Reviewing;
-        let reviewers: Vec<_> = self.reviewers().map(|seat| seat.id).collect();
-        let asking = format!("cycle {} of {}: asking {}", self.cycle(), self.policy.max_cycles, list(&reviewers));
-        self.log(EventKind::Review, asking);
-        for seat in reviewers {
-            self.ask(seat, Ask::Review);
-        }
+        self.ask_reviewers();
     }
 
     /// The review, if the loop can act on it.
@@ -104,7 +104,7 @@ impl Loop {
             _ => self.read(&answer).map(|review| {
                 if self.is_plain(&review) || self.would_stop(request.seat, &review) {
                     self.tell_protocol(Milestone::Reviewed { reviewer: request.seat, answer: &answer.text });
-                    self.enter_review(request.seat, review, answer.clone());
+                    self.enter_review(request.lane(), review, answer.clone());
                 } else {
                     self.ask_to_confirm(request, answer.clone());
                 }
@@ -139,7 +139,8 @@ impl Loop {
         raised
     }
 
-    pub(super) fn enter_review(&mut self, reviewer: SeatId, review: Review, answer: Answer) {
+    pub(super) fn enter_review(&mut self, lane: Lane, review: Review, answer: Answer) {
+        let reviewer = lane.seat;
         let mut ledger = std::mem::take(&mut self.ledger);
         let Raised { findings, blocking, found_fault } = self.raise(&mut ledger, reviewer, &review);
         self.ledger = ledger;
@@ -149,42 +150,36 @@ impl Loop {
             _ if blocking.is_empty() => Verdict::Pass,
             _ => Verdict::Issues,
         };
-        let excused = found_fault && verdict == Verdict::Pass;
-        let said = if excused { Verdict::Issues } else { verdict };
-        let helped = if answer.assisted { " (assisted)" } else { "" };
-        let blockers = match verdict {
-            Verdict::Blocked => ": it could not review the work".to_owned(),
-            _ => format!(", with {}", count(blocking.len(), "blocking finding")),
+        let judgement = Judgement {
+            reviewer,
+            verdict,
+            excused: found_fault && verdict == Verdict::Pass,
+            findings: findings.into_iter().collect(),
+            blocking: blocking.len(),
+            evidence: review.evidence,
+            validation: review.validation,
+            other_words: other_words.trim().to_owned(),
+            answer: answer.file,
+            assisted: answer.assisted,
         };
-        self.log(EventKind::Verdict, format!("{} says {said}{helped}{blockers}", self.name(reviewer)));
-        if let Some(round) = self.round_mut() {
-            round.judgements.push(Judgement {
-                reviewer,
-                verdict,
-                excused,
-                findings: findings.into_iter().collect(),
-                blocking: blocking.len(),
-                evidence: review.evidence,
-                validation: review.validation,
-                other_words: other_words.trim().to_owned(),
-                answer: answer.file,
-                assisted: answer.assisted,
-            });
+        if let Some(whole) = self.part_done(lane, judgement) {
+            let helped = if whole.assisted { " (assisted)" } else { "" };
+            let blockers = match whole.verdict {
+                Verdict::Blocked => ": it could not review the work".to_owned(),
+                _ => format!(", with {}", count(whole.blocking, "blocking finding")),
+            };
+            self.log(EventKind::Verdict, format!("{} says {}{helped}{blockers}", self.name(reviewer), whole.said()));
         }
-        self.reviewer_done(reviewer);
-    }
-
-    pub(super) fn reviewer_done(&mut self, reviewer: SeatId) {
-        self.close_request(reviewer);
-        if self.requests.is_empty() {
-            self.phase = Phase::Checking;
-        }
+        self.ask_next_parts();
     }
 
     pub(super) fn conclude_round(&mut self, changed: Vec<String>, vanished: Vec<String>) {
         let Some(round) = self.round_mut() else { return };
         round.changed = changed.clone();
-        let (number, unchanged) = (round.number, changed.is_empty());
+        let (number, unchanged, withheld) = (round.number, changed.is_empty(), round.coverage.withheld_tracked());
+        if round.coverage.has_nothing_to_show() {
+            return self.refer(Reason::Withheld(withheld));
+        }
         if !vanished.is_empty() {
             round.void = round.judgements.iter().all(|judgement| judgement.verdict == Verdict::Pass);
             return self.refer(Reason::WorkVanished(vanished));
@@ -204,7 +199,11 @@ impl Loop {
         let unchecked = self.unchecked_findings();
         self.ledger.close_unraised(self.cycle(), number, &unchecked);
         if passed {
-            return if unchecked.is_empty() { self.pass() } else { self.refer(Reason::AuthorFailed(unchecked)) };
+            return match (unchecked.is_empty(), withheld.is_empty()) {
+                (false, _) => self.refer(Reason::AuthorFailed(unchecked)),
+                (true, false) => self.refer(Reason::Withheld(withheld)),
+                (true, true) => self.pass(),
+            };
         }
         match self.protocol.after_findings(self) {
             Next::Fix | Next::Escalate(Reason::CycleLimit) if self.is_fixes_only() => self.refer(Reason::FixesRejected),

@@ -37,6 +37,9 @@ pub struct Setup {
     pub notify_webhook: Option<String>,
     pub notify_desktop: bool,
     pub fingerprint_exclude: Vec<String>,
+    /// Globs of generated files.
+    #[serde(default)]
+    pub generated: Vec<String>,
     /// The settings and templates that came from the worktree, whose author may be a stranger.
     pub worktree_overrides: Vec<String>,
     pub templates: BTreeMap<String, String>,
@@ -67,7 +70,29 @@ pub struct Setup {
     pub agent_flags: Vec<String>,
 }
 
+/// What loop writes into the folder for artifacts: a record and its older copies, and files being replaced.
+pub const RECORD_FILES: [&str; 6] = [
+    "CROSS-REVIEW-LOOP.json",
+    "CROSS-REVIEW-LOOP.schema.json",
+    "CROSS-REVIEW-LOOP.[0-9]*.json",
+    "cross-review-loop.md",
+    "cross-review-loop.[0-9]*.md",
+    ".loop-tmp-*",
+];
+
 impl Setup {
+    /// The globs for the loop's own record, which changes while it runs and holds each reviewer's findings.
+    pub fn record_globs(&self) -> Vec<String> {
+        let folder = self.artifacts.strip_prefix(&self.root).ok().filter(|folder| !folder.starts_with(FOLDER));
+        let Some(folder) = folder else { return Vec::new() };
+        RECORD_FILES.iter().map(|name| format!("{}/{name}", globset::escape(&folder.to_string_lossy()))).collect()
+    }
+
+    /// The globs for the files that may change during a review and after it.
+    pub fn excluded(&self) -> Vec<String> {
+        [self.fingerprint_exclude.clone(), self.record_globs()].concat()
+    }
+
     /// The folder that holds the files under review.
     pub fn files(&self) -> &Path {
         self.checkout.as_ref().map_or(&self.root, |checkout| &checkout.folder)

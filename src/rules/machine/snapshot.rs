@@ -75,7 +75,7 @@ impl Loop {
     }
 
     pub(super) fn handle_snapshot(&mut self, comparison: Comparison) {
-        let Comparison { snapshot, base, is_empty, changed, vanished, rules, waivers } = comparison;
+        let Comparison { snapshot, base, is_empty, changed, vanished, coverage, rules, waivers } = comparison;
         if self.phase == Phase::Checking {
             return match self.cycles.is_empty() {
                 true => self.conclude_panel(changed, vanished),
@@ -101,7 +101,7 @@ impl Loop {
         }
         self.ledger.keep_waivers(self.cycle(), &waivers);
         (self.setup.rules, self.waivers) = (rules, waivers);
-        self.open_round(snapshot);
+        self.open_round(snapshot, coverage);
     }
 
     /// Concludes a review that is not tied to the files, and so needs no second snapshot.

@@ -9,6 +9,7 @@ use super::outcome::{Outcome, Reason};
 use super::request::Request;
 use crate::model::Time;
 use crate::model::change::Snapshot;
+use crate::model::coverage::Unshown;
 use crate::model::event::{Event, Notice};
 use crate::model::id::{RequestId, SeatId};
 use crate::model::policy::Policy;
@@ -78,7 +79,7 @@ pub struct Loop {
     pub(super) outcome: Option<Outcome>,
     /// Why it had escalated, if it was stopped after that.
     pub(super) stopped_after: Option<Reason>,
-    /// At most one for each seat.
+    /// At most one for each lane.
     pub(super) requests: Vec<Request>,
     pub(super) last_request: RequestId,
     pub(super) first_report: Option<Report>,
@@ -276,6 +277,15 @@ impl Loop {
     /// What a round reviewed. A panel's findings count as round 1.
     pub fn snapshot_of(&self, round: u32) -> Option<&Snapshot> {
         self.rounds().find(|it| it.number == round).map_or(self.setup.snapshot.as_ref(), |it| it.snapshot.as_ref())
+    }
+
+    pub fn next_round(&self) -> u32 {
+        self.round().map_or(1, |round| round.number + 1)
+    }
+
+    /// The files that the latest review did not show in full.
+    pub fn unshown(&self) -> &[Unshown] {
+        self.round().map_or(&[], |round| &round.coverage.unshown)
     }
 
     pub fn round(&self) -> Option<&Round> {

@@ -175,7 +175,9 @@ impl Loop {
         }
         for request in self.requests.clone() {
             match &ended {
-                Some(Outcome::Escalated(Reason::SeatFailed(seat, failure))) if *seat == request.seat => {
+                Some(Outcome::Escalated(Reason::SeatFailed(seat, failure)))
+                    if *seat == request.seat && !request.retries.outlived_failure =>
+                {
                     self.retry(&request, failure);
                 }
                 // Time that nobody watched counts as neither silence nor waiting.
@@ -320,7 +322,12 @@ impl Loop {
         if let Some(place) = self.seat_mut(id) {
             *place = seat;
         }
-        if let Some(open) = self.requests.iter().find(|request| request.seat == id).cloned() {
+        let open: Vec<_> = self.requests.extract_if(.., |request| request.seat == id).collect();
+        let parts: Vec<_> = open.iter().filter_map(|request| Some((id, request.part?))).collect();
+        if let Some(round) = self.round_mut().filter(|_| !parts.is_empty()) {
+            round.unasked.splice(..0, parts);
+            self.ask_next_parts();
+        } else if let Some(open) = open.into_iter().next() {
             self.ask(id, self.main_ask(id)).notes = open.notes;
         }
     }

@@ -20,6 +20,7 @@ use crate::seat::archive;
 use crate::seat::launch::{self, LaunchPlan};
 use crate::sys::files;
 use crate::sys::job::{self, ChildEnd, Job};
+use crate::sys::scratch::Scratch;
 
 /// The runner whose command is in this variable.
 pub const CUSTOM: &str = "custom";
@@ -43,6 +44,8 @@ pub struct Adapter {
     pub name: String,
     /// `None` for a command of the user's own.
     pub cli: Option<&'static Cli>,
+    /// The known CLI that it runs, also if that is through a command of the user's own.
+    vendor: Option<&'static Cli>,
     /// That CLI's profile as it is built in.
     runner: Option<Runner>,
     pub program: PathBuf,
@@ -136,6 +139,7 @@ impl Adapter {
         Ok(Self {
             name: name.to_owned(),
             cli,
+            vendor,
             runner: cli.and_then(|cli| Runner::headless(cli.name)),
             program,
             own_arguments: own_arguments.to_vec(),
@@ -149,7 +153,7 @@ impl Adapter {
         })
     }
 
-    /// Whether it can run `git diff` itself. Of a command of the user's own that is not known.
+    /// Whether it can run commands. Of a command of the user's own that is not known.
     pub fn has_shell(&self) -> bool {
         self.runner.as_ref().is_some_and(|it| !it.profile.launch.read_only_lacks_shell || self.access == Access::Full)
     }
@@ -222,11 +226,7 @@ impl Adapter {
 
     /// Runs the agent once. An error means that no process was started.
     pub async fn call(&mut self, query: &Query<'_>, cancel: impl Future) -> Result<CallResult> {
-        let scratch = tempfile::Builder::new()
-            .prefix("loop-")
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-            .tempdir();
-        let scratch = scratch.context("cannot make a temporary folder")?;
+        let scratch = Scratch::new()?;
         if !self.is_proxy_settled {
             self.isolate_proxy(None, &scratch.path().join("home"))?;
         }
@@ -289,8 +289,19 @@ impl Adapter {
         // Even headless, some CLIs take a leading `/` or `!` as a command, and any may take a `-` for a flag.
         let prompt =
             if prompt.trim_start().starts_with(['/', '!', '-']) { format!("Request:\n{prompt}") } else { prompt };
+        let prompt = match self.vendor.filter(|cli| cli.attaches_files).and_then(|cli| Runner::headless(cli.name)) {
+            Some(runner) => runner.profile.composer.without_attachments(&prompt),
+            None => prompt,
+        };
         let Some(cli) = self.cli else {
-            return Invocation { arguments: self.own_arguments.clone(), stdin: Some(prompt), ..Invocation::default() };
+            // The command may be a script around any of the CLIs.
+            let variables = headless::NO_ATTACHMENTS.map(|name| (name, "1".to_owned())).into();
+            return Invocation {
+                arguments: self.own_arguments.clone(),
+                stdin: Some(prompt),
+                variables,
+                ..Invocation::default()
+            };
         };
         (cli.invoke)(&Call {
             prompt: &prompt,

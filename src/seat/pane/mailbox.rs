@@ -32,6 +32,7 @@ pub fn wording(agent: &Agent, tag: &str, text: &str, kept: Option<&Path>) -> Res
     // The user's own prompt may mean to attach a file. A request only quotes other agents.
     let would_attach = kept.is_some() && found(&profile.composer.attachment, text).is_some();
     match kept.filter(is_readable) {
+        _ if agent.is_remote && would_attach => Ok(profile.composer.without_attachments(text)),
         _ if agent.is_remote => Ok(text.to_owned()),
         Some(path) => pointer(agent, path),
         None if is_too_large || would_attach => {

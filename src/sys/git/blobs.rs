@@ -19,12 +19,23 @@ impl Repo {
         look_up(self.git(LOOK_UP), commit, paths)
     }
 
+    /// The paths of the commit's files below these folders.
+    pub fn files_below(&self, commit: &str, folders: &[String]) -> Result<Vec<String>> {
+        let list = ["ls-tree", "-r", "-z", "--name-only", commit, "--"].into_iter();
+        let listed = self.git(list.chain(folders.iter().map(String::as_str))).run()?;
+        Ok(fields(&listed).map(|path| String::from_utf8_lossy(path).into_owned()).collect())
+    }
+
     pub fn read(&self, blob: &Blob) -> Result<Vec<u8>> {
         self.git(["cat-file", "blob", &blob.id]).run()
     }
 }
 
 impl Trees {
+    pub(super) fn blobs(&self, tree: &str, paths: &[String]) -> Result<Vec<Option<Blob>>> {
+        look_up(self.git(LOOK_UP), tree, paths)
+    }
+
     /// A file of the tree. `None` if there is none, or if it is too large to be kept.
     pub fn read(&self, tree: &str, path: &str) -> Result<Option<Vec<u8>>> {
         let blob = look_up(self.git(LOOK_UP), tree, &[path.to_owned()])?.pop().flatten();

@@ -1,152 +1,128 @@
-//! The difference between two trees, as patches for a reviewer.
+//! The difference between two trees, as reviewers get it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::trees::{Difference, Object, SUBMODULE};
-use super::{Exclusions, LARGEST_FILE, Trees, fields, secret, shown};
+use super::showing::{Showing, Sides};
+use super::trees::{Difference, Object};
+use super::{Globs, Trees, fields, shown};
 use crate::model::change::Snapshot;
+use crate::model::coverage::{Omission, Unshown};
+use crate::redact;
+use crate::rules::diff::content::{LARGEST_LOCK_DIFF, is_lock_file};
+use crate::rules::diff::{Diff, Patch};
 
-/// How much content of new files a diff holds. A reviewer can read the others in the worktree.
-const NEW_CONTENT: u64 = 16 << 20;
-const GENERATED: [&str; 8] = ["lock", "lock.json", "lock.yaml", ".sum", ".min.js", ".snap", ".svg", ".map"];
-
-/// One file's part of a diff.
-#[derive(Debug, Clone)]
-struct Patch {
-    path: String,
-    text: String,
-}
-
-/// A change, file by file.
-#[derive(Debug, Clone, Default)]
-pub struct Diff {
-    /// Every path that differs, with the one that a reviewer needs most first.
-    paths: Vec<String>,
-    /// In the same order. A file that is too large or was renamed has none of its own.
-    patches: Vec<Patch>,
-    /// The files whose content is in no patch.
-    unread: Vec<String>,
+/// What decides how a change is shown. The change itself sets none of it.
+pub struct DiffTerms<'a> {
+    /// The commit whose attributes say which files are generated.
+    pub base: &'a str,
+    /// More generated files.
+    pub generated: &'a Globs,
+    /// How many bytes of new files could be shown at most. No more than that is compared.
+    pub room: u64,
 }
 
 impl Trees {
-    /// From a commit to a snapshot. A secret file is only named.
-    pub fn diff(&mut self, base: &str, snapshot: &Snapshot) -> Result<Diff> {
-        let (mut differences, own) = (self.differences(base, &snapshot.tree)?, Exclusions::new(&[])?);
-        // A record holds the findings of the other reviewers.
-        differences.retain(|it| !own.covers(&it.path));
-        let sizes = self.sizes(differences.iter().filter_map(|it| Some(&it.new.as_ref()?.id)))?;
-        let size = |it: &Difference| match &it.new {
-            Some(new) if new.mode != SUBMODULE => sizes.get(&new.id).copied().filter(|&size| size <= LARGEST_FILE),
-            _ => Some(0),
-        };
-        let differences = by_importance(differences, &self.tracked_changes(base)?, |it| size(it).unwrap_or(u64::MAX));
-
+    /// From a commit or tree to a snapshot.
+    pub fn diff(&mut self, from: &str, to: &Snapshot, terms: &DiffTerms<'_>) -> Result<Diff> {
+        let differences = self.differences(from, &to.tree)?;
         let mut diff = Diff { paths: differences.iter().map(|it| shown(&it.path)).collect(), ..Diff::default() };
-        let (mut room, mut readable) = (NEW_CONTENT, Vec::new());
-        for (difference, path) in differences.iter().zip(diff.paths.clone()) {
-            let needed = size(difference).map(|size| if difference.old.is_none() { size } else { 0 });
-            if secret::has_secret_name(&difference.path) || snapshot.secrets.contains(&path) {
-                let text =
-                    format!("diff --git a/{path} b/{path}\n(It may hold secrets: not shown, and not to be read.)\n");
-                diff.patches.push(Patch { path, text });
-            } else if let Some(left) = needed.and_then(|size| room.checked_sub(size)) {
-                room = left;
-                readable.push(difference);
-            } else {
-                diff.unread.push(path);
+        let mut files = self.showings(&differences, &to.tree, terms)?;
+        files.sort_by_key(|file| (self.is_untracked(&file.difference.path), file.bytes));
+        // A file that was moved is no new content.
+        let removed = files.iter().filter(|file| file.difference.new.is_none()).map(|file| file.bytes);
+        let (mut room, mut compared) = (terms.room.saturating_add(removed.sum()), Vec::new());
+        for mut file in files {
+            if file.sides.is_some() && file.difference.old.is_none() {
+                match room.checked_sub(file.bytes) {
+                    Some(left) => room = left,
+                    None => (file.sides, file.omission) = (None, Some(Omission::PastCap)),
+                }
+            }
+            diff.unshown.extend(file.omission.map(|reason| self.unshown(&file, reason)));
+            if file.sides.is_some() {
+                compared.push(file);
             }
         }
-        diff.patches.extend(self.patches(&readable)?);
-        let ranks: BTreeMap<_, _> = diff.paths.iter().zip(0..).collect();
-        diff.patches.sort_by_key(|patch| ranks.get(&patch.path).copied().unwrap_or(usize::MAX));
+        let by_path: BTreeMap<_, _> = compared.iter().map(|file| (&file.difference.path, file)).collect();
+        for (path, text) in self.patches(&compared)? {
+            let Some(file) = by_path.get(&path) else { continue };
+            if is_lock_file(&path) && text.len() > LARGEST_LOCK_DIFF {
+                diff.unshown.push(self.unshown(file, Omission::LockFile));
+            } else {
+                let (is_tracked, is_deletion) = (!self.is_untracked(&path), file.difference.new.is_none());
+                diff.patches.push(Patch { path: shown(&path), text, is_tracked, is_deletion });
+            }
+        }
+        for path in &to.secrets {
+            diff.unshown.push(Unshown { path: path.clone(), reason: Omission::Secret, bytes: 0, tracked: false });
+        }
+        diff.unshown.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(diff)
     }
 
-    /// The paths by which the user's index differs from the base.
-    fn tracked_changes(&self, base: &str) -> Result<BTreeSet<PathBuf>> {
-        let listed = self.git_in(&self.repo, ["diff-index", "--cached", "--name-only", "-z", base, "--"]).run()?;
-        Ok(fields(&listed).map(|path| PathBuf::from(OsStr::from_bytes(path))).collect())
+    fn unshown(&self, file: &Showing<'_>, reason: Omission) -> Unshown {
+        let path = &file.difference.path;
+        Unshown { path: shown(path), reason, bytes: file.bytes, tracked: !self.is_untracked(path) }
     }
 
     /// Git compares two trees that hold just these files, so it needs no other file's content.
-    fn patches(&self, differences: &[&Difference]) -> Result<Vec<Patch>> {
-        let tree = |side: fn(&Difference) -> &Option<Object>| {
-            self.tree_of(differences.iter().filter_map(|it| Some((it.path.as_path(), side(it).as_ref()?))))
+    fn patches(&self, files: &[Showing<'_>]) -> Result<Vec<(PathBuf, String)>> {
+        let sides = || files.iter().filter_map(|file| Some((file.difference, file.sides.as_ref()?)));
+        let rewritten = self.store_texts(sides().flat_map(|(_, sides)| sides.texts()))?;
+        let object = |side: &Option<Object>, text: &Option<String>| {
+            let side = side.clone()?;
+            Some(Object { id: text.as_ref().map_or(side.id, |text| rewritten[text.as_str()].clone()), ..side })
         };
-        let (old, new) = (tree(|it| &it.old)?, tree(|it| &it.new)?);
-        let compare = |form: &[&str]| {
-            let git = self.git([&["diff-tree", "-r", "-M", "--ignore-submodules=none"], form, &[&old, &new]].concat());
-            // A partial clone may have to fetch the base's files.
-            git.env("GIT_NO_LAZY_FETCH", "0").run()
-        };
-        let (names, text) = (compare(&["--name-only", "-z"])?, compare(&["--patch"])?);
-        let mut paths = fields(&names).map(|path| shown(Path::new(OsStr::from_bytes(path))));
-        let mut patches: Vec<Patch> = Vec::new();
-        for line in String::from_utf8_lossy(&text).split_inclusive('\n') {
-            // A file that became a link has two parts under the same line.
-            if line.starts_with("diff --git ") && patches.last().is_none_or(|last| !last.text.starts_with(line)) {
-                patches.push(Patch { path: paths.next().unwrap_or_default(), text: String::new() });
+        let (mut old, mut new, mut patches) = (Vec::new(), Vec::new(), Vec::new());
+        for (Difference { path, old: before, new: after }, Sides { old: was, new: is, hides_old }) in sides() {
+            let (before, after) = (object(before, was).filter(|_| !hides_old), object(after, is));
+            if before == after {
+                let (name, note) = (shown(path), "Only its encoding, or text that is masked, has changed.");
+                patches.push((path.clone(), format!("diff --git a/{name} b/{name}\n({note})\n")));
             }
-            patches.last_mut().into_iter().for_each(|patch| patch.text.push_str(line));
+            old.extend(before.map(|object| (path.as_path(), object)));
+            new.extend(after.map(|object| (path.as_path(), object)));
         }
-        Ok(patches)
-    }
-}
-
-/// Edits come first, then other tracked changes, then untracked files, and generated files last. Within each, the
-/// kinds of file take turns, so that hundreds of data files do not push out one source file.
-fn by_importance(
-    mut differences: Vec<Difference>,
-    tracked: &BTreeSet<PathBuf>,
-    size: impl Fn(&Difference) -> u64,
-) -> Vec<Difference> {
-    differences.sort_by_cached_key(&size);
-    let mut seen = BTreeMap::new();
-    let mut ranked: Vec<_> = differences
-        .into_iter()
-        .map(|it| {
-            let is_generated = GENERATED.iter().any(|end| it.path.as_os_str().as_bytes().ends_with(end.as_bytes()));
-            let is_untracked = it.old.is_none() && !tracked.contains(&it.path);
-            let class = (is_generated, is_untracked, it.old.is_none() || it.new.is_none());
-            let turn = seen.entry((class, it.path.extension().map(OsStr::to_owned))).or_insert(0);
-            *turn += 1;
-            ((class, *turn), it)
-        })
-        .collect();
-    ranked.sort_by_key(|(rank, _)| *rank);
-    ranked.into_iter().map(|(_, difference)| difference).collect()
-}
-
-impl Diff {
-    /// Each file's path and its patch. A file that is too large has none.
-    pub fn files(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
-        let patches = self.patches.iter().map(|patch| (patch.path.as_str(), Some(patch.text.as_str())));
-        patches.chain(self.unread.iter().map(|path| (path.as_str(), None)))
+        let tree = |files: &[(&Path, Object)]| self.tree_of(files.iter().map(|(path, object)| (*path, object)));
+        let (old, new) = (tree(&old)?, tree(&new)?);
+        let compare = |form: &[&str]| {
+            self.git([&["diff-tree", "-r", "-M", "--ignore-submodules=none"], form, &[&old, &new]].concat()).run()
+        };
+        let (names, text) = (compare(&["--name-only", "-z"])?, compare(&["--patch", "--text"])?);
+        let mut paths = fields(&names).map(|path| PathBuf::from(OsStr::from_bytes(path)));
+        let mut header = "";
+        let text = String::from_utf8_lossy(&text);
+        for line in text.split_inclusive('\n') {
+            // A file that became a link has two parts under the same line.
+            if line.starts_with("diff --git ") && line != header {
+                header = line;
+                patches.push((paths.next().unwrap_or_default(), String::new()));
+            }
+            if let Some((_, patch)) = patches.last_mut() {
+                patch.push_str(line);
+            }
+        }
+        Ok(patches.into_iter().map(|(path, patch)| (path, redact::credentials(&patch))).collect())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.paths.is_empty()
-    }
-
-    /// Every path that differs, the most important first.
-    pub fn paths(&self) -> &[String] {
-        &self.paths
-    }
-
-    /// As many whole patches as fit in `cap` bytes, in the order of their paths, and the names of the other files.
-    pub fn fit(&self, cap: usize) -> (String, Vec<&str>) {
-        let mut room = cap;
-        let fits = |patch: &&Patch| room.checked_sub(patch.text.len()).inspect(|&left| room = left).is_some();
-        let (mut kept, dropped): (Vec<_>, Vec<_>) = self.patches.iter().partition(fits);
-        kept.sort_by_key(|patch| &patch.path);
-        (
-            kept.iter().map(|patch| patch.text.as_str()).collect(),
-            dropped.iter().map(|patch| &patch.path).chain(&self.unread).map(String::as_str).collect(),
-        )
+    /// Makes an object of each text, and gives its id.
+    fn store_texts<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Result<BTreeMap<&'a str, String>> {
+        let texts: BTreeSet<_> = texts.collect();
+        if texts.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let mut names = String::new();
+        for (number, text) in texts.iter().enumerate() {
+            fs::write(self.scratch(&format!("text-{number}")), text)?;
+            names += &format!("text-{number}\n");
+        }
+        let ids = self.git(["hash-object", "-w", "--no-filters", "--stdin-paths"]).input(names).line()?;
+        Ok(texts.into_iter().zip(ids.lines().map(str::to_owned)).collect())
     }
 }

@@ -1,12 +1,13 @@
 //! The only code that runs git. It changes none of the user's index, refs, stash, config or files.
 
+mod attributes;
 mod base;
 mod blobs;
 mod checkout;
 mod diff;
-mod exclusions;
 mod fetch;
-mod secret;
+mod globs;
+mod showing;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -16,17 +17,17 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-pub use self::diff::Diff;
-pub use self::exclusions::Exclusions;
-pub use self::secret::has_secret_name;
+pub use self::diff::DiffTerms;
+pub use self::globs::Globs;
 pub use self::snapshot::Contents;
 pub use self::trees::Trees;
-use super::child::{self, ChildEnd, ChildOutput, LARGEST_STDOUT};
+use super::blocking;
+use super::child::{ChildEnd, ChildOutput, LARGEST_STDOUT};
 use crate::model::text::span;
 
 /// Only a filter or a fetch that hangs takes this long.
@@ -114,6 +115,21 @@ impl Repo {
         Ok(!self.git([OsStr::new("ls-files"), OsStr::new("--"), path.as_os_str()]).run()?.is_empty())
     }
 
+    /// The paths of the worktree's files, less the ignored ones.
+    pub fn paths(&self) -> Result<Vec<String>> {
+        let listed = self.git(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).run()?;
+        Ok(fields(&listed).map(|path| String::from_utf8_lossy(path).into_owned()).collect())
+    }
+
+    /// The messages of the commits from `base` to `tip`, latest first and without merges.
+    pub fn messages(&self, base: &str, tip: &str, most: usize) -> Result<Vec<String>> {
+        let log = ["log", "-z", "--no-merges", "--no-show-signature", "--encoding=UTF-8", "--format=%B"];
+        let (most, not_base) = (format!("--max-count={most}"), self.commit(base).map(|base| format!("^{base}")));
+        // Before the first commit the base is a tree, which leaves nothing out.
+        let listed = self.git(log.into_iter().chain([&most, tip]).chain(not_base.as_deref()).chain(["--"])).run()?;
+        Ok(fields(&listed).map(|message| String::from_utf8_lossy(message).trim().to_owned()).collect())
+    }
+
     /// The folder in which git looks for this repository's hooks.
     pub fn hooks_folder(&self) -> Result<PathBuf> {
         let mut command = self.plain_command();
@@ -197,8 +213,7 @@ impl Git {
     }
 
     fn run(mut self) -> Result<Vec<u8>> {
-        self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let ran = child::run_blocking(&mut self.command.into(), Some(&self.input), DEADLINE);
+        let ran = blocking::run(&mut self.command, &self.input, DEADLINE);
         let ChildOutput { end, stdout, stderr } = ran.context("cannot run git; install it")?;
         let says = || format!("git says: {}", stderr.trim());
         match end {
@@ -218,6 +233,16 @@ impl Git {
 /// The fields of git's `-z` output.
 fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+}
+
+/// The input of a command that takes `-z --stdin`.
+fn nul_separated<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<u8> {
+    paths.flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat()).collect()
+}
+
+/// The input of a command that takes a name on each line.
+fn lines(names: impl Iterator<Item = impl std::fmt::Display>) -> String {
+    names.map(|name| format!("{name}\n")).collect()
 }
 
 /// A path on one line, whatever bytes it holds.

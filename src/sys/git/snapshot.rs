@@ -1,4 +1,4 @@
-//! Takes a snapshot: the tree that `git add -A` would give, built on a copy of the user's index.
+//! Takes a snapshot: the tree that `git add -A` would give, less untracked secrets. It is built on a copy of the user's index.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -13,8 +13,10 @@ use anyhow::{Context, Result};
 use rustix::fs::Access;
 
 use super::trees::{Object, SUBMODULE, index_info};
-use super::{Exclusions, LARGEST_FILE, Repo, Trees, fields, secret, shown};
+use super::{Globs, LARGEST_FILE, Repo, Trees, fields, nul_separated, shown};
 use crate::model::change::Snapshot;
+use crate::rules::diff::content;
+use crate::rules::diff::secret::{self, SNIFFED};
 use crate::sys::files;
 
 /// How much content one snapshot copies, tracked and small files first. The rest is only hashed.
@@ -51,24 +53,32 @@ struct Updates {
 
 impl Trees {
     pub fn snapshot(&mut self, contents: Contents) -> Result<Snapshot> {
-        self.snapshot_of(&self.repo.clone(), contents)
+        self.snapshot_of(&self.repo.clone(), Path::new(""), contents)
+    }
+
+    /// A snapshot of a checkout of this repository's. The repository has the submodules and LFS objects that it lacks.
+    pub fn snapshot_checkout(&mut self, checkout: &Repo, contents: Contents) -> Result<Snapshot> {
+        self.files.clone_from(&checkout.root);
+        self.snapshot_of(checkout, Path::new(""), contents)
     }
 
     /// A snapshot of one file, whether git ignores it or not.
     pub fn snapshot_file(&self, path: &str) -> Result<Snapshot> {
         let id = self.git_in(&self.repo, ["hash-object", "-w", "--no-filters", "--", path]).line()?;
-        let tree = self.tree_of([(Path::new(path), &Object { mode: "100644".to_owned(), id })].into_iter())?;
+        let tree = self.tree_of([(Path::new(path), &Object::file(id))].into_iter())?;
         Ok(Snapshot { tree, ..Snapshot::default() })
     }
 
-    fn snapshot_of(&mut self, repo: &Repo, contents: Contents) -> Result<Snapshot> {
+    /// `at` is the repository's path in the outermost one.
+    fn snapshot_of(&mut self, repo: &Repo, at: &Path, contents: Contents) -> Result<Snapshot> {
         let folder = tempfile::tempdir_in(self.scratch(""))?;
         let index = folder.path().join("index");
         copy_index(&repo.git_dir.join("index"), &index).context("cannot copy git's index")?;
         let status = ["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"];
         let status = repo.git(status.into_iter().chain(["--untracked-files=all", "--ignore-submodules=none"]));
         let status = parse_status(&status.env("GIT_INDEX_FILE", &index).run()?);
-        let Updates { copied, hashed, known, secrets } = self.updates(repo, status.dirty, contents)?;
+        let Updates { copied, hashed, known, secrets } = self.updates(repo, at, status.dirty, contents)?;
+        self.hashed.extend(hashed.iter().chain(known.iter().map(|(path, _)| path)).map(|path| at.join(path)));
         let head_tree = status.head.as_deref().map(|head| repo.tree(head)).transpose()?;
         let is_clean = !status.has_staged && copied.is_empty() && hashed.is_empty() && known.is_empty();
         if let Some(tree) = head_tree.clone().filter(|_| is_clean) {
@@ -77,10 +87,11 @@ impl Trees {
 
         // The copy is read again at once and then deleted, so it needs no checksum.
         let git = |arguments: &[&str]| {
-            self.git_in(repo, [&["-c", "index.skipHash=true"], arguments].concat()).env("GIT_INDEX_FILE", &index)
+            let settings = ["-c", "index.skipHash=true", "-c", "core.looseCompression=0"];
+            self.git_in(repo, [&settings, arguments].concat()).env("GIT_INDEX_FILE", &index)
         };
         for (paths, how) in [(copied, "--add"), (hashed, "--info-only")].iter().filter(|(paths, _)| !paths.is_empty()) {
-            let paths: Vec<_> = paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
+            let paths = nul_separated(paths.iter().map(PathBuf::as_path));
             git(&["update-index", "--add", "--remove", "--replace", how, "-z", "--stdin"]).input(paths).run()?;
         }
         if !known.is_empty() {
@@ -91,23 +102,25 @@ impl Trees {
         Ok(Snapshot { committed: head_tree.as_ref() == Some(&tree), tree, head: status.head, secrets })
     }
 
-    fn updates(&mut self, repo: &Repo, dirty: Vec<(PathBuf, bool)>, contents: Contents) -> Result<Updates> {
-        let (own, mut updates, mut small, mut large) = (Exclusions::own_files()?, Updates::default(), vec![], vec![]);
+    fn updates(&mut self, repo: &Repo, at: &Path, dirty: Vec<(PathBuf, bool)>, contents: Contents) -> Result<Updates> {
+        let (own, mut updates, mut small, mut large) = (Globs::own_files()?, Updates::default(), vec![], vec![]);
         for (path, is_untracked) in dirty.into_iter().filter(|(path, untracked)| !(*untracked && own.covers(path))) {
             let whole = repo.root.join(&path);
+            self.untracked.extend(is_untracked.then(|| at.join(&path)));
             let Ok(file) = whole.symlink_metadata() else {
                 small.push((false, 0, path));
                 continue;
             };
             if file.is_dir() && whole.join(".git").exists() {
-                updates.known.extend(self.submodule(repo, &path, contents, &mut updates.secrets)?.map(|it| (path, it)));
+                updates
+                    .known
+                    .extend(self.submodule(repo, at, &path, contents, &mut updates.secrets)?.map(|it| (path, it)));
             } else if is_untracked && file.is_file() && rustix::fs::access(&whole, Access::READ_OK).is_err() {
                 // It could be neither reviewed nor committed.
+            } else if is_untracked && holds_secrets(&whole) {
+                updates.secrets.push(shown(&at.join(&path)));
             } else if file.is_file() && file.len() > LARGEST_FILE {
                 large.push((path, file));
-            } else if secret::has_secret_name(&path) || (is_untracked && secret::holds_a_key(&whole)) {
-                updates.secrets.extend(is_untracked.then(|| shown(&path)));
-                updates.hashed.push(path);
             } else {
                 small.push((is_untracked, file.len(), path));
             }
@@ -128,6 +141,7 @@ impl Trees {
     fn submodule(
         &mut self,
         repo: &Repo,
+        at: &Path,
         path: &Path,
         contents: Contents,
         secrets: &mut Vec<String>,
@@ -137,8 +151,9 @@ impl Trees {
             return Ok(None);
         }
         self.read_from(&inner)?;
-        let snapshot = self.snapshot_of(&inner, contents).with_context(|| format!("in {}", shown(path)))?;
-        secrets.extend(snapshot.secrets.iter().map(|secret| format!("{}/{secret}", shown(path))));
+        let snapshot =
+            self.snapshot_of(&inner, &at.join(path), contents).with_context(|| format!("in {}", shown(path)))?;
+        secrets.extend(snapshot.secrets);
         let id = snapshot.head.filter(|_| snapshot.committed).unwrap_or(snapshot.tree);
         Ok(Some(Object { mode: SUBMODULE.to_owned(), id }))
     }
@@ -172,6 +187,10 @@ impl Trees {
             false => on_path(&["hash-object", "--"]),
         }
     }
+}
+
+fn holds_secrets(file: &Path) -> bool {
+    secret::secrecy(file, &content::text(&files::read_start(file, SNIFFED).unwrap_or_default())).is_some()
 }
 
 /// The copy keeps the index's time, by which git knows the entries whose own times prove nothing.

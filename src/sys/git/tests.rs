@@ -4,6 +4,7 @@ use std::fs;
 
 use super::*;
 use crate::model::change::Snapshot;
+use crate::rules::diff::Diff;
 
 struct Project {
     scratch: tempfile::TempDir,
@@ -46,7 +47,7 @@ impl Project {
 
     fn diff(&self) -> Diff {
         let (mut trees, snapshot) = self.snapshot();
-        trees.diff(&self.repo().base(None).unwrap().commit, &snapshot).unwrap()
+        diff(&mut trees, &self.repo().base(None).unwrap().commit, &snapshot)
     }
 
     fn has_base(&self, name: &str, commit: &str) {
@@ -55,8 +56,18 @@ impl Project {
     }
 }
 
-fn nothing() -> Exclusions {
-    Exclusions::new(&[]).unwrap()
+fn nothing() -> Globs {
+    Globs::default()
+}
+
+fn diff(trees: &mut Trees, base: &str, snapshot: &Snapshot) -> Diff {
+    let terms = DiffTerms { base, generated: &Globs::new(&["*.pb.go"]).unwrap(), room: 1 << 20 };
+    trees.diff(base, snapshot, &terms).unwrap()
+}
+
+/// The patches, and the files that are not shown.
+fn told(diff: &Diff) -> (String, Vec<String>) {
+    (diff.fit(usize::MAX).0, diff.unshown.iter().map(ToString::to_string).collect())
 }
 
 const SUBMODULE: &str = "git init -qb main ../lib; echo 'x = 1' > ../lib/lib.py; git -C ../lib add .
@@ -66,7 +77,7 @@ const SUBMODULE: &str = "git init -qb main ../lib; echo 'x = 1' > ../lib/lib.py;
 fn a_snapshot_is_the_tree_of_git_add_and_leaves_the_repository_as_it_was() {
     for script in [
         "true",
-        "echo two > a.py; echo new > 'b c.py'; echo x > out.log; ln -s nowhere dead; mkfifo pipe; echo K=v > .env",
+        "echo two > a.py; echo new > 'b c.py'; echo x > out.log; ln -s nowhere dead; mkfifo pipe",
         "echo x > kept.log; git add -f kept.log; git commit -qm log; echo y > kept.log; chmod +x a.py",
         "rm a.py; mkdir a.py; echo x > a.py/inner; echo x > \"$(printf 'caf\\351\\nx')\" || true",
         "echo staged > a.py; git add a.py; echo later > a.py; echo n > n.py; git add -N n.py; git rm -q --cached .gitignore",
@@ -134,46 +145,91 @@ fn edits_in_a_submodule_count_and_committing_them_changes_nothing() {
 fn a_nested_worktree_and_our_own_files_do_not_count() {
     let project = Project::with("git worktree add -q inner/other; echo theirs > inner/other/a.py; mkdir .loop out");
     project.sh("echo x > .loop/mail; echo {} > out/CROSS-REVIEW-LOOP.json");
-    assert!(project.snapshot().1.committed && project.diff().is_empty());
+    assert!(project.snapshot().1.committed && project.diff().paths.is_empty());
 }
 
 #[test]
-fn secrets_and_large_files_are_named_and_neither_shown_nor_kept() {
-    let project = Project::with("echo A=HUSH > .env.local; echo A=HUSH2 > staged.pem; git add staged.pem");
+fn secrets_are_named_and_neither_shown_nor_kept() {
+    let project = Project::with(
+        "printf 'COLOUR=HUSH\\nSIZE=HUSH\\n' > old.env; echo 'export A=HUSH' > .envrc; git add .; git commit -qm two",
+    );
+    project
+        .sh("echo A=HUSH > .env.local; echo A=HUSH2 > staged.pem; echo DB_PASS=HUSH > moved; git mv old.env renamed");
     project.sh("echo '-----BEGIN OPENSSH PRIVATE KEY----- HUSH' > deploy; echo A=sample > .env.example");
-    project.sh("yes HUSH | head -c 9000000 > big.txt");
+    project.sh("printf 'export A=HUSH3\\nmake all\\n' > .envrc; git add staged.pem deploy");
     let (diff, (mut trees, snapshot)) = (project.diff(), project.snapshot());
-    let (text, unread) = diff.fit(usize::MAX);
-    assert!(!text.contains("HUSH") && text.contains("+A=sample"), "{text}");
-    assert!([".env.local", "staged.pem", "deploy"].iter().all(|name| text.contains(name)) && unread == ["big.txt"]);
+    let (text, unshown) = told(&diff);
+    assert!(!text.contains("HUSH") && text.contains("+A=sample") && text.contains("+make all"), "{text}");
+    let expected = ".env.local (secret), .envrc (values masked), deploy (secret), moved (secret), old.env (deleted), \
+                    renamed (secret), staged.pem (secret)";
+    assert_eq!(
+        (unshown.join(", "), &snapshot.secrets[..]),
+        (expected.to_owned(), &[".env.local", "moved"].map(String::from)[..])
+    );
 
-    trees.keep(Some("HEAD"), &snapshot.tree, &project.root().join("../kept")).unwrap();
+    trees.keep(Some("HEAD"), &snapshot.tree, &["deploy", "renamed"], &project.root().join("../kept")).unwrap();
     let kept = project.sh("GIT_OBJECT_DIRECTORY=../kept git cat-file --batch-all-objects --batch");
     assert!(kept.contains("A=sample") && !kept.contains("HUSH"));
-    project.sh("git add big.txt .env.example; git commit -qm 'All but the secrets'");
-    assert!(trees.changed_since(&snapshot, "HEAD", &nothing()).unwrap().is_empty());
+}
+
+#[test]
+fn the_middle_of_a_key_in_source_code_is_masked() {
+    let key = "echo 'KEY = \"\"\"-----BEGIN PRIVATE KEY-----'; seq -f 'HUSHHUSHHUSHHUSH%g' 20; echo '-----END PRIVATE KEY-----'";
+    let project = Project::with(&format!("({key}) > a.py; git commit -qam key; sed -i.log 's/HUSH10/HUSH99/' a.py"));
+    let (text, _) = told(&project.diff());
+    assert!(text.contains("a.py") && !text.contains("HUSH"), "{text}");
+}
+
+#[test]
+fn what_is_not_for_reading_is_named_and_only_the_base_says_what_is_generated() {
+    let project = Project::with("echo 'gen/** linguist-generated' > .gitattributes; git add .; git commit -qm two");
+    project.sh("mkdir gen; echo x > gen/a.js; echo x > a.pb.go; seq 9000 > Cargo.lock; seq 9 > yarn.lock");
+    project
+        .sh("head -c 99 /dev/zero > small.bin; head -c 9000000 /dev/zero > big.bin; yes | head -c 9000000 > big.txt");
+    project.sh("printf '*.py linguist-generated -diff\\n*.enc filter=crypt\\n' >> .gitattributes; echo SHOWN > a.py; echo x > a.enc");
+    project.sh("git config attr.tree HEAD");
+    let (text, unshown) = told(&project.diff());
+    assert!(text.contains("+SHOWN") && text.contains("b/yarn.lock"), "{text}");
+    let expected = "Cargo.lock (lock file), a.enc (under a filter), a.pb.go (generated), big.bin (binary), \
+                    big.txt (too large), gen/a.js (generated), small.bin (binary)";
+    assert_eq!(unshown.join(", "), expected);
+}
+
+#[test]
+fn text_under_lfs_is_shown_if_this_machine_has_it() {
+    let pointer = |name: &str, digit: &str| {
+        format!(
+            "printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:{}\\nsize 6\\n' > {name}",
+            digit.repeat(64)
+        )
+    };
+    let project =
+        Project::with(&[pointer("here.csv", "a"), pointer("away.csv", "b"), pointer("away.png", "c")].join(";"));
+    project.sh(&format!("mkdir -p .git/lfs/objects/aa/aa; echo SHOWN > .git/lfs/objects/aa/aa/{}", "a".repeat(64)));
+    let (text, unshown) = told(&project.diff());
+    assert!(
+        text.contains("+SHOWN") && unshown == ["away.csv (not fetched)", "away.png (binary)"],
+        "{text} {unshown:?}"
+    );
+}
+
+#[test]
+fn a_submodule_whose_commit_is_not_here_is_withheld() {
+    let project =
+        Project::with(&format!("git update-index --add --cacheinfo 160000,{},lib; mkdir lib", "1".repeat(40)));
+    assert_eq!(told(&project.diff()).1, ["lib (not fetched)"]);
 }
 
 #[test]
 fn a_kept_snapshot_outlives_the_work_and_gits_cleanup() {
     let project = Project::with("echo STAGED > a.py; git add a.py; mkdir d; echo UNTRACKED > d/b.py");
     let ((mut trees, snapshot), kept) = (project.snapshot(), project.root().join("../kept"));
-    trees.keep(Some("HEAD"), &snapshot.tree, &kept).unwrap();
+    trees.keep(Some("HEAD"), &snapshot.tree, &[], &kept).unwrap();
     project.sh("git reset -q --hard; git clean -fdxq; git gc -q --prune=now");
     let mut later = Trees::new(&project.repo()).unwrap();
     later.open_kept(kept).unwrap();
-    let text = later.diff("HEAD", &snapshot).unwrap().fit(usize::MAX).0;
+    let text = diff(&mut later, "HEAD", &snapshot).fit(usize::MAX).0;
     assert!(text.contains("+STAGED") && text.contains("+UNTRACKED"), "{text}");
-}
-
-#[test]
-fn edits_and_source_files_come_before_bulk_and_no_attribute_hides_them() {
-    let project = Project::with("mkdir data; for n in $(seq 40); do seq $n 200 > data/$n.csv; done");
-    project.sh("seq 900 > a.py; seq 800 > new.py; echo '*.py -diff' > .gitattributes; ln -sf a.py .gitignore");
-    let diff = project.diff();
-    let (text, left_out) = diff.fit(12_000);
-    assert!(text.contains("+900\n") && text.contains("b/new.py") && text.len() <= 12_000);
-    assert!(left_out.len() > 30 && left_out.iter().all(|path| path.starts_with("data/")), "{left_out:?}");
 }
 
 #[test]

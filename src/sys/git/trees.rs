@@ -10,17 +10,24 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
 
-use super::{Exclusions, Git, LARGEST_FILE, Repo, fields, secret, shown};
+use super::{Git, Globs, LARGEST_FILE, Repo, fields, lines, shown};
 use crate::model::change::Snapshot;
+use crate::rules::diff::secret;
+use crate::sys::scratch::Scratch;
 
 pub(super) const SUBMODULE: &str = "160000";
 
 /// A workspace for snapshots. What it holds is gone with it, unless [`Trees::keep`] has copied that out.
 pub struct Trees {
     pub repo: Repo,
-    scratch: TempDir,
+    /// The folder that has the files under review, for those too large to be read from git.
+    pub(super) files: PathBuf,
+    /// The untracked files of the snapshots so far.
+    pub(super) untracked: BTreeSet<PathBuf>,
+    /// The files of the snapshots so far whose content was not copied.
+    pub(super) hashed: BTreeSet<PathBuf>,
+    scratch: Scratch,
     /// The object folders of the repository and of its submodules.
     sources: BTreeSet<PathBuf>,
     kept: Option<PathBuf>,
@@ -33,6 +40,12 @@ pub(super) struct Object {
     pub id: String,
 }
 
+impl Object {
+    pub fn file(id: String) -> Self {
+        Self { mode: "100644".to_owned(), id }
+    }
+}
+
 /// A path that differs between two trees. A side is `None` where the path is absent.
 #[derive(Debug, Clone)]
 pub(super) struct Difference {
@@ -43,10 +56,20 @@ pub(super) struct Difference {
 
 impl Trees {
     pub fn new(repo: &Repo) -> Result<Self> {
-        let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let scratch = Scratch::new()?;
         fs::create_dir_all(scratch.path().join("objects/info"))?;
-        let mut trees = Self { repo: repo.clone(), scratch, sources: BTreeSet::new(), kept: None };
+        let (untracked, hashed, sources, kept) = Default::default();
+        let mut trees =
+            Self { repo: repo.clone(), files: repo.root.clone(), untracked, hashed, scratch, sources, kept };
         trees.read_from(repo).map(|()| trees)
+    }
+
+    pub fn is_untracked(&self, path: &Path) -> bool {
+        self.untracked.contains(path)
+    }
+
+    pub(super) fn is_hashed(&self, path: &Path) -> bool {
+        self.hashed.contains(path)
     }
 
     /// Reads the snapshots that were kept in this folder too, in place of any other folder's.
@@ -82,13 +105,13 @@ impl Trees {
     }
 
     /// The paths that differ between two trees or commits, less the excluded ones.
-    pub fn changed(&mut self, from: &str, to: &str, excluded: &Exclusions) -> Result<Vec<String>> {
+    pub fn changed(&mut self, from: &str, to: &str, excluded: &Globs) -> Result<Vec<String>> {
         let differences = self.differences(from, to)?;
         Ok(differences.iter().filter(|it| !excluded.covers(&it.path)).map(|it| shown(&it.path)).collect())
     }
 
     /// The paths by which a tree differs from a reviewed snapshot. It may lack a secret file, which nobody commits.
-    pub fn changed_since(&mut self, reviewed: &Snapshot, tree: &str, excluded: &Exclusions) -> Result<Vec<String>> {
+    pub fn changed_since(&mut self, reviewed: &Snapshot, tree: &str, excluded: &Globs) -> Result<Vec<String>> {
         let mut differences = self.differences(&reviewed.tree, tree)?;
         differences.retain(|it| it.new.is_some() || !reviewed.secrets.contains(&shown(&it.path)));
         Ok(differences.iter().filter(|it| !excluded.covers(&it.path)).map(|it| shown(&it.path)).collect())
@@ -124,6 +147,18 @@ impl Trees {
         trees: &mut Vec<String>,
     ) -> Result<Vec<Difference>> {
         let mut all = Vec::new();
+        for difference in self.own_differences(at, from, to, trees)? {
+            match self.submodule_trees(&difference) {
+                Some((old, new)) => all.extend(self.differences_below(&difference.path, &old, &new, trees)?),
+                None => all.push(difference),
+            }
+        }
+        Ok(all)
+    }
+
+    /// Here a submodule is one entry.
+    fn own_differences(&self, at: &Path, from: &str, to: &str, trees: &mut Vec<String>) -> Result<Vec<Difference>> {
+        let mut all = Vec::new();
         if from == to {
             return Ok(all);
         }
@@ -143,41 +178,64 @@ impl Trees {
             };
             let path = at.join(OsStr::from_bytes(path));
             let difference = Difference { path, old: side(old_mode, old_id), new: side(new_mode, new_id) };
-            if difference.old.is_none() && difference.new.is_none() {
-                continue;
-            }
-            match self.submodule_trees(&difference) {
-                Some((old, new)) => all.extend(self.differences_below(&difference.path, &old, &new, trees)?),
-                None => all.push(difference),
+            if difference.old.is_some() || difference.new.is_some() {
+                all.push(difference);
             }
         }
         Ok(all)
     }
 
-    /// The two trees of a submodule that differs, if it is checked out and has both.
+    /// The two trees of a submodule that differs, if this machine has both.
     fn submodule_trees(&mut self, difference: &Difference) -> Option<(String, String)> {
         let is_submodule = |side: &Object| side.mode == SUBMODULE;
         let new = difference.new.as_ref().filter(|new| is_submodule(new) && difference.old.iter().all(is_submodule))?;
-        let inner = Repo::open(&self.repo.root.join(&difference.path)).ok()?;
-        (inner.common_dir != self.repo.common_dir).then(|| self.read_from(&inner).ok())??;
+        // One that is not checked out, as on another branch, may still have its objects in the git folder.
+        let checked_out = Repo::open(&self.repo.root.join(&difference.path)).map(|inner| inner.common_dir);
+        let objects =
+            checked_out.unwrap_or(self.repo.common_dir.join("modules").join(&difference.path)).join("objects");
+        if objects.is_dir() && self.sources.insert(objects) {
+            self.write_alternates().ok()?;
+        }
         let tree = |side: &Object| self.git(["rev-parse", "--verify", &format!("{}^{{tree}}", side.id)]).line().ok();
-        Some((difference.old.as_ref().map_or_else(|| inner.empty_tree().ok(), tree)?, tree(new)?))
+        Some((difference.old.as_ref().map_or_else(|| self.repo.empty_tree().ok(), tree)?, tree(new)?))
     }
 
     /// The size of each of these objects that is at hand.
     pub(super) fn sizes<'a>(&self, ids: impl Iterator<Item = &'a String>) -> Result<BTreeMap<String, u64>> {
-        let asked: String = ids.map(|id| format!("{id}\n")).collect();
-        let listed = self.git(["cat-file", "--batch-check=%(objectname) %(objectsize)"]).input(asked).line()?;
+        let listed = self.git(["cat-file", "--batch-check=%(objectname) %(objectsize)"]).input(lines(ids)).line()?;
         let size = |line: &str| line.split_once(' ').and_then(|(id, size)| Some((id.to_owned(), size.parse().ok()?)));
         Ok(listed.lines().filter_map(size).collect())
     }
 
-    /// Copies what the tree adds to `since` into the folder. Secrets and large files are left out.
-    pub fn keep(&mut self, since: Option<&str>, tree: &str, folder: &Path) -> Result<()> {
+    /// The content of each of these objects that is at hand.
+    pub(super) fn contents<'a>(&self, ids: impl Iterator<Item = &'a String>) -> Result<BTreeMap<String, Vec<u8>>> {
+        let (asked, mut contents) = (lines(ids), BTreeMap::new());
+        if asked.is_empty() {
+            return Ok(contents);
+        }
+        let output = self.git(["cat-file", "--batch=%(objectname) %(objectsize)"]).input(asked).run()?;
+        let mut rest = &output[..];
+        while let Some(end) = memchr::memchr(b'\n', rest) {
+            let header = String::from_utf8_lossy(&rest[..end]);
+            rest = &rest[end + 1..];
+            if let Some((id, size)) = header.split_once(' ')
+                && let Some((content, after)) = size.parse().ok().and_then(|size| rest.split_at_checked(size))
+            {
+                contents.insert(id.to_owned(), content.to_vec());
+                rest = after.get(1..).unwrap_or_default();
+            }
+        }
+        Ok(contents)
+    }
+
+    /// Copies what the tree adds to `since` into the folder. Large files are left out, and so are files of secrets:
+    /// those that have such a name, and those among `secrets`.
+    pub fn keep(&mut self, since: Option<&str>, tree: &str, secrets: &[&str], folder: &Path) -> Result<()> {
         let since = since.map_or_else(|| self.repo.empty_tree(), |since| Ok(since.to_owned()))?;
         let mut ids = Vec::new();
         let differences = self.differences_below(Path::new(""), &since, tree, &mut ids)?;
-        let files = differences.into_iter().filter(|it| !secret::has_secret_name(&it.path)).filter_map(|it| it.new);
+        let is_secret = |path: &Path| secret::by_name(path).is_some() || secrets.contains(&shown(path).as_str());
+        let files = differences.into_iter().filter(|it| !is_secret(&it.path)).filter_map(|it| it.new);
         ids.extend(files.filter(|file| file.mode != SUBMODULE).map(|file| file.id));
         let sizes = self.sizes(ids.iter())?;
         let small: String = sizes.iter().filter(|it| *it.1 <= LARGEST_FILE).map(|it| format!("{}\n", it.0)).collect();
@@ -189,6 +247,36 @@ impl Trees {
         let pack = self.git(["pack-objects", "--quiet", "--window=0", "--stdout"]).input(small).run()?;
         let index = self.repo.git(["-c", "core.fsync=pack,pack-metadata", "index-pack", "--stdin"]);
         index.env("GIT_OBJECT_DIRECTORY", folder).input(pack).run().map(drop)
+    }
+
+    /// The tree with these paths as they are in `source`. For a path inside a submodule, that is all of the submodule.
+    pub fn restore(&mut self, tree: &str, source: &str, paths: &BTreeSet<&str>) -> Result<String> {
+        if paths.is_empty() {
+            return Ok(tree.to_owned());
+        }
+        let holds_one = |path: &Path| {
+            let (name, below) = (shown(path), format!("{}/", shown(path)));
+            paths.contains(name.as_str())
+                || paths.range(below.as_str()..).next().is_some_and(|it| it.starts_with(&below))
+        };
+        let mut differences = self.own_differences(Path::new(""), source, tree, &mut Vec::new())?;
+        differences.retain(|it| holds_one(&it.path));
+        self.with_entries(tree, differences.iter().map(|it| (it.path.as_path(), it.old.as_ref())))
+    }
+
+    /// The tree with these entries. One that is `None` is removed.
+    fn with_entries<'a>(
+        &self,
+        tree: &str,
+        entries: impl Iterator<Item = (&'a Path, Option<&'a Object>)>,
+    ) -> Result<String> {
+        let removal = Object { mode: "0".to_owned(), id: "0".repeat(tree.len()) };
+        let folder = tempfile::tempdir_in(self.scratch.path())?;
+        let git = |arguments: &[&str]| self.git(arguments).env("GIT_INDEX_FILE", folder.path().join("index"));
+        git(&["read-tree", tree]).run()?;
+        let entries = index_info(entries.map(|(path, object)| (path, object.unwrap_or(&removal))));
+        git(&["update-index", "--replace", "-z", "--index-info"]).input(entries).run()?;
+        git(&["write-tree", "--missing-ok"]).line()
     }
 
     /// A tree of just these files.

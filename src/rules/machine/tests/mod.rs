@@ -5,6 +5,7 @@ mod cycles;
 mod endings;
 mod findings;
 mod panel;
+mod parts;
 mod plan;
 mod simulation;
 mod snapshots;
@@ -22,6 +23,7 @@ use super::steering::{Order, Refusal};
 use super::{Input, Loop, SeatEvent};
 use crate::model::Time;
 use crate::model::change::{Comparison, Snapshot};
+use crate::model::coverage::Coverage;
 use crate::model::event::NoticeKind;
 use crate::model::id::{FindingId, PaneId, SeatId};
 use crate::model::policy::Policy;
@@ -62,6 +64,8 @@ pub struct Sim {
     pub offset: u64,
     /// Those of earlier loops that hold for the content.
     pub waivers: Vec<Waiver>,
+    /// What reviewers are given of the content.
+    pub coverage: Coverage,
 }
 
 impl Sim {
@@ -80,6 +84,7 @@ impl Sim {
             content: 0,
             offset: 0,
             waivers: Vec::new(),
+            coverage: Coverage::default(),
         }
     }
 
@@ -112,6 +117,7 @@ impl Sim {
             snapshot,
             changed,
             waivers: self.waivers.clone(),
+            coverage: self.coverage.clone(),
             ..Comparison::default()
         })))
         .unwrap();

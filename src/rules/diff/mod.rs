@@ -1,0 +1,67 @@
+//! A change as reviewers get it: what each file shows, and how a large change is dealt into parts.
+
+pub mod content;
+pub mod parts;
+pub mod secret;
+
+use crate::model::coverage::{Omission, Unshown};
+
+/// One file's share of a diff, with credentials masked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Patch {
+    pub path: String,
+    pub text: String,
+    pub is_tracked: bool,
+    pub is_deletion: bool,
+}
+
+/// A change, file by file. Each changed file has a patch, is unshown, or is named in the patch that renames it.
+#[derive(Debug, Clone, Default)]
+pub struct Diff {
+    /// Every path that differs, in git's order.
+    pub paths: Vec<String>,
+    pub patches: Vec<Patch>,
+    pub unshown: Vec<Unshown>,
+}
+
+impl Patch {
+    /// What is left of the file when its patch does not fit. A deletion is told in full by the name.
+    fn past_cap(&self) -> Unshown {
+        let reason = if self.is_deletion { Omission::Deleted } else { Omission::PastCap };
+        Unshown { path: self.path.clone(), reason, bytes: self.text.len() as u64, tracked: self.is_tracked }
+    }
+}
+
+impl Diff {
+    /// As many whole patches as fit in `room` bytes, in the order of their paths, and the names of the other patches.
+    pub fn fit(&self, room: usize) -> (String, Vec<&str>) {
+        let (mut kept, dropped) = self.most_needed(room);
+        kept.sort_by_key(|patch| &patch.path);
+        (kept.iter().map(|it| it.text.as_str()).collect(), dropped.iter().map(|it| it.path.as_str()).collect())
+    }
+
+    /// The patches that fit, and the others. Tracked files come first, and among like files the smallest.
+    fn most_needed(&self, mut room: usize) -> (Vec<&Patch>, Vec<&Patch>) {
+        let mut patches: Vec<_> = self.patches.iter().collect();
+        patches.sort_by_key(|patch| (!patch.is_tracked, patch.is_deletion, patch.text.len()));
+        patches.into_iter().partition(|patch| {
+            let fits = patch.text.len() <= room;
+            if fits {
+                room -= patch.text.len();
+            }
+            fits
+        })
+    }
+
+    /// Drops these paths, as if they had not changed.
+    pub fn forget(&mut self, is_dropped: impl Fn(&str) -> bool) {
+        self.paths.retain(|path| !is_dropped(path));
+        self.patches.retain(|patch| !is_dropped(&patch.path));
+        self.unshown.retain(|file| !is_dropped(&file.path));
+    }
+
+    /// Whether reviewers would get nothing that a pass could cover.
+    pub fn is_all_withheld(&self) -> bool {
+        self.patches.is_empty() && self.unshown.iter().all(|file| file.reason.is_withheld())
+    }
+}
