@@ -13,7 +13,8 @@ use super::seating::{PlannedSeat, Seating, agent_in, close_opened, ensure_free};
 use super::{looser, project_rules};
 use crate::agent::Runners;
 use crate::app::change::{Worktree, snapshot_files};
-use crate::app::material::Material;
+use crate::app::judge::Judge;
+use crate::app::review_plan::{ReviewPlan, Terms};
 use crate::app::router::launch;
 use crate::config::{self, Config, Overrides, ProjectFiles, SeatSpec, Settings, Unapproved};
 use crate::model::change::Base;
@@ -23,16 +24,18 @@ use crate::model::id::SeatId;
 use crate::model::policy::Policy;
 use crate::model::seat::Role;
 use crate::model::text::list;
+use crate::model::work::{Scope, Work};
 use crate::notify;
 use crate::redact::Masked;
 use crate::rules::machine::Loop;
+use crate::rules::machine::branch::Inheritance;
 use crate::rules::machine::setup::{FOLDER, Setup};
 use crate::rules::protocol::{Opening, Protocol};
 use crate::seat::launch::own_variables;
 use crate::seat::pane::agent::Agent;
 use crate::seat::pane::caller::Caller;
 use crate::store::{Store, artifacts, catalog};
-use crate::sys::git::{Contents, Globs, Repo, Trees};
+use crate::sys::git::{self, Contents, Globs, Repo};
 use crate::sys::tmux::Tmux;
 
 /// What a command may say about any loop that it begins. The settings decide the rest.
@@ -40,6 +43,8 @@ use crate::sys::tmux::Tmux;
 pub struct Options {
     pub task: Option<Masked>,
     pub settings: Overrides,
+    /// Reviewers get the whole change, whatever has passed before.
+    pub is_full: bool,
     pub permissions: PermissionOptions,
     /// Asks the user whether the worktree's own settings may apply.
     pub approve: Option<fn(&ProjectFiles) -> bool>,
@@ -78,6 +83,8 @@ pub struct Ready {
     pub seats: Vec<PlannedSeat>,
     /// What the reviewers would be given now. `None` unless they review a change to code.
     pub coverage: Option<Coverage>,
+    /// The branch's open findings, for a loop that takes no snapshot before it asks.
+    inheritance: Option<Inheritance>,
     protocol: Protocol,
     by_worker: bool,
 }
@@ -105,7 +112,10 @@ impl Draft {
                 .map(|(agent, root)| (Some(agent), root))?,
             None => (None, catalog::required_worktree()?),
         };
-        let mut config = Config::load(Some(&root), &options.settings)?;
+        git::ensure_version()?;
+        // An agent could name a commit of its own as the base, and with it that commit's settings.
+        let base = options.settings.over_defaults()?.base.filter(|_| !is_agent(&runners));
+        let mut config = Config::load_from(base, Some(&root), &options.settings)?;
         let files = config.unapproved.as_ref().and_then(|unapproved| unapproved.files.as_ref().ok());
         if let Some(files) =
             files.filter(|files| options.approve.is_some_and(|approve| !is_agent(&runners) && approve(files)))
@@ -119,7 +129,10 @@ impl Draft {
         let setup = Setup {
             task: options.task()?,
             base: settings.base.clone(),
+            usual_base: without_flags.base.clone(),
+            is_full: options.is_full,
             branch: Repo::open(&root)?.branch(),
+            head: Repo::open(&root)?.head(),
             root,
             notify_command: settings.notify_command.clone(),
             notify_webhook: settings.notify_webhook.clone(),
@@ -153,8 +166,33 @@ impl Draft {
 
     /// Fixes the commit that the change is compared with.
     pub fn fix_base(&mut self) -> Result<Base> {
-        let base = Repo::open(&self.setup.root)?.base(self.setup.base.as_deref())?;
+        let repo = Repo::open(&self.setup.root)?;
+        let base = match &self.setup.head {
+            Some(head) if self.setup.scope == Scope::Staged => Base { commit: head.clone(), name: "HEAD".to_owned() },
+            Some(head) => self.base_for(&repo, &head.clone(), true)?,
+            None => repo.base(self.setup.base.as_deref())?,
+        };
         Ok(self.setup.base_commit.insert(base).clone())
+    }
+
+    /// The base of the branch in the set-up, whose commit is `tip`.
+    pub fn base_for(&mut self, repo: &Repo, tip: &str, is_checked_out: bool) -> Result<Base> {
+        let setup = &mut self.setup;
+        if let Some(name) = setup.base.as_ref() {
+            let behind = repo.remote_ahead_of(name, tip);
+            self.warnings.extend(behind.map(|copy| {
+                format!("The base {name} is behind {copy}, so the change holds commits of others; update it, or name {copy}.")
+            }));
+        }
+        if let Some(name) = setup.base.as_ref().filter(|_| self.flags.has("base")) {
+            let is_other = repo.branch_named(name) != setup.branch && !is_agent(&self.runners);
+            setup.destination_ref = repo.full_name(name).filter(|full| is_other && full.starts_with("refs/remotes/"));
+            return repo.named_base(tip, name);
+        }
+        let mut judge = Judge::open(repo)?;
+        let destination = judge.destination(setup.base.as_deref(), setup.branch.as_deref(), Some(tip))?;
+        let has_edits = |judge: &mut Judge| Ok(is_checked_out && !judge.trees.snapshot(Contents::Hashed)?.committed);
+        judge.review_base(&destination, setup.branch.as_deref(), tip, has_edits)
     }
 
     pub fn seat(&mut self, role: Role, specs: &[SeatSpec]) {
@@ -199,24 +237,49 @@ impl Draft {
         self.setup.rules.commit = self.setup.base_commit.clone().map_or_else(|| repo.base(None), Ok)?.commit;
         self.warnings.extend(project_rules::missing(&repo, &self.setup)?);
         if is_agent(&self.runners) {
-            self.setup.agent_flags =
-                looser::flags(&repo, &self.without_flags, &self.settings, self.setup.base_commit.as_ref());
+            let (usual, base) = (&self.without_flags, self.setup.base_commit.as_ref());
+            self.setup.agent_flags = looser::flags(&repo, usual, &self.settings, base);
+            self.setup.usual_policy = (!self.setup.agent_flags.is_empty()).then(|| usual.policy());
+            self.setup.has_fewer_reviews = looser::has_fewer_reviews(usual, &self.settings, self.worker.is_some());
         }
-        let reviews_change = protocol.document().is_none() && protocol.opening() != Opening::Panel;
-        let coverage = self.setup.base_commit.as_ref().filter(|_| reviews_change).map(|base| self.measure(&repo, base));
-        Ok(Ready { coverage: coverage.transpose()?, draft: self, seats, protocol, by_worker })
-    }
-
-    fn measure(&self, repo: &Repo, base: &Base) -> Result<Coverage> {
-        let (mut trees, reviewers) = (Trees::new(repo)?, self.reviewers.iter().map(|it| it.0).collect::<Vec<_>>());
-        let snapshot = snapshot_files(&mut trees, &self.setup, Contents::Copied)?;
-        let material =
-            Material::deal(&mut trees, (&self.setup, &self.policy), (&base.commit, &snapshot), &reviewers, None);
-        Ok(material?.coverage)
+        let mut ready = Ready { coverage: None, inheritance: None, draft: self, seats, protocol, by_worker };
+        if ready.protocol.document().is_none() && !ready.protocol.is_advisory() {
+            ready.look_ahead(&repo)?;
+        }
+        Ok(ready)
     }
 }
 
 impl Ready {
+    /// Works out what the first review would be, were it to begin now.
+    fn look_ahead(&mut self, repo: &Repo) -> Result<()> {
+        let Draft { setup, policy, .. } = &mut self.draft;
+        let Some(base) = setup.base_commit.clone() else { return Ok(()) };
+        let mut judge = Judge::open(repo)?;
+        let files = snapshot_files(&mut judge.trees, setup, Contents::Copied)?;
+        let reviewers = self.seats.iter().filter(|seat| seat.role != Role::Worker);
+        let reviewers =
+            reviewers.map(|seat| (seat.id, setup.reviewer_name(seat.id, &seat.runner, seat.model()))).collect();
+        let plan = ReviewPlan::make(&mut judge, &Terms { setup, policy, reviewers, state: None }, &base, &files)?;
+        match self.protocol.opening() {
+            Opening::Report if plan.awaits_fixes(policy) => {
+                // The earlier review is the first cycle, and its fixes need a second.
+                (setup.begins_with_fixes, policy.max_cycles) = (true, policy.max_cycles.max(2));
+            }
+            Opening::Panel => {
+                // A panel is shown the open findings, and can close none.
+                let aside =
+                    plan.inheritance.findings.iter().filter_map(|it| Some(it.inherited.as_ref()?.origin.clone()));
+                self.inheritance = Some(Inheritance { aside: aside.collect(), ..plan.inheritance });
+                setup.work = Some(Work { tree: files.tree, ..plan.work });
+                return Ok(());
+            }
+            _ => {}
+        }
+        self.coverage = Some(plan.material.coverage);
+        Ok(())
+    }
+
     /// What the user should know about this set-up.
     pub fn warnings(&self) -> Vec<String> {
         self.draft.warnings.iter().cloned().chain(self.seats.iter().filter_map(PlannedSeat::warning)).collect()
@@ -234,17 +297,18 @@ impl Ready {
         let reservation = catalog::reserve(&root)?;
         self.ensure_free()?;
         let warnings = self.warnings();
-        let Self { mut draft, seats, coverage, protocol, by_worker } = self;
+        let Self { mut draft, seats, coverage, inheritance, protocol, by_worker } = self;
         let id = catalog::new_id(&root, Utc::now());
         draft.artifacts.as_deref().map(artifacts::prepare).transpose()?;
         let seats = draft.seating().take(seats).await?;
         draft.setup.artifacts = draft.artifacts.unwrap_or_else(|| root.join(FOLDER).join(&id));
         draft.setup.snapshot = before.as_ref().map(|worktree| worktree.snapshot.clone());
-        let (state, events) = Loop::start(id, protocol, draft.setup, draft.policy, seats, Utc::now());
+        let (mut state, events) = Loop::start(id, protocol, draft.setup, draft.policy, seats, Utc::now());
+        state.inherit(inheritance.unwrap_or_default());
         let create = || {
             let repo = Repo::open(&root)?;
             let store = Store::prepare(&repo, state.id())?;
-            before.map(|worktree| worktree.keep(&store)).transpose()?;
+            before.map(|worktree| worktree.keep(&store, state.setup().base_commit.as_ref())).transpose()?;
             store.create(&repo, &state, &events).map(|()| store)
         };
         let store = match create() {

@@ -4,13 +4,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::material::{Material, Narrowing};
+use super::judge::Judge;
+use super::review_plan::{ReviewPlan, Terms};
 use super::{project_rules, waivers};
-use crate::model::change::{Base, Comparison, Snapshot};
-use crate::model::coverage::View;
+use crate::model::change::{Base, Snapshot};
+use crate::model::work::Scope;
 use crate::rules::diff::Diff;
 use crate::rules::machine::Loop;
 use crate::rules::machine::setup::Setup;
+use crate::rules::machine::snapshot::Comparison;
 use crate::rules::machine::state::Phase;
 use crate::store::Store;
 use crate::sys::git::{Contents, DiffTerms, Globs, Repo, Trees};
@@ -52,8 +54,9 @@ impl Worktree {
     }
 
     /// Keeps the snapshot with a loop.
-    pub fn keep(&mut self, store: &Store) -> Result<()> {
-        self.trees.keep(self.snapshot.head.as_deref(), &self.snapshot.tree, &[], &store.objects())
+    pub fn keep(&mut self, store: &Store, base: Option<&Base>) -> Result<()> {
+        let since = base.map(|base| base.commit.as_str()).or(self.snapshot.head.as_deref());
+        self.trees.keep(since, &self.snapshot.tree, &[], &store.objects())
     }
 }
 
@@ -63,19 +66,39 @@ pub fn trees_of(store: &Store, repo: &Repo) -> Result<Trees> {
     trees.open_kept(store.objects()).map(|()| trees)
 }
 
-/// A snapshot of all that the loop reviews: one document, or else its worktree.
+/// A snapshot of all that the loop reviews: one document, or else the files in its scope.
 pub fn take_snapshot(trees: &mut Trees, state: &Loop, contents: Contents) -> Result<Snapshot> {
     match state.protocol().document() {
         Some(file) => trees.snapshot_file(file).with_context(|| format!("cannot read {file}")),
-        None => snapshot_files(trees, state.setup(), contents),
+        None => {
+            let files = snapshot_files(trees, state.setup(), contents)?;
+            let base = state.setup().base_commit.as_ref().map(|base| base.commit.as_str());
+            in_scope(trees, &state.setup().scope, base.unwrap_or(&files.tree), &files)
+        }
     }
 }
 
+/// All the files of the loop's checkout, or else of its worktree.
 pub fn snapshot_files(trees: &mut Trees, setup: &Setup, contents: Contents) -> Result<Snapshot> {
     match &setup.checkout {
         Some(checkout) => trees.snapshot_checkout(&Repo::open(&checkout.folder)?, contents),
         None => trees.snapshot(contents),
     }
+}
+
+/// The base with only those changes of `files` that are in the scope.
+pub fn in_scope(trees: &mut Trees, scope: &Scope, base: &str, files: &Snapshot) -> Result<Snapshot> {
+    let (tree, secrets) = match scope {
+        Scope::All => return Ok(files.clone()),
+        Scope::Staged => (trees.staged_tree()?, Vec::new()),
+        Scope::Paths(paths) => {
+            let is_named =
+                |path: &Path| paths.iter().any(|named| path.starts_with(named) || Path::new(named).starts_with(path));
+            let secrets = files.secrets.iter().filter(|path| is_named(Path::new(path))).cloned().collect();
+            (trees.restore_where(&files.tree, base, |path| !is_named(path))?, secrets)
+        }
+    };
+    Ok(Snapshot { committed: files.committed && tree == files.tree, tree, head: files.head.clone(), secrets })
 }
 
 /// Takes the snapshot that the loop wants. One that a review will be about is kept.
@@ -85,51 +108,85 @@ pub fn compare(store: &Store, state: &Loop) -> Result<Comparison> {
         Repo::open(&checkout.folder)?.reset_checkout(&checkout.commit)?;
     }
     let repo = Repo::open(&setup.root)?;
+    if is_opening && state.reviews_code() {
+        return prepare_review(store, state, &mut Judge::open(&repo)?);
+    }
     let mut trees = trees_of(store, &repo)?;
     let snapshot = take_snapshot(&mut trees, state, if is_opening { Contents::Copied } else { Contents::Hashed })?;
-    let base = state.reviews_code().then(|| base_of(&repo, state)).transpose()?;
-    let excluded = if base.is_some() { Globs::new(&setup.excluded())? } else { Globs::default() };
-    let changed = match state.snapshot() {
-        Some(last) => trees.changed(&last.tree, &snapshot.tree, &excluded)?,
-        // A review that state version 1 began.
-        None => vec!["(no snapshot was kept)".to_owned()],
-    };
-    let mut comparison = Comparison { snapshot, base, changed, ..Comparison::default() };
-    if is_opening {
-        prepare_review(store, state, &mut trees, &mut comparison)?;
-    } else if let Some((base, last)) = comparison.base.as_ref().zip(state.snapshot()) {
-        comparison.vanished = trees.vanished(&base.commit, last, &comparison.snapshot, &comparison.changed)?;
+    let mut comparison =
+        Comparison { changed: changed_since_last(&mut trees, state, &snapshot)?, ..Comparison::default() };
+    if let Some(file) = state.protocol().document().filter(|_| is_opening) {
+        comparison.rules = project_rules::find(&repo, setup, &[file.to_owned()])?;
+        trees.keep(state.snapshot().map(|last| last.tree.as_str()), &snapshot.tree, &[], &store.objects())?;
+    } else if let Some((base, last)) = setup.base_commit.as_ref().zip(state.snapshot()).filter(|_| state.reviews_code())
+    {
+        comparison.vanished = trees.vanished(&base.commit, last, &snapshot, &comparison.changed)?;
     }
-    Ok(comparison)
+    Ok(Comparison { snapshot, ..comparison })
 }
 
-/// Adds what a new round needs, and keeps its snapshot and the parts of its diff.
-fn prepare_review(store: &Store, state: &Loop, trees: &mut Trees, comparison: &mut Comparison) -> Result<()> {
-    let (setup, snapshot, repo) = (state.setup(), &comparison.snapshot, trees.repo.clone());
-    let last = state.snapshot().map(|last| last.tree.as_str());
-    let Some(base) = &comparison.base else {
-        comparison.rules =
-            project_rules::find(&repo, setup, &Vec::from_iter(state.protocol().document().map(str::to_owned)))?;
-        return trees.keep(last, &snapshot.tree, &[], &store.objects());
-    };
-    let reviewers: Vec<_> = state.reviewers().map(|seat| seat.id).collect();
-    let reviewed = state.cycles().iter().rev().skip(1).find_map(|cycle| cycle.rounds.last()?.snapshot.as_ref());
-    let narrowing = reviewed.filter(|_| state.is_fixes_only()).map(|reviewed| Narrowing {
-        view: View::Fixes,
-        from: reviewed.tree.clone(),
-        seats: reviewers.clone(),
-    });
-    let material = Material::deal(trees, (setup, state.policy()), (&base.commit, snapshot), &reviewers, narrowing)?;
-    material.store(store, state.next_round())?;
-    trees.keep(last.or(Some(&base.commit)), &snapshot.tree, &material.secrets(), &store.objects())?;
-    comparison.is_empty = material.coverage.has_nothing_to_show() && material.coverage.withheld_tracked().is_empty();
-    comparison.waivers = waivers::for_review(&repo, state, trees, &snapshot.tree, &material.paths)?;
-    comparison.rules = project_rules::find(&repo, setup, &material.paths)?;
-    comparison.coverage = material.coverage;
-    Ok(())
+/// The paths by which the snapshot differs from the one that the loop last reviewed.
+pub fn changed_since_last(trees: &mut Trees, state: &Loop, snapshot: &Snapshot) -> Result<Vec<String>> {
+    let excluded = if state.reviews_code() { Globs::new(&state.setup().excluded())? } else { Globs::default() };
+    match state.snapshot() {
+        Some(last) => trees.changed(&last.tree, &snapshot.tree, &excluded),
+        // A review that state version 1 began.
+        None => Ok(vec!["(no snapshot was kept)".to_owned()]),
+    }
 }
 
-fn base_of(repo: &Repo, state: &Loop) -> Result<Base> {
-    let base = state.setup().base_commit.clone().map_or_else(|| repo.base(state.setup().base.as_deref()), Ok)?;
-    Ok(state.base_named_by_worker().and_then(|words| repo.widened(&base, words)).unwrap_or(base))
+/// All that a new round needs. Its snapshot and the parts of its diff are kept with the loop.
+fn prepare_review(store: &Store, state: &Loop, judge: &mut Judge) -> Result<Comparison> {
+    let (setup, repo) = (state.setup(), judge.repo().clone());
+    judge.trees.open_kept(store.objects())?;
+    let files = snapshot_files(&mut judge.trees, setup, Contents::Copied)?;
+    let base = base_now(judge, state, &files)?;
+    let reviewers = state.reviewers().map(|seat| (seat.id, state.reviewer_name(seat))).collect();
+    let terms = Terms { setup, policy: state.policy(), reviewers, state: Some(state) };
+    let plan = ReviewPlan::make(judge, &terms, &base, &files)?;
+    plan.keep(&mut judge.trees, store, state.next_round())?;
+    let (trees, material) = (&mut judge.trees, plan.material);
+    Ok(Comparison {
+        changed: changed_since_last(trees, state, &plan.snapshot)?,
+        is_empty: material.coverage.has_nothing_to_show() && material.coverage.withheld_tracked().is_empty(),
+        waivers: waivers::for_review(&repo, trees, &plan.snapshot.tree, &material.paths)?,
+        rules: project_rules::find(&repo, setup, &material.paths)?,
+        coverage: material.coverage,
+        vanished: Vec::new(),
+        snapshot: plan.snapshot,
+        base: Some(base),
+        work: Some(plan.work),
+        covered: Some(plan.covered),
+        inheritance: plan.inheritance,
+    })
+}
+
+/// The loop's base. It follows a worker that rebases or merges, and the worker's report may move it back.
+fn base_now(judge: &Judge, state: &Loop, files: &Snapshot) -> Result<Base> {
+    let (setup, repo) = (state.setup(), judge.repo());
+    let mut base = setup.base_commit.clone().map_or_else(|| repo.base(setup.base.as_deref()), Ok)?;
+    let before = state.snapshot().map_or(&setup.head, |last| &last.head).as_ref();
+    let is_free = setup.checkout.is_none() && setup.scope != Scope::Staged;
+    if let Some((before, head)) = before.zip(files.head.as_ref()).filter(|(before, head)| is_free && before != head) {
+        let fork = match &setup.base {
+            Some(name) if repo.branch_named(name).is_some() && name != "HEAD" => Some(repo.named_base(head, name)?),
+            Some(_) => None,
+            None => Some(judge.destination(None, repo.branch().as_deref(), Some(head))?)
+                .filter(|it| !it.is_unknown)
+                .map(|it| it.base),
+        };
+        // The worker's own commits stay under review, even if they have reached the destination.
+        let holds_work = |fork: &Base| *before != base.commit && repo.is_ancestor(before, &fork.commit);
+        let has_left = !repo.is_ancestor(&base.commit, head) && repo.commit(&base.commit).is_ok();
+        if let Some(fork) = fork.filter(|it| has_left || !(repo.is_ancestor(&it.commit, before) || holds_work(it))) {
+            base = fork;
+        }
+    }
+    // A report may still name the base that the loop had before a rebase.
+    let was_base =
+        |named: &Base| state.rounds().any(|round| round.covered.as_ref().is_some_and(|it| it.base == named.commit));
+    let named = state.base_named_by_worker().and_then(|words| repo.widened(&base, words));
+    let is_former =
+        |named: &Base| was_base(named) || setup.base_commit.as_ref().is_some_and(|it| it.commit == named.commit);
+    Ok(named.filter(|named| !is_former(named)).unwrap_or(base))
 }

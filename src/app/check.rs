@@ -1,206 +1,139 @@
-//! Whether a commit or the worktree has passed review. The latest verdict on that very tree decides.
+//! Whether a commit or the worktree is clean.
 
 use anyhow::{Context, Result};
-use serde::Serialize;
 
 use super::change::{take_snapshot, trees_of};
-use crate::model::change::{Base, Freshness, Snapshot};
+use super::destination::Destination;
+use super::judge::Judge;
+use crate::config;
+use crate::model::change::Snapshot;
 use crate::rules::machine::Loop;
-use crate::rules::machine::snapshot::TreeVerdict;
-use crate::store::{Store, catalog};
-use crate::sys::git::{Contents, Globs, Repo, Trees};
+use crate::rules::standing::Candidate;
+use crate::rules::standing::check::{Check, CheckResult};
+use crate::store::Store;
+use crate::sys::git::{Contents, Globs, Repo};
 
-/// A tree that differs from a reviewed one only by excluded files is found among this many of the latest verdicts.
-/// Each costs a run of git.
-const COMPARED_VERDICTS: usize = 100;
-
-/// What `loop check` found.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum CheckResult {
-    Clean,
-    /// The push adds no commit to the remote: it deletes a ref, or names a commit that is there.
-    NothingNew,
-    /// The latest verdict on the tree is no pass.
-    Rejected,
-    /// The work that passed has changes which the commit lacks.
-    Uncommitted,
-    /// A push holds commits from before the base of the pass, which nobody has passed.
-    Partial,
-    Stale,
-    Untied,
-    Unreviewed,
-}
-
-/// The result for one tree, with the loop that it rests on.
-#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
-pub struct Check {
-    pub id: Option<String>,
-    pub result: CheckResult,
-    /// The paths that differ from what the loop passed.
-    pub changed: Vec<String>,
-    /// `None` for the worktree.
-    pub commit: Option<String>,
-    pub base: Option<Base>,
-}
-
-impl Check {
-    pub fn passes(&self) -> bool {
-        matches!(self.result, CheckResult::Clean | CheckResult::NothingNew)
-    }
-
-    pub fn nothing_new(commit: Option<String>) -> Self {
-        Self { commit, ..Self::of(None, CheckResult::NothingNew, Vec::new()) }
-    }
-
-    fn of(state: Option<&Loop>, result: CheckResult, changed: Vec<String>) -> Self {
-        let (id, base) = (state.map(|it| it.id().to_owned()), state.and_then(|it| it.setup().base_commit.clone()));
-        Self { id, result, changed, commit: None, base }
-    }
-}
-
-/// The verdicts of every loop of a repository, from all its worktrees.
+/// Judges work by the `base` that the settings name.
 pub struct Checker {
-    trees: Trees,
-    /// Latest first.
-    loops: Vec<(Store, Loop)>,
-    /// Latest first, each with the index of its loop.
-    verdicts: Vec<(usize, TreeVerdict)>,
-    /// Only this loop's pass counts.
-    only: Option<Store>,
+    pub judge: Judge,
+    pub setting: Option<String>,
+    /// Only this loop's passes count.
+    pub only: Option<String>,
 }
 
 impl Checker {
-    pub fn new(repo: &Repo, only: Option<Store>) -> Result<Self> {
-        let stores = catalog::in_repository(repo).into_iter();
-        let loops: Vec<_> = stores.filter_map(|store| store.load().ok().map(|state| (store, state))).collect();
-        let of_loop = |index: usize| loops[index].1.tree_verdicts().into_iter().rev().map(move |it| (index, it));
-        let mut verdicts: Vec<_> = (0..loops.len()).flat_map(of_loop).collect();
-        verdicts.retain(|(index, it)| !it.passed || only.as_ref().is_none_or(|only| *only == loops[*index].0));
-        verdicts.sort_by_key(|(_, verdict)| std::cmp::Reverse(verdict.at));
-        Ok(Self { trees: Trees::new(repo)?, loops, verdicts, only })
+    pub fn open(repo: &Repo) -> Result<Self> {
+        Ok(Self { judge: Judge::open(repo)?, setting: config::base_setting(&repo.root)?, only: None })
     }
 
-    /// Judges the files as they are, committed or not.
+    /// The files as they are, committed or not.
+    pub fn worktree_candidate(&mut self) -> Result<(Candidate, Destination)> {
+        let (snapshot, branch) = (self.judge.trees.snapshot(Contents::Copied)?, self.judge.repo().branch());
+        let destination =
+            self.judge.destination(self.setting.as_deref(), branch.as_deref(), snapshot.head.as_deref())?;
+        let untracked = self.judge.trees.untracked_paths();
+        Ok((Candidate { untracked, ..destination.candidate(branch.as_deref(), &snapshot) }, destination))
+    }
+
+    pub fn commit_candidate(&mut self, commit: &str, branch: Option<&str>) -> Result<(Candidate, Destination)> {
+        let destination = self.judge.destination(self.setting.as_deref(), branch, Some(commit))?;
+        Ok((destination.candidate(branch, &committed(commit, self.judge.repo().tree(commit)?)), destination))
+    }
+
     pub fn worktree(&mut self) -> Result<Check> {
-        let snapshot = match self.loops.iter().find(|(store, _)| self.only.as_ref() == Some(store)) {
-            Some((_, state)) => take_snapshot(&mut self.trees, state, Contents::Hashed)?,
-            None => self.trees.snapshot(Contents::Hashed)?,
-        };
-        self.decided(&snapshot.tree).map_or_else(|| self.undecided(&snapshot.tree, None), Ok)
+        let (candidate, destination) = self.worktree_candidate()?;
+        self.check(&candidate, &destination)
     }
 
     /// Judges a commit, whatever the worktree holds.
-    pub fn commit(&mut self, commit: &str) -> Result<Check> {
-        let tree = self.trees.repo.tree(commit)?;
-        let check = match self.decided(&tree) {
-            Some(check) if check.passes() => check,
-            decided => match self.uncommitted_pass(commit, &tree)? {
-                Some(check) => check,
-                None => decided.map_or_else(|| self.undecided(&tree, Some(commit)), Ok)?,
-            },
-        };
-        Ok(Check { commit: Some(commit.to_owned()), ..check })
+    pub fn commit(&mut self, commit: &str, branch: Option<&str>) -> Result<Check> {
+        let (candidate, destination) = self.commit_candidate(commit, branch)?;
+        let check = self.check(&candidate, &destination)?;
+        self.explain_commit(check, &candidate)
     }
 
-    pub(super) fn decided(&mut self, tree: &str) -> Option<Check> {
-        let (verdicts, loops, trees) = (&self.verdicts, &self.loops, &mut self.trees);
-        let exact = verdicts.iter().position(|(_, verdict)| verdict.snapshot.tree == tree);
-        let is_equivalent = |(index, verdict): &(usize, TreeVerdict)| {
-            let (store, state) = &loops[*index];
-            changed_since(trees, store, state, &verdict.snapshot, tree).is_ok_and(|changed| changed.is_empty())
-        };
-        // Every verdict that is later than an exact one is compared, since it may cancel that.
-        let equivalent = verdicts.iter().take(exact.unwrap_or(COMPARED_VERDICTS)).position(is_equivalent);
-        let (index, verdict) = verdicts.get(equivalent.or(exact)?)?;
-        let result = if verdict.passed { CheckResult::Clean } else { CheckResult::Rejected };
-        Some(Check::of(Some(&loops[*index].1), result, Vec::new()))
-    }
-
-    /// The commit is checked out, and it is the worktree's files that have passed.
-    fn uncommitted_pass(&mut self, commit: &str, tree: &str) -> Result<Option<Check>> {
-        if self.trees.repo.head().as_deref() != Some(commit) || self.verdicts.iter().all(|(_, it)| !it.passed) {
-            return Ok(None);
+    pub fn check(&mut self, candidate: &Candidate, destination: &Destination) -> Result<Check> {
+        let book = self.judge.book.clone();
+        let standing = self.judge.standing(&book, candidate, self.only.as_deref())?;
+        let mut check = Check::of(&standing, candidate, &book.entries, &mut self.judge)?;
+        // With no destination, that nothing differs from the last commit says nothing of the commits.
+        if destination.is_unknown && check.result == CheckResult::NothingNew {
+            check.result = CheckResult::Unreviewed;
         }
-        let files = self.trees.snapshot(Contents::Hashed)?;
-        let Some(check) = self.decided(&files.tree).filter(Check::passes) else { return Ok(None) };
-        let changed = self.trees.changed_since(&files, tree, &Globs::default())?;
-        Ok(Some(Check { result: CheckResult::Uncommitted, changed, ..check }))
+        Ok(check)
     }
 
-    /// No verdict is about the tree, so it is compared with the pass that the user most likely has in mind.
-    fn undecided(&mut self, tree: &str, commit: Option<&str>) -> Result<Check> {
-        let repo = self.trees.repo.clone();
-        let is_meant = |store: &Store, state: &Loop| match &self.only {
-            Some(only) => only == store,
-            None => store.belongs_to(&repo) && state.reviews_code() && state.setup().checkout.is_none(),
-        };
-        let has_passed = |state: &Loop| state.has_passed() && state.round().is_some();
-        let Some((store, state)) = self.loops.iter().find(|(store, state)| has_passed(state) && is_meant(store, state))
-        else {
-            return Ok(Check::of(None, CheckResult::Unreviewed, Vec::new()));
-        };
-        let Some(passed) = state.passed_snapshot() else {
-            let result = if state.policy().fingerprint { CheckResult::Stale } else { CheckResult::Untied };
-            return Ok(Check::of(Some(state), result, Vec::new()));
-        };
-        if passed.head.as_deref().zip(commit).is_some_and(|(head, commit)| !repo.is_ancestor(head, commit))
-            && commit != repo.head().as_deref()
-        {
-            return Ok(Check::of(None, CheckResult::Unreviewed, Vec::new()));
-        }
-        // Git may have removed what a pass of long ago was compared with.
-        Ok(match changed_since(&mut self.trees, store, state, passed, tree) {
-            // The pass is too old to have been compared, and so is any verdict that cancels it.
-            Ok(changed) if changed.is_empty() && state.reviews_code() => {
-                Check::of(None, CheckResult::Unreviewed, changed)
+    /// Names the commit, and says so if it is checked out and only lacks work that has passed in the worktree.
+    pub fn explain_commit(&mut self, mut check: Check, candidate: &Candidate) -> Result<Check> {
+        let has_passes = self.judge.book.entries.iter().any(|entry| !entry.passes.is_empty());
+        if !check.passes() && has_passes && self.judge.repo().head() == candidate.head {
+            let (files, destination) = self.worktree_candidate()?;
+            let of_files = self.check(&files, &destination)?;
+            let changed = self.judge.trees.changed(&files.tree, &candidate.tree, &Globs::default())?;
+            if of_files.result == CheckResult::Clean && !changed.is_empty() {
+                check = Check { result: CheckResult::Uncommitted, changed, ..of_files };
             }
-            Ok(changed) if changed.is_empty() => Check::of(Some(state), CheckResult::Clean, changed),
-            changed => Check::of(Some(state), CheckResult::Stale, changed.unwrap_or_default()),
-        })
+        }
+        Ok(Check { commit: candidate.head.clone(), ..check })
     }
 
-    /// The ids of the loops whose findings cancel an earlier pass. Without them that pass would count again.
-    pub fn cancelling_loops(&self) -> Vec<String> {
-        let passes = self.verdicts.iter().enumerate().filter(|(_, (_, verdict))| verdict.passed);
-        let cancelled = passes.filter_map(|(at, (_, pass))| {
-            let (index, later) = self.verdicts[..at].iter().find(|(_, it)| it.snapshot.tree == pass.snapshot.tree)?;
-            (!later.passed).then(|| self.loops[*index].1.id().to_owned())
-        });
-        cancelled.collect()
+    /// The work that the loop is about, as it is now: its worktree while that has its branch, or else that branch.
+    pub fn candidate_of(&mut self, state: &Loop) -> Result<(Candidate, Destination)> {
+        let (repo, setup) = (self.judge.repo().clone(), state.setup());
+        let branch = state.work().map_or(setup.branch.clone(), |work| work.branch);
+        let tip = branch.as_ref().and_then(|name| repo.commit(&format!("refs/heads/{name}")).ok());
+        if let Some(checkout) = &setup.checkout {
+            let destination =
+                setup.destination.clone().or(setup.base_commit.clone()).context("the loop has no base")?;
+            let (destination, files) =
+                (Destination::at(destination), committed(&checkout.commit, repo.tree(&checkout.commit)?));
+            return Ok((destination.candidate(branch.as_deref(), &files), destination));
+        }
+        // Work that was not committed moves to a new branch with the worktree.
+        let is_committed = state.snapshot().is_some_and(|snapshot| snapshot.committed);
+        let has_moved = !is_committed && tip.is_some() && tip == state.snapshot().and_then(|it| it.head.clone());
+        match tip.filter(|_| branch != repo.branch() && !has_moved) {
+            Some(tip) => self.commit_candidate(&tip, branch.as_deref()),
+            None => self.worktree_candidate(),
+        }
     }
 }
 
-pub(super) fn changed_since(
-    trees: &mut Trees,
-    store: &Store,
-    state: &Loop,
-    reviewed: &Snapshot,
-    tree: &str,
-) -> Result<Vec<String>> {
-    let globs = if state.reviews_code() { state.setup().excluded() } else { Vec::new() };
-    trees.open_kept(store.objects())?;
-    trees.changed_since(reviewed, tree, &Globs::new(&globs)?)
+pub fn committed(commit: &str, tree: String) -> Snapshot {
+    Snapshot { tree, head: Some(commit.to_owned()), committed: true, secrets: Vec::new() }
 }
 
-/// How the worktree stands now to the files that the loop passed. Nothing is known once the worktree is gone.
-pub fn freshness(store: &Store, state: &Loop) -> Freshness {
-    if let Some(checkout) = &state.setup().checkout {
-        return Freshness { changed_since_pass: None, commit: Some(checkout.commit.clone()) };
-    }
-    let look = || {
-        let repo = store.worktree(state).context("the worktree is gone")?;
-        let Some(passed) = state.passed_snapshot() else {
-            return Ok(Freshness { changed_since_pass: Some(Vec::new()), commit: None });
-        };
-        let mut trees = trees_of(store, &repo)?;
+/// For a loop that reviews one document, which is no part of any branch's standing.
+pub fn document(store: &Store, state: &Loop, repo: &Repo) -> Result<Check> {
+    let mut check = Check { id: Some(state.id().to_owned()), ..Check::bare(CheckResult::Unreviewed, None) };
+    if let Some(passed) = state.passed_snapshot() {
+        let mut trees = trees_of(store, repo)?;
         let now = take_snapshot(&mut trees, state, Contents::Hashed)?;
-        let changed = changed_since(&mut trees, store, state, passed, &now.tree)?;
-        let mut holds_it =
-            |head: &String| changed_since(&mut trees, store, state, passed, head).is_ok_and(|it| it.is_empty());
-        let commit = now.head.filter(|head| holds_it(head));
-        anyhow::Ok(Freshness { changed_since_pass: Some(changed).filter(|paths| !paths.is_empty()), commit })
-    };
-    let is_tied = state.has_passed() && state.round().is_some() && state.policy().fingerprint;
-    is_tied.then(look).and_then(Result::ok).unwrap_or_default()
+        check.changed = trees.changed(&passed.tree, &now.tree, &Globs::default())?;
+        check.result = if check.changed.is_empty() { CheckResult::Clean } else { CheckResult::Stale };
+    } else if state.has_passed() {
+        check.result = CheckResult::Untied;
+    } else if state.blocking().next().is_some() {
+        (check.result, check.findings) = (CheckResult::Rejected, state.blocking().map(|finding| finding.id).collect());
+    }
+    Ok(check)
+}
+
+/// How the work that a loop is about stands now. `None` if that cannot be told, as once its worktree is gone.
+pub fn of_loop(store: &Store, state: &Loop) -> Option<Check> {
+    let repo = store.worktree(state)?;
+    if !state.reviews_code() {
+        return document(store, state, &repo).ok();
+    }
+    let mut checker = Checker::open(&repo).ok().filter(|_| state.counts_for_branch())?;
+    let (candidate, destination) = checker.candidate_of(state).ok()?;
+    let is_commit = candidate.branch != repo.branch() || state.setup().checkout.is_some();
+    let check = checker.check(&candidate, &destination).ok()?;
+    Some(Check { commit: candidate.head.filter(|_| is_commit), ..check })
+}
+
+/// The paths with changes that have not passed, if the loop's pass no longer makes its work clean.
+pub fn changed_since_pass(store: &Store, state: &Loop) -> Option<Vec<String>> {
+    state.passed_snapshot()?;
+    of_loop(store, state).filter(|check| !check.passes()).map(|check| check.changed)
 }

@@ -1,7 +1,8 @@
 //! The flags by which a command makes a review looser than the settings would.
 
-use crate::config::Settings;
+use crate::config::{SeatSpec, Settings};
 use crate::model::change::Base;
+use crate::model::id::SeatId;
 use crate::sys::git::Repo;
 
 /// `chosen` has the command's flags and `usual` has not. `base` is the one that results.
@@ -24,4 +25,14 @@ pub(super) fn flags(repo: &Repo, usual: &Settings, chosen: &Settings, base: Opti
         switch(drops_reviewer, "--reviewer"),
     ];
     flags.into_iter().flatten().collect()
+}
+
+/// Whether the flags drop or narrow a review that the settings ask for.
+pub(super) fn has_fewer_reviews(usual: &Settings, chosen: &Settings, has_worker: bool) -> bool {
+    let is_narrowed = |seat: &SeatSpec| {
+        let is_focused =
+            |index| chosen.focus.iter().any(|it| it.seat == SeatId(index + 1) && !usual.focus.contains(it));
+        chosen.reviewers.iter().position(|it| it == seat).is_none_or(is_focused)
+    };
+    usual.reviewers.iter().any(is_narrowed) || (has_worker && usual.evidence && !chosen.evidence)
 }

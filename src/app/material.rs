@@ -10,6 +10,7 @@ use crate::model::coverage::{Coverage, Extent, Part, View};
 use crate::model::id::SeatId;
 use crate::model::policy::Policy;
 use crate::model::text::count;
+use crate::model::work::Scope;
 use crate::redact;
 use crate::render::change::{ChangeSection, UnshownLists, names};
 use crate::rules::diff::Diff;
@@ -78,11 +79,12 @@ impl Material {
                 coverage.unshown.retain(|file| is_whole_given && (is_new(&file.path) || !file.reason.is_withheld()));
                 is_all_withheld = narrow.is_all_withheld() && !is_whole_given;
             }
-            coverage.unshown.extend(narrow.unshown);
+            coverage.unshown.extend(narrow.unshown.into_iter().filter(|_| !seats.is_empty()));
             coverage.unshown.sort_by(|a, b| (&a.path, b.reason).cmp(&(&b.path, a.reason)));
             coverage.unshown.dedup_by(|a, b| a.path == b.path);
             coverage.briefs.extend(seats.into_iter().map(|seat| (seat, (view, extent))));
             parts.insert(view, narrow_parts);
+            parts.retain(|view, _| coverage.briefs.values().any(|(given, _)| given == view));
         }
         if is_all_withheld {
             coverage.briefs.values_mut().for_each(|(_, extent)| extent.parts = 0);
@@ -132,7 +134,13 @@ pub fn section(store: &Store, state: &Loop, seat: SeatId, part: Part) -> Result<
         base: base.to_string(),
         count: count(paths.lines().count(), "file"),
         file: file.display().to_string(),
-        scope: None,
+        scope: match &state.setup().scope {
+            Scope::All => None,
+            Scope::Staged => {
+                Some("Only what is staged is under review, and the worktree's files may differ from that.")
+            }
+            Scope::Paths(_) => Some("Only these files are under review. Changes to others are no part of it."),
+        },
         messages: tip.map(|tip| messages(&state.setup().root, &base.commit, tip)).transpose()?.unwrap_or_default(),
         part: (extent.parts > 1 || part.halvings > 0).then(|| part.among(extent.parts)),
         paths: names(paths.lines()),

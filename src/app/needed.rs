@@ -8,12 +8,13 @@ use serde::Serialize;
 use super::begin::{CommandWaits, Draft, Options, Ready};
 use super::caller::is_reviewer;
 use super::change::Worktree;
-use super::check::{CheckResult, Checker};
+use super::check::Checker;
 use super::start;
 use crate::config;
 use crate::model::id::PaneId;
 use crate::model::id::SeatId;
 use crate::rules::machine::Loop;
+use crate::rules::standing::findings::is_same;
 use crate::seat::pane::caller::Caller;
 use crate::store::catalog;
 use crate::store::summary::SummaryCache;
@@ -83,7 +84,7 @@ fn why_not(draft: &mut Draft, is_unnamed: bool) -> Result<Option<Unneeded>> {
         return Ok(Some(Unneeded::Running));
     }
     let mut loops = catalog::in_worktree(&draft.setup.root).into_iter().filter_map(|store| store.load().ok());
-    let latest = loops.find(|state| state.seat(SeatId::WORKER).is_some());
+    let latest = loops.find(|state| state.seat(SeatId::WORKER).is_some() && state.setup().branch == draft.setup.branch);
     let (latest, pane) = (latest.as_ref(), draft.worker.as_ref().map(|worker| &worker.pane));
     // Its turn may end after the loop has.
     if is_unnamed && latest.is_some_and(|state| state.reviewers().any(|seat| seat.pane() == pane)) {
@@ -95,9 +96,15 @@ fn why_not(draft: &mut Draft, is_unnamed: bool) -> Result<Option<Unneeded>> {
     if files.is_unchanged_from(&draft.fix_base()?)? {
         return Ok(Some(Unneeded::Empty));
     }
-    let tree = &*draft.setup.first_tree.insert(files.snapshot.tree.clone());
-    let check = Checker::new(files.repo(), None)?.worktree()?;
-    if matches!(check.result, CheckResult::Clean | CheckResult::Rejected) {
+    let tree = &files.snapshot.tree;
+    draft.setup.first_tree = Some(tree.clone());
+    let mut checker = Checker::open(files.repo())?;
+    let (book, (candidate, _)) = (checker.judge.book.clone(), checker.worktree_candidate()?);
+    let standing = checker.judge.standing(&book, &candidate, None)?;
+    let (is_passed, excluded) = (!standing.remainder.passes.is_empty() && standing.is_clean(), draft.setup.excluded());
+    if is_passed
+        || standing.blocking().any(|it| is_same(&candidate, &it.entry.id, it.work(), &excluded, &mut checker.judge))
+    {
         return Ok(Some(Unneeded::Reviewed));
     }
     // Otherwise the end of the worker's turn would start again what the user has just stopped.

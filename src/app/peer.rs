@@ -52,7 +52,6 @@ pub async fn prepare(options: PeerOptions, stays: CommandWaits) -> Result<(Ready
     draft.policy.max_cycles = options.max_cycles.unwrap_or(draft.policy.max_cycles.max(2));
 
     let (target, diff, paths, before) = options.target(&mut draft).await?;
-    draft.setup.panel_tree = Some(before.snapshot.tree.clone());
     let peer = Peer::new(target, diff, draft.reviewers.len() == 2, options.findings.as_deref());
     let peer =
         peer.context("--findings cannot be read; give each finding the lines ID, Severity, Location and Claim")?;

@@ -5,18 +5,26 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-use super::check::{self, Checker};
-use crate::model::change::{Freshness, Snapshot, short};
+use super::branch::other_loops;
+use super::check::{Checker, committed};
+use super::destination::Destination;
+use super::target::pull_request_alias;
+use crate::model::change::short;
 use crate::model::error::WithKind;
 use crate::model::id::FindingId;
 use crate::model::text::{count, list};
+use crate::model::work::Work;
 use crate::render::report::overview::Overview;
 use crate::render::report::pull_request::{self, CommitStatus, InlineComment, SUMMARY_MARKER};
+use crate::render::report::story::Story;
 use crate::rules::machine::Loop;
+use crate::rules::standing::check::CheckResult;
+use crate::rules::standing::findings::is_same;
+use crate::rules::standing::{Candidate, History};
 use crate::store::Store;
 use crate::sys::files;
-use crate::sys::gh::{Api, Comment, Gh, PullRequest, PullRequestState, Unprocessable};
-use crate::sys::git::{Repo, Trees};
+use crate::sys::gh::{Api, Comment, Forbidden, Gh, PullRequest, PullRequestState, Unprocessable};
+use crate::sys::git::TRUNKS;
 
 /// What `loop publish` sent, or would send.
 #[derive(Serialize, JsonSchema)]
@@ -39,6 +47,8 @@ pub struct Publication {
     pub summary: String,
     pub summary_action: SummaryAction,
     pub status: Option<CommitStatus>,
+    /// Why no status was set, if the user has no push access.
+    pub status_refusal: Option<String>,
 }
 
 /// What happens to the summary comment.
@@ -56,11 +66,11 @@ pub async fn publish(store: &Store, pull_request: Option<&str>, dry_run: bool) -
     let lock = files::open_own(&store.folder().join("publish.lock"))?;
     lock.lock().context("cannot lock the loop")?;
     let state = store.load()?;
-    let subject = ReviewedCode::of(store, &state)?;
-    let gh = Gh::new(&subject.repo.root);
-    let pull_request = gh.pull_request(pull_request.or_else(|| subject.pull_request_name())).await?;
-    let api = gh.api(&pull_request)?;
-    subject.ensure_is_head(&pull_request, &api).await?;
+    let mut reviewed = Reviewed::of(store, &state)?;
+    let gh = Gh::new(&reviewed.checker.judge.repo().root);
+    let name = pull_request.map(str::to_owned).or_else(|| reviewed.pull_request_name());
+    let pull_request = gh.pull_request(name.as_deref()).await?;
+    let (api, story) = (gh.api(&pull_request)?, reviewed.story(&pull_request)?);
 
     let login = api.login().await?;
     // Anyone can write a comment that begins with our marker.
@@ -83,11 +93,12 @@ pub async fn publish(store: &Store, pull_request: Option<&str>, dry_run: bool) -
         rejection: None,
         summary: String::new(),
         summary_action: SummaryAction::Create,
-        status: pull_request::status(&state),
+        status: story.check.as_ref().and_then(|check| pull_request::status(&state, check)),
+        status_refusal: None,
     };
-    publication.write_summary(&state, present.as_ref())?;
+    publication.write_summary(&state, &story, present.as_ref())?;
     if !dry_run {
-        let sent = publication.send(&api, &state, present.as_ref()).await;
+        let sent = publication.send(&api, &state, &story, present.as_ref()).await;
         sent.context("the result is not wholly published; run this again, which posts nothing twice")
             .after_sending()?;
     }
@@ -95,9 +106,8 @@ pub async fn publish(store: &Store, pull_request: Option<&str>, dry_run: bool) -
 }
 
 impl Publication {
-    fn write_summary(&mut self, state: &Loop, present: Option<&Comment>) -> Result<()> {
-        let overview =
-            Overview::of(state).with(Freshness { changed_since_pass: None, commit: Some(self.commit.clone()) });
+    fn write_summary(&mut self, state: &Loop, story: &Story, present: Option<&Comment>) -> Result<()> {
+        let overview = Overview::of(state).with(story);
         let commented = self.comments.iter().map(|comment| comment.finding).chain(self.already_commented.clone());
         self.summary = pull_request::summary(&overview, &commented.collect::<Vec<_>>())?;
         self.summary_action = match present {
@@ -108,12 +118,12 @@ impl Publication {
         Ok(())
     }
 
-    async fn send(&mut self, api: &Api<'_>, state: &Loop, present: Option<&Comment>) -> Result<()> {
+    async fn send(&mut self, api: &Api<'_>, state: &Loop, story: &Story, present: Option<&Comment>) -> Result<()> {
         if let Some(review) = &self.review {
             match api.review(&self.commit, review, self.comments.iter().map(review_comment).collect()).await {
                 Err(error) if error.is::<Unprocessable>() => {
                     (self.review, self.comments, self.rejection) = (None, Vec::new(), Some(error.to_string()));
-                    self.write_summary(state, present)?;
+                    self.write_summary(state, story, present)?;
                 }
                 sent => sent?,
             }
@@ -125,7 +135,12 @@ impl Publication {
         if let Some(status) = &self.status {
             let mut status = json!(status);
             status["target_url"] = json!(link);
-            api.set_status(&self.commit, &status).await?;
+            match api.set_status(&self.commit, &status).await {
+                Err(error) if error.is::<Forbidden>() => {
+                    (self.status, self.status_refusal) = (None, Some(error.to_string()))
+                }
+                set => set?,
+            }
         }
         Ok(())
     }
@@ -140,82 +155,107 @@ fn review_comment(comment: &InlineComment) -> serde_json::Value {
     value
 }
 
-/// The files that a loop's result is about.
-struct ReviewedCode<'a> {
-    store: &'a Store,
+/// A loop whose result can be published.
+struct Reviewed<'a> {
     state: &'a Loop,
-    repo: Repo,
-    snapshot: Snapshot,
+    work: Work,
+    checker: Checker,
 }
 
-impl<'a> ReviewedCode<'a> {
-    fn of(store: &'a Store, state: &'a Loop) -> Result<Self> {
+impl<'a> Reviewed<'a> {
+    fn of(store: &Store, state: &'a Loop) -> Result<Self> {
         let id = state.id();
         ensure!(!state.is_running() || state.has_passed(), "loop {id} is still running; run `loop wait {id}` first");
         ensure!(state.policy().fingerprint, "loop {id} is not tied to the files; review again with the fingerprint on");
-        let of_panel = state
-            .setup()
-            .panel_tree
-            .clone()
-            .map(|tree| Snapshot { tree, ..state.snapshot().cloned().unwrap_or_default() });
-        let snapshot = state.round().map_or(of_panel, |round| round.snapshot.clone()).filter(|_| state.reviews_code());
-        let snapshot = snapshot.with_context(|| format!("loop {id} has reviewed no code; run `loop review` first"))?;
         let repo = store.repository(state);
         let repo = repo.with_context(|| format!("the worktree of loop {id} is gone; run this in its repository"))?;
-        Ok(Self { store, state, repo, snapshot })
+        let checker = Checker::open(&repo)?;
+        let work = checker
+            .judge
+            .book
+            .entries
+            .iter()
+            .find(|entry| entry.id == id)
+            .and_then(|entry| entry.works.last().cloned());
+        let work = work.with_context(|| format!("loop {id} has reviewed no code; run `loop review` first"))?;
+        Ok(Self { state, work, checker })
     }
 
     /// `None` for the branch that is checked out, which may have been made for the work after its review.
-    fn pull_request_name(&self) -> Option<&'a str> {
-        let setup = self.state.setup();
-        let is_checked_out =
-            || self.repo.tree("HEAD").is_ok_and(|tree| self.differences(&tree).is_ok_and(|it| it.is_empty()));
-        let branch = || setup.branch.as_deref().filter(|_| setup.branch != self.repo.branch() && !is_checked_out());
-        setup.pull_request.as_deref().or_else(branch)
-    }
-
-    fn differences(&self, tree: &str) -> Result<Vec<String>> {
-        check::changed_since(&mut Trees::new(&self.repo)?, self.store, self.state, &self.snapshot, tree)
-    }
-
-    /// Refuses unless the loop has the last word on all that the pull request would merge.
-    async fn ensure_is_head(&self, pull_request: &PullRequest, api: &Api<'_>) -> Result<()> {
-        let PullRequest { number, head_commit, base_branch, .. } = pull_request;
-        let id = self.state.id();
-        ensure!(
-            pull_request.state == PullRequestState::Open,
-            "pull request {number} is closed; name another with --pr"
-        );
-        let tree = match self.repo.tree(head_commit) {
-            Ok(tree) => tree,
-            Err(_) => api.tree_of(head_commit).await?,
+    fn pull_request_name(&mut self) -> Option<String> {
+        let (setup, repo) = (self.state.setup(), self.checker.judge.repo().clone());
+        let current = repo.branch();
+        let mut is_checked_out = || {
+            let Some((candidate, _)) =
+                repo.head().and_then(|head| self.checker.commit_candidate(&head, current.as_deref()).ok())
+            else {
+                return false;
+            };
+            let is_renamed = self.checker.judge.lineage(&candidate).was_called(setup.branch.as_ref(), self.work.at);
+            let is_topic =
+                setup.branch.as_ref().is_some_and(|name| !TRUNKS.contains(&name.as_str()) && repo.commit(name).is_ok());
+            is_renamed
+                || (!is_topic
+                    && is_same(&candidate, self.state.id(), &self.work, &setup.excluded(), &mut self.checker.judge))
         };
-        // A tree that was never fetched cannot be compared, but its id shows that it is another.
-        let differences = self.differences(&tree).ok();
-        if differences.as_ref().is_none_or(|paths| !paths.is_empty()) {
-            bail!(
-                "the head of pull request {number}, {}, is not what loop {id} reviewed{}. Commit and push the reviewed \
-                 work, or run `loop review {number}`",
-                short(head_commit),
-                differences.map(|paths| format!("; it differs in {}", list(&paths))).unwrap_or_default()
-            );
+        setup
+            .pull_request
+            .clone()
+            .or_else(|| setup.branch.clone().filter(|_| setup.branch != current && !is_checked_out()))
+    }
+
+    /// The change that the pull request would merge, by its base as it is now.
+    fn candidate(&self, request: &PullRequest) -> Result<(Candidate, Destination)> {
+        let (repo, PullRequest { number, head_commit, base_branch, .. }) = (self.checker.judge.repo(), request);
+        let remote = repo.remote_for(request.repository_url());
+        if repo.commit(head_commit).is_err() {
+            repo.fetch(&remote, &format!("refs/pull/{number}/head")).with_context(|| {
+                format!("the head of pull request {number} is not here, so it is not what was reviewed; run `loop review {number}`")
+            })?;
         }
-        let passed = self.state.passed_snapshot().is_some();
-        let latest = Checker::new(&self.repo, None)?.decided(&tree).filter(|check| check.passes() != passed);
-        if let Some(other) = latest.and_then(|check| check.id).filter(|other| other != id) {
-            bail!("loop {other} has the latest verdict on these files, and it differs; run `loop publish {other}`");
-        }
-        // Before the first commit, the base is the empty tree, which leaves nothing out.
-        let base = self.state.setup().base_commit.as_ref().filter(|base| self.repo.commit(&base.commit).is_ok());
-        let is_of_this = self.state.setup().pull_request.as_ref() == Some(&pull_request.url);
-        if let Some(base) =
-            base.filter(|base| passed && !is_of_this && !self.repo.branch_holds(base_branch, &base.commit))
+        // A base that is out of date can only make the change larger.
+        let last_fetched = |error| repo.commit(&format!("refs/remotes/{remote}/{base_branch}")).or(Err(error));
+        let trunk = repo.fetch(&remote, &format!("refs/heads/{base_branch}")).or_else(last_fetched);
+        let trunk =
+            trunk.with_context(|| format!("cannot fetch `{base_branch}`, the base of pull request {number}"))?;
+        let destination = Destination::at(repo.fork(&trunk, base_branch, head_commit)?);
+        let branch = pull_request_alias(repo, request).is_none().then_some(request.head_branch.as_str());
+        let candidate = destination.candidate(branch, &committed(head_commit, repo.tree(head_commit)?));
+        Ok((Candidate { alias: Some(format!("#{number}")), ..candidate }, destination))
+    }
+
+    /// How the pull request stands. Refuses unless the loop has the last word on it.
+    fn story(&mut self, request: &PullRequest) -> Result<Story> {
+        let (state, id, number) = (self.state, self.state.id(), request.number);
+        ensure!(request.state == PullRequestState::Open, "pull request {number} is closed; name another with --pr");
+        let (candidate, destination) = self.candidate(request)?;
+        let (check, judge) = (self.checker.check(&candidate, &destination)?, &mut self.checker.judge);
+        let is_head = is_same(&candidate, id, &self.work, &state.setup().excluded(), judge);
+        if let Some(other) = check.id.as_ref().filter(|other| *other != id && check.result == CheckResult::Rejected) {
+            bail!("loop {other} has open findings on pull request {number}; run `loop publish {other}`");
+        } else if let Some(other) =
+            check.id.as_ref().filter(|other| *other != id && check.passes() && !state.has_passed())
         {
+            bail!("loop {other} has passed pull request {number}; run `loop publish {other}`");
+        } else if check.result == CheckResult::Unreadable {
+            bail!("{}", check.notes.join(" "));
+        } else if !is_head && check.result != CheckResult::Clean {
+            let differences =
+                judge.changed(&self.work.tree, &candidate.tree, &state.setup().excluded()).unwrap_or_default();
             bail!(
-                "loop {id} passed only the changes since {base}, and `{base_branch}` as last fetched lacks that commit, \
-                 so part of pull request {number} is not reviewed; run `loop review {number}`"
+                "the head of pull request {number}, {}, is not what loop {id} reviewed; it differs in {}. Commit and push \
+                 the reviewed work, or run `loop review {number}`",
+                short(&request.head_commit),
+                list(&differences)
+            );
+        } else if state.has_passed() && state.round().is_some() && !check.passes() && check.findings.is_empty() {
+            bail!(
+                "part of pull request {number} is not reviewed: no pass covers its changes to {} since {}; run `loop review {number}`",
+                list(&check.changed),
+                candidate.base
             );
         }
-        Ok(())
+        let loops = other_loops(&mut self.checker, &candidate, id)?;
+        Ok(Story { check: Some(check), commit: Some(request.head_commit.clone()), loops })
     }
 }

@@ -1,25 +1,23 @@
-//! `loop check` as git's pre-push hook: what is being pushed, and installing the hook.
+//! `loop check` as git's pre-push hook: what a push adds to its remote, and whether that is clean.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::io::{IsTerminal, Read};
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::io::{IsTerminal, Read, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use super::check::{Check, CheckResult, Checker};
+use super::check::{Checker, committed};
+use super::destination::Destination;
 use crate::model::change::Base;
-use crate::sys::files;
-use crate::sys::git::Repo;
+use crate::rules::standing::check::{Check, CheckResult};
+use crate::sys::git::{Repo, TRUNKS};
 use crate::sys::processes::Table;
 
-pub const HOOK: &str = "#!/bin/sh\nexec loop check --pushing-to \"$1\"\n";
 /// Git writes its lines as soon as the hook has started. A hook manager in between may never write any.
 const PATIENCE: Duration = Duration::from_secs(5);
 const LARGEST_INPUT: u64 = 64 << 20;
+const LOST_LIST: &str = "git's list of refs is empty or was used up before `loop check`, so what is pushed is not known. \
+    Run `loop init --hook pre-push`, which passes the list on to each hook, or names the line for your hook manager";
 
 /// A push that git is about to make.
 pub struct Push {
@@ -31,12 +29,22 @@ pub struct Push {
 /// One line of a pre-push hook's input.
 #[derive(Debug, PartialEq)]
 struct PushedRef {
+    /// What the user named, such as `refs/heads/work` or `HEAD`.
+    source: String,
     /// The remote's name for it.
     name: String,
     /// `None` for a deletion.
     local: Option<String>,
     /// `None` for a new ref.
     remote: Option<String>,
+}
+
+/// The branches of a remote that hold only work which needs no review any more.
+struct Trunks {
+    /// Their refs here.
+    refs: Vec<String>,
+    /// Their names on the remote.
+    names: Vec<String>,
 }
 
 impl Push {
@@ -49,17 +57,17 @@ impl Push {
             let length = rustix::io::read(std::io::stdin(), &mut input[..]).unwrap_or(0);
             input.truncate(length);
         }
-        let is_git = String::from_utf8_lossy(&input).lines().next().and_then(parse_line).is_some();
-        if is_git {
+        if String::from_utf8_lossy(&input).lines().next().and_then(parse_line).is_some() {
             std::io::stdin().take(LARGEST_INPUT).read_to_end(&mut input).context("cannot read what is pushed")?;
+            put_back(&input);
         } else if arguments.is_none() {
             return Ok(None);
         }
-        let refs = String::from_utf8_lossy(&input).lines().map(parse_line).collect::<Option<Vec<_>>>();
+        let refs = String::from_utf8_lossy(input.trim_ascii()).lines().map(parse_line).collect::<Option<Vec<_>>>();
         let mut refs = refs.context("standard input does not list what is pushed; give the hook git's own input")?;
         if refs.is_empty() {
-            // Either there is nothing to push, or an earlier command of the hook has read the list.
-            refs.push(PushedRef { name: "HEAD".to_owned(), local: repo.head(), remote: None });
+            let Some(only) = ref_from_pre_commit() else { bail!(LOST_LIST) };
+            refs.push(only);
         }
         let (remotes, arguments) = (repo.remotes(), arguments.unwrap_or_default());
         let remote = match arguments.iter().all(|word| word.starts_with('-')) {
@@ -70,40 +78,149 @@ impl Push {
     }
 
     /// The result for the tip of each ref, under its name.
-    pub fn check(&self, repo: &Repo, checker: &mut Checker) -> Result<Vec<(String, Check)>> {
-        let is_there = |commit: &str| {
-            self.remote.as_ref().is_some_and(|remote| repo.is_on_remote(commit, remote))
-                || self.refs.iter().filter_map(|it| it.remote.as_ref()).any(|tip| repo.is_ancestor(commit, tip))
+    pub fn check(&self, checker: &mut Checker) -> Result<Vec<(String, Check)>> {
+        let repo = checker.judge.repo().clone();
+        let peel = |id: fn(&PushedRef) -> &Option<String>, kind: &str| {
+            let names = self.refs.iter().map(|it| format!("{}^{{{kind}}}", id(it).as_deref().unwrap_or("-")));
+            repo.resolve_all(&names.collect::<Vec<_>>())
         };
-        let mut checks = Vec::new();
-        for PushedRef { name, local, .. } in &self.refs {
-            let commit = local.as_deref().map(|id| repo.commit(id)).transpose();
-            let check = match commit.with_context(|| format!("{name} is no commit; push it with --no-verify"))? {
-                Some(commit) if !is_there(&commit) => judge(repo, checker, name, &commit, is_there)?,
-                commit => Check::nothing_new(commit),
+        let (tips, trees, olds) =
+            (peel(|it| &it.local, "commit")?, peel(|it| &it.local, "tree")?, peel(|it| &it.remote, "commit")?);
+        let ids = |ids: &[Option<String>]| ids.iter().flatten().cloned().collect::<Vec<_>>();
+        let new = repo.new_to_remote(&ids(&tips), self.remote.as_deref(), &ids(&olds))?;
+        let (trunks, mut checks) = (self.trunks(checker), Vec::new());
+        for (index, pushed) in self.refs.iter().enumerate() {
+            let branch = pushed.name.strip_prefix("refs/heads/");
+            let is_trunk = branch.is_some_and(|name| trunks.names.iter().any(|trunk| trunk == name));
+            let check = match (&tips[index], &trees[index]) {
+                _ if pushed.local.is_none() || pushed.name.starts_with("refs/notes/") => {
+                    Check::bare(CheckResult::NothingNew, None)
+                }
+                // Another branch of the remote may hold a commit that was rejected, so that says nothing for a trunk.
+                (Some(tip), _) if !is_trunk && !new.contains(tip) => {
+                    Check::bare(CheckResult::NothingNew, Some(tip.clone()))
+                }
+                (Some(tip), Some(tree)) => {
+                    let destination =
+                        self.destination(checker, &trunks, pushed, tip, olds[index].as_ref().filter(|_| is_trunk))?;
+                    self.judge(checker, pushed, (tip, tree), destination, is_trunk)?
+                }
+                _ => bail!("{} is no commit; push it with --no-verify", pushed.name),
             };
-            checks.push((name.clone(), check));
+            checks.push((pushed.name.clone(), check));
         }
         Ok(checks)
     }
+
+    /// Those of this remote, and those of the project that it is a fork of.
+    fn trunks(&self, checker: &Checker) -> Trunks {
+        let repo = checker.judge.repo();
+        let mut remotes = Vec::from_iter(self.remote.clone());
+        if self.remote.as_deref() != Some("upstream") {
+            remotes.extend(repo.home_remotes().into_iter().filter(|name| name == "upstream" || name == "origin"));
+        }
+        let mut refs = repo.remote_trunks(&remotes);
+        let named = checker.setting.as_deref().and_then(|name| repo.branch_named(name));
+        refs.extend(
+            repo.existing(self.remote.iter().zip(&named).map(|(remote, name)| format!("refs/remotes/{remote}/{name}"))),
+        );
+        let own = self.remote.iter().flat_map(|remote| {
+            refs.iter().filter_map(move |full| full.strip_prefix(&format!("refs/remotes/{remote}/")))
+        });
+        Trunks { names: own.chain(TRUNKS).map(str::to_owned).chain(named).collect(), refs }
+    }
+
+    /// `old` is where the remote has the ref now, if that is a trunk.
+    fn destination(
+        &self,
+        checker: &Checker,
+        trunks: &Trunks,
+        pushed: &PushedRef,
+        tip: &str,
+        old: Option<&String>,
+    ) -> Result<Destination> {
+        let (repo, branch) = (checker.judge.repo(), pushed.branch(checker.judge.repo()));
+        let (name, remote) =
+            (pushed.name.trim_start_matches("refs/heads/"), self.remote.as_deref().unwrap_or("the remote"));
+        // What git reports is newer than what was last fetched.
+        let is_outdated = |full: &&String| {
+            **full == format!("refs/remotes/{remote}/{name}") && (old.is_some() || pushed.remote.is_none())
+        };
+        let refs: Vec<_> = trunks.refs.iter().filter(|full| !is_outdated(full)).cloned().collect();
+        let own = old.and_then(|old| repo.fork(old, &format!("{remote}/{name}"), tip).ok());
+        let base = match (own, repo.base_among(&refs, tip)) {
+            (Some(own), Ok(Some(other))) if repo.commit(&other.commit).is_ok() => Some(repo.nearer(own, other, tip)),
+            (Some(own), _) => Some(own),
+            (None, other) => other?,
+        };
+        if let Some(base) = base {
+            return Ok(Destination::at(base));
+        }
+        let local = match trunks.names.iter().any(|trunk| trunk == name) {
+            true => None,
+            false => repo.base_among(&repo.local_trunks(branch.as_deref()), tip)?,
+        };
+        match local {
+            Some(base) if base.commit != tip => Ok(Destination::at(base)),
+            Some(trunk) => checker.judge.anchor(Some(&trunk.name), tip),
+            None => checker.judge.anchor(branch.as_deref(), tip),
+        }
+    }
+
+    fn judge(
+        &self,
+        checker: &mut Checker,
+        pushed: &PushedRef,
+        (tip, tree): (&str, &str),
+        destination: Destination,
+        is_trunk: bool,
+    ) -> Result<Check> {
+        let repo = checker.judge.repo().clone();
+        let (branch, files) = (pushed.branch(&repo), committed(tip, tree.to_owned()));
+        let candidate = destination.candidate(branch.as_deref(), &files);
+        let mut check = checker.check(&candidate, &destination)?;
+        // A branch that begins on another of the remote's adds only its own commits.
+        if let Some(remote) = self.remote.as_ref().filter(|_| !check.passes() && !is_trunk)
+            && let Some(commit) = repo.last_on_remote(tip, remote, pushed.name.trim_start_matches("refs/heads/"))
+            && commit != destination.base.commit
+        {
+            let nearer = Destination::at(Base { commit, name: format!("already on {remote}") });
+            let own = checker.check(&nearer.candidate(branch.as_deref(), &files), &nearer)?;
+            check = if own.passes() { own } else { check };
+        }
+        checker.explain_commit(check, &candidate)
+    }
 }
 
-/// A pass against a later base than the usual one counts only if the work before that base is pushed or has passed too.
-fn judge(repo: &Repo, checker: &mut Checker, name: &str, tip: &str, is_there: impl Fn(&str) -> bool) -> Result<Check> {
-    let check = checker.commit(tip)?;
-    if !check.passes() {
-        return Ok(check);
+impl PushedRef {
+    /// The local branch that is pushed, or else the remote's that it goes to.
+    fn branch(&self, repo: &Repo) -> Option<String> {
+        let named = |full: &str| full.strip_prefix("refs/heads/").map(str::to_owned);
+        let checked_out = || repo.branch().filter(|_| self.source.starts_with("HEAD"));
+        named(&self.source).or_else(checked_out).or_else(|| named(&self.name))
     }
-    let usual = repo.base_of(tip, name.strip_prefix("refs/heads/"), None)?.commit;
-    let (mut base, mut seen) = (check.base.clone(), BTreeSet::new());
-    while let Some(Base { commit, .. }) =
-        base.filter(|it| it.commit != usual && repo.is_ancestor(&usual, &it.commit) && !is_there(&it.commit))
+}
+
+/// Writes the list into the pipe again, since a later command of the hook, such as that of Git LFS, needs it too.
+/// Only Linux lets a pipe's reader do so.
+fn put_back(list: &[u8]) {
+    use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+    const STDIN: &str = "/proc/self/fd/0";
+    if std::fs::metadata(STDIN).is_ok_and(|input| input.file_type().is_fifo())
+        && let Ok(mut pipe) =
+            std::fs::File::options().write(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32).open(STDIN)
     {
-        let earlier = checker.decided(&repo.tree(&commit)?).filter(|it| it.passes() && seen.insert(commit));
-        let Some(earlier) = earlier else { return Ok(Check { result: CheckResult::Partial, ..check }) };
-        base = earlier.base;
+        #[cfg(target_os = "linux")]
+        let _ = rustix::pipe::fcntl_setpipe_size(&pipe, list.len().max(64 << 10));
+        let _ = pipe.write_all(list);
     }
-    Ok(check)
+}
+
+/// The tool pre-commit uses the list up, and tells its hooks of the first ref.
+fn ref_from_pre_commit() -> Option<PushedRef> {
+    let variable = |name: &str| std::env::var(format!("PRE_COMMIT_{name}")).ok();
+    let (source, name) = (variable("LOCAL_BRANCH")?, variable("REMOTE_BRANCH")?);
+    Some(PushedRef { local: variable("TO_REF").or(Some(source.clone())), source, name, remote: variable("FROM_REF") })
 }
 
 /// The words after `push` of the git that runs this process.
@@ -128,27 +245,6 @@ fn parse_line(line: &str) -> Option<PushedRef> {
         let is_id = matches!(word.len(), 40 | 64) && word.bytes().all(|byte| byte.is_ascii_hexdigit());
         is_id.then(|| Some(word.to_owned()).filter(|id| id.bytes().any(|byte| byte != b'0')))
     };
-    let [remote, name, local, _] = line.rsplitn(4, ' ').collect::<Vec<_>>()[..] else { return None };
-    Some(PushedRef { name: name.to_owned(), local: id(local)?, remote: id(remote)? })
-}
-
-/// Installs the hook, and says where and whether it is new. It never replaces another.
-pub fn install_hook(repo: &Repo) -> Result<(PathBuf, bool)> {
-    let path = repo.hooks_folder()?.join("pre-push");
-    let is_new = path.symlink_metadata().is_err();
-    let calls_check = |line: &str| !line.trim_start().starts_with('#') && line.contains("loop check");
-    if is_new {
-        files::make_parent(&path)?;
-        files::replace(&path, HOOK)?;
-    } else if !String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()).lines().any(calls_check) {
-        bail!(
-            "{} is another hook, and stays as it is; add the line `loop check --pushing-to \"$1\" || exit` to it, \
-             before any command that reads its input",
-            path.display()
-        );
-    }
-    let mode = path.metadata()?.permissions().mode();
-    fs::set_permissions(&path, fs::Permissions::from_mode(mode | 0o100))
-        .with_context(|| format!("cannot make {} executable", path.display()))?;
-    Ok((path, is_new))
+    let [remote, name, local, source] = line.rsplitn(4, ' ').collect::<Vec<_>>()[..] else { return None };
+    Some(PushedRef { source: source.to_owned(), name: name.to_owned(), local: id(local)?, remote: id(remote)? })
 }

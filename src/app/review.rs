@@ -8,6 +8,7 @@ use super::{installed, start};
 use crate::config::SeatSpec;
 use crate::model::coverage;
 use crate::model::seat::Role;
+use crate::model::work::Scope;
 use crate::rules::protocol::Protocol;
 use crate::rules::protocol::quick::QuickReview;
 use crate::seat::headless::Adapter;
@@ -34,8 +35,15 @@ impl ReviewDraft {
     }
 
     /// `chosen` is one of the choices, if there were any.
-    pub async fn prepare(self, chosen: Option<String>, target: Option<&str>, stays: CommandWaits) -> Result<Ready> {
+    pub async fn prepare(
+        self,
+        chosen: Option<String>,
+        target: Option<&str>,
+        scope: Scope,
+        stays: CommandWaits,
+    ) -> Result<Ready> {
         let Self(mut draft) = self;
+        draft.setup.scope = scope;
         draft.settings.reviewers.extend(chosen.map(|runner| SeatSpec::Headless { runner, model: None }));
         start::seat_reviewers(&mut draft)?;
         let repo = Repo::open(&draft.setup.root)?;
@@ -49,7 +57,12 @@ impl ReviewDraft {
         let ready = draft.ready(Protocol::Quick(QuickReview), stays).await?;
         if let Some(coverage) = ready.coverage.as_ref().filter(|it| it.has_nothing_to_show()) {
             let withheld = coverage::sentences(&coverage.unshown).join(" ");
-            ensure!(!coverage.withheld_tracked().is_empty(), "no file is left to review. {withheld}");
+            let cause = match &ready.draft.setup.scope {
+                _ if !withheld.is_empty() => &withheld,
+                Scope::Staged => "Nothing is staged; run `git add` first.",
+                _ => "Those paths have no change; check their spelling.",
+            };
+            ensure!(!coverage.withheld_tracked().is_empty(), "there is nothing to review. {cause}");
         }
         // A panel goes on without a CLI that is missing, but a review would only fail later.
         for seat in ready.seats.iter().filter(|seat| seat.role == Role::Required && seat.is_headless()) {

@@ -74,6 +74,14 @@ enum Source {
 }
 
 impl PlannedSeat {
+    /// The one that it is told to run, if any.
+    pub fn model(&self) -> Option<&str> {
+        match &self.source {
+            Source::New { model, .. } | Source::Headless(model) => model.as_deref(),
+            Source::Given(_) => None,
+        }
+    }
+
     pub fn given(id: SeatId, role: Role, agent: &Agent) -> Self {
         let (runner, source) = (agent.runner.name.clone(), Source::Given(agent.pane.clone()));
         let fallback = agent.fallback.as_ref().map(|fallback| fallback.why.clone());

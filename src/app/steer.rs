@@ -1,22 +1,23 @@
 //! The user's decisions about findings, for the commands and the dashboard.
 
-use crate::model::waiver::Waiver;
-use crate::rules::machine::steering::Refusal;
 use anyhow::{Context, Result, ensure};
+use chrono::Utc;
 
-use super::change::{take_snapshot, trees_of};
+use super::change::{changed_since_last, take_snapshot, trees_of};
 use super::router::launch;
 use super::waivers;
 use crate::model::error::WithKind;
 use crate::model::id::{FindingId, WaiverId};
 use crate::model::review::Severity;
 use crate::redact::Masked;
+use crate::rules::machine::ledger::Finding;
 use crate::rules::machine::steering::Order;
 use crate::rules::machine::{Input, Loop};
+use crate::rules::standing::entry::{Fate, FindingCopy};
 use crate::store::Store;
-use crate::store::catalog;
+use crate::store::book::Book;
 use crate::store::waivers::Waivers;
-use crate::sys::git::{Contents, Globs, Repo};
+use crate::sys::git::{Contents, Repo};
 
 /// Saves the order.
 pub fn give(store: &Store, order: Order) -> Result<Loop> {
@@ -46,58 +47,66 @@ pub fn accept(store: &Store, reason: &str) -> Result<Vec<FindingId>> {
 /// The paths that differ from what the loop's latest review was about.
 pub fn changed_since_review(store: &Store, state: &Loop) -> Result<Vec<String>> {
     // A checkout holds a commit, which cannot change.
-    let Some(reviewed) = state.snapshot().filter(|_| state.setup().checkout.is_none()) else { return Ok(Vec::new()) };
-    let mut trees = trees_of(store, &Repo::open(&state.setup().root)?)?;
+    if state.snapshot().is_none() || state.setup().checkout.is_some() {
+        return Ok(Vec::new());
+    }
+    let mut trees = trees_of(store, &store.worktree(state).context("the loop's worktree is gone")?)?;
     let now = take_snapshot(&mut trees, state, Contents::Hashed)?;
-    trees.changed(&reviewed.tree, &now.tree, &Globs::new(&state.setup().excluded())?)
+    changed_since_last(&mut trees, state, &now)
 }
 
-/// Takes waivers back, in later loops and in the loop that gave each if that has not ended clean.
+/// Takes waivers back, and reopens each finding that they covered.
 pub fn undo(repo: &Repo, ids: &[WaiverId]) -> Result<()> {
-    let undone = Waivers::update(repo, |stored| {
-        for id in ids {
-            let known = stored.waivers.iter().any(|waiver| waiver.id == *id);
-            ensure!(known, "there is no waiver {id}; `loop waive --list` shows them");
-        }
-        Ok(stored.waivers.extract_if(.., |waiver| ids.contains(&waiver.id)).collect::<Vec<_>>())
-    })?;
-    for store in catalog::in_repository(repo) {
-        let of_loop = undone.iter().filter(|waiver| waiver.loop_id == store.id());
-        let findings: Vec<_> = of_loop.map(|waiver| waiver.finding).collect();
-        if !findings.is_empty() {
-            // A loop that is over refuses, and keeps its record as it was.
-            let _ = store.apply([Input::Order(Order::Unwaive(findings))])?;
+    let mut undone = Waivers::load(repo)?.waivers;
+    undone.retain(|waiver| ids.contains(&waiver.id));
+    for id in ids {
+        ensure!(
+            undone.iter().any(|waiver| waiver.id == *id),
+            "there is no waiver {id}; `loop waive --list` shows them"
+        );
+    }
+    // The findings come first. After a crash the waiver is still listed, and can be taken back again.
+    let (book, _) = Book::open(repo);
+    for entry in &book.entries {
+        let is_covered = |copy: &&FindingCopy| matches!(copy.fate, Fate::Waived(Some(id)) if ids.contains(&id));
+        let own = undone.iter().filter(|waiver| waiver.loop_id == entry.id).map(|waiver| waiver.finding);
+        let findings = own.chain(entry.findings.iter().filter(is_covered).map(|copy| copy.id));
+        for (finding, store) in findings.filter_map(|id| Some((id, book.store(&entry.id)?))) {
+            // It refuses if the finding is open already.
+            let _ = store.apply([Input::Order(Order::Unwaive(vec![finding]))])?;
         }
     }
-    Ok(())
-}
-
-/// The same for findings of one loop, whichever loop waived them.
-pub fn undo_findings(store: &Store, ids: &[FindingId]) -> Result<()> {
-    let state = store.load()?;
-    let repo = store.repository(&state).context("the loop's worktree is gone; run this in its repository")?;
-    let inherited: Vec<_> = ids.iter().filter_map(|&id| state.ledger().get(id)?.inherited_waiver()).collect();
-    if state.has_passed() {
-        let unwaived = ids.iter().find(|&&id| state.ledger().get(id).is_none_or(|it| it.waiver().is_none()));
-        unwaived.map_or(Ok(()), |&id| Err(Refusal::NotWaived(id)))?;
-    } else {
-        give(store, Order::Unwaive(ids.to_vec()))?;
-    }
-    Waivers::update(&repo, |stored| {
-        let is_meant =
-            |it: &Waiver| inherited.contains(&it.id) || (it.loop_id == state.id() && ids.contains(&it.finding));
-        stored.waivers.retain(|waiver| !is_meant(waiver));
+    Waivers::update(repo, |stored| {
+        stored.waivers.retain(|waiver| !ids.contains(&waiver.id));
         Ok(())
     })
 }
 
+/// Takes back the waivers of these findings, whichever loop gave them.
+pub fn undo_findings(store: &Store, ids: &[FindingId]) -> Result<()> {
+    let state = store.load()?;
+    let repo = store.repository(&state).context("the loop's worktree is gone; run this in its repository")?;
+    let inherited: Vec<_> = ids.iter().filter_map(|&id| state.ledger().get(id)?.inherited_waiver()).collect();
+    give(store, Order::Unwaive(ids.to_vec()))?;
+    let stored = Waivers::load(&repo)?.waivers.into_iter();
+    let meant =
+        stored.filter(|it| inherited.contains(&it.id) || (it.loop_id == state.id() && ids.contains(&it.finding)));
+    undo(&repo, &meant.map(|waiver| waiver.id).collect::<Vec<_>>())
+}
+
+/// The waivers are kept before the order is saved, so that a crash in between loses none.
 fn give_and_remember(store: &Store, order: Order) -> Result<Vec<FindingId>> {
-    let before = store.load()?.ledger().ids(|finding| finding.waiver().is_some());
+    let before = store.load()?;
+    let is_new =
+        |it: &Finding| it.waiver().is_some() && before.ledger().get(it.id).is_none_or(|old| old.waiver().is_none());
+    let waived = |state: &Loop| state.ledger().ids(|it| is_new(it) && it.inherited_waiver().is_none());
+    let mut expected = before.clone();
+    expected.handle(Utc::now(), Input::Order(order.clone()))?;
+    waivers::remember(store, &expected, &waived(&expected)).context("cannot keep the waiver")?;
     let state = give(store, order)?;
-    let waived =
-        state.ledger().ids(|it| it.waiver().is_some() && it.inherited_waiver().is_none() && !before.contains(&it.id));
-    let kept = waivers::remember(store, &state, &waived);
-    kept.context("the waiver holds in this loop, but cannot be kept for later ones").after_sending().map(|()| waived)
+    // A reviewer may have raised one more just now.
+    let late: Vec<_> = waived(&state).into_iter().filter(|id| !waived(&expected).contains(id)).collect();
+    waivers::remember(store, &state, &late).after_sending().map(|()| waived(&state))
 }
 
 fn checked(reason: &str) -> Result<Masked> {

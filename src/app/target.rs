@@ -9,10 +9,11 @@ use super::change::Worktree;
 use crate::config::SeatSpec;
 use crate::model::change::{Base, Checkout};
 use crate::model::text::list;
+use crate::model::work::Scope;
 use crate::redact;
 use crate::store::checkouts;
-use crate::sys::gh::Gh;
-use crate::sys::git::Repo;
+use crate::sys::gh::{Gh, PullRequest};
+use crate::sys::git::{Repo, TRUNKS};
 
 /// The user's files, as a message names them.
 const WORKTREE: &str = "the working tree's change";
@@ -62,8 +63,8 @@ impl Target {
                     false => "the target is no branch, range or pull request".to_owned(),
                 })?;
                 setup.branch = repo.branch_named(name);
-                let base = repo.base_of(&tip, setup.branch.as_deref(), setup.base.as_deref())?;
                 let kind = if setup.branch.is_some() { "the branch" } else { "the commits up to" };
+                let base = draft.base_for(repo, &tip, false)?;
                 Ok(Commits { name: format!("{kind} `{name}`"), base, tip })
             }
             Self::Range(range) => {
@@ -73,24 +74,42 @@ impl Target {
                 Ok(Commits { name: format!("the commits `{range}`"), base, tip })
             }
             Self::PullRequest(name) => {
-                let request = Gh::new(&repo.root).pull_request(Some(name)).await?;
+                let gh = Gh::new(&repo.root);
+                let request = gh.pull_request(Some(name)).await?;
                 let (name, remote) =
                     (format!("pull request #{}", request.number), repo.remote_for(request.repository_url()));
                 let fetch =
                     |full_name: String| repo.fetch(&remote, &full_name).with_context(|| format!("cannot fetch {name}"));
                 let tip = fetch(format!("refs/pull/{}/head", request.number))?;
-                let base = match is_base_given {
-                    true => repo.base_of(&tip, None, setup.base.as_deref())?,
-                    false => {
-                        repo.fork(&fetch(format!("refs/heads/{}", request.base_branch))?, &request.base_branch, &tip)
-                    }
+                let mut trunk = fetch(format!("refs/heads/{}", request.base_branch))?;
+                // Once it is merged, the branch that it was for holds it.
+                if repo.is_ancestor(&tip, &trunk) {
+                    trunk = match repo.before_merge(&tip, &trunk) {
+                        Some(before) => before,
+                        None => gh.api(&request)?.base_commit().await?,
+                    };
+                }
+                let destination = repo.fork(&trunk, &request.base_branch, &tip)?;
+                let base = match setup.base.as_deref().filter(|_| is_base_given) {
+                    Some(name) => repo.named_base(&tip, name)?,
+                    None => destination.clone(),
                 };
+                setup.alias = pull_request_alias(repo, &request);
+                setup.destination_ref = Some(format!("refs/remotes/{remote}/{}", request.base_branch));
+                setup.destination = Some(destination);
                 setup.task.get_or_insert_with(|| description(&request.title, &request.body));
                 (setup.branch, setup.pull_request) = (Some(request.head_branch), Some(request.url));
                 Ok(Commits { name, base, tip })
             }
         }
     }
+}
+
+/// `#12`, unless the pull request's branch is one of the user's. A stranger's may be called `main` or `patch-1`.
+pub fn pull_request_alias(repo: &Repo, request: &PullRequest) -> Option<String> {
+    let name = request.head_branch.as_str();
+    let is_here = !TRUNKS.contains(&name) && repo.commit(&format!("refs/heads/{name}")).is_ok();
+    (!is_here).then(|| format!("#{}", request.number))
 }
 
 fn description(title: &str, body: &str) -> String {
@@ -114,7 +133,7 @@ pub async fn select(draft: &mut Draft, target: Option<&Target>) -> Result<(Strin
     };
     let mut files = Worktree::snapshot(draft.setup.files(), &draft.setup.fingerprint_exclude)?;
     ensure!(
-        !files.is_unchanged_from(&base)?,
+        draft.setup.scope != Scope::All || !files.is_unchanged_from(&base)?,
         "the diff of {name} since {base} is empty{}, so there is nothing to review; name an earlier --base, or a range \
          such as HEAD~1..HEAD",
         match &files.snapshot.secrets[..] {

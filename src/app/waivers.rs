@@ -1,5 +1,7 @@
 //! Waivers that last: each is tied to the code that it is about, and holds in later loops while that code is there.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use chrono::Utc;
 
@@ -16,23 +18,24 @@ use crate::sys::git::{Repo, Trees};
 /// The lines before and after a finding's own that count as its place.
 const CONTEXT: usize = 2;
 /// Waivers in files that a change does not touch fill a request only up to this number.
-const MOST_SHOWN: usize = 20;
+const MOST_UNTOUCHED: usize = 20;
 
-/// Keeps the waivers that the user has just given for these findings.
+/// Keeps the waivers that `state` has for these findings, in place of any that an interrupted command kept for them.
 pub fn remember(store: &Store, state: &Loop, ids: &[FindingId]) -> Result<()> {
-    let Some(repo) = store.repository(state).filter(|_| state.reviews_code()) else { return Ok(()) };
-    let trees = trees_of(store, &repo)?;
+    let Some(repo) = store.repository(state).filter(|_| state.reviews_code() && !ids.is_empty()) else { return Ok(()) };
+    let mut trees = trees_of(store, &repo)?;
     Waivers::update(&repo, |stored| {
+        stored.waivers.retain(|waiver| waiver.loop_id != state.id() || !ids.contains(&waiver.finding));
         for finding in ids.iter().filter_map(|&id| state.ledger().get(id)) {
             let said = finding.latest();
-            let Some((snapshot, reason)) = state.snapshot_of(said.round).zip(finding.waiver()) else { continue };
+            let Some((snapshot, reason)) = state.snapshot_for(finding, said).zip(finding.waiver()) else { continue };
             let location = said.remark.location.as_deref().and_then(|it| Location::parse(it, state.setup().files()));
             let remark = Remark {
-                location: location.as_ref().map(Location::to_string),
+                location: location.as_ref().map(Location::to_string).or(said.remark.location.clone()),
                 text: finding.first.remark.text.clone(),
                 ..said.remark.clone()
             };
-            let (id, anchor) = (stored.next_id(), anchor(&trees, &snapshot.tree, location)?);
+            let (id, anchor) = (stored.next_id(), anchor(&mut trees, &snapshot.tree, location)?);
             let (loop_id, reason) = (state.id().to_owned(), reason.to_owned());
             stored.waivers.push(Waiver { id, loop_id, finding: finding.id, at: Utc::now(), reason, remark, anchor });
         }
@@ -42,16 +45,28 @@ pub fn remember(store: &Store, state: &Loop, ids: &[FindingId]) -> Result<()> {
 
 /// The waivers whose code the tree still has, each with the place that it has now.
 pub fn holding(trees: &Trees, tree: &str, waivers: Vec<Waiver>) -> Result<Vec<Waiver>> {
+    let mut paths: Vec<_> = waivers.iter().filter_map(|waiver| waiver.anchor.path().map(str::to_owned)).collect();
+    paths.sort();
+    paths.dedup();
+    let files = trees.read_all(tree, &paths)?;
+    // For each file and length, where each run of lines begins.
+    let mut runs: BTreeMap<(String, usize), BTreeMap<String, Vec<usize>>> = BTreeMap::new();
     let mut holding = Vec::new();
     for mut waiver in waivers {
-        let holds = match &waiver.anchor {
-            Anchor::Tree { tree: waived } => waived == tree,
-            Anchor::File { path, hash } => trees.read(tree, path)?.is_some_and(|file| hash_of(&lines(&file)) == *hash),
-            Anchor::Lines { path, count, offset, hash } => {
-                let file = trees.read(tree, path)?.unwrap_or_default();
-                let first = lines(&file).windows((*count).max(1)).position(|run| hash_of(run) == *hash);
-                waiver.remark.location = first.map(|first| format!("{path}:{}", first + offset + 1));
-                first.is_some()
+        let file = waiver.anchor.path().and_then(|path| files.get(path));
+        let holds = match (&waiver.anchor, file) {
+            (Anchor::Tree { tree: waived }, _) => waived == tree,
+            (_, None) => false,
+            (Anchor::File { hash, .. }, Some(file)) => hash_of(&lines(file)) == *hash,
+            (Anchor::Lines { path, count, offset, hash }, Some(file)) => {
+                let starts = runs.entry((path.clone(), *count)).or_insert_with(|| runs_of(file, *count)).get(hash);
+                let written =
+                    waiver.remark.location.as_deref().and_then(|it| Location::parse(it, "".as_ref())?.first_line());
+                // The same lines may be there twice.
+                let lines = starts.into_iter().flatten().map(|start| start + offset + 1);
+                let line = lines.min_by_key(|line| line.abs_diff(written.unwrap_or(0) as usize));
+                waiver.remark.location = line.map(|line| format!("{path}:{line}"));
+                line.is_some()
             }
         };
         holding.extend(holds.then_some(waiver));
@@ -59,22 +74,30 @@ pub fn holding(trees: &Trees, tree: &str, waivers: Vec<Waiver>) -> Result<Vec<Wa
     Ok(holding)
 }
 
-/// Those of other loops that hold for the tree, for the reviewers of a change to these paths.
-pub fn for_review(repo: &Repo, state: &Loop, trees: &Trees, tree: &str, changed: &[String]) -> Result<Vec<Waiver>> {
-    let mut waivers = Waivers::load(repo)?.waivers;
-    waivers.retain(|waiver| waiver.loop_id != state.id());
-    let mut holding = holding(trees, tree, waivers)?;
-    let is_touched = |waiver: &Waiver| match &waiver.anchor {
-        Anchor::Lines { path, .. } | Anchor::File { path, .. } => changed.contains(path),
-        Anchor::Tree { .. } => true,
-    };
-    holding.sort_by_key(|waiver| (!is_touched(waiver), std::cmp::Reverse(waiver.id)));
-    holding.truncate(MOST_SHOWN.max(holding.iter().filter(|waiver| is_touched(waiver)).count()));
+fn runs_of(file: &[u8], count: usize) -> BTreeMap<String, Vec<usize>> {
+    let mut starts: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (start, run) in lines(file).windows(count.max(1)).enumerate() {
+        starts.entry(hash_of(run)).or_default().push(start);
+    }
+    starts
+}
+
+/// Those that hold for the tree, for the reviewers of a change to these paths.
+pub fn for_review(repo: &Repo, trees: &Trees, tree: &str, changed: &[String]) -> Result<Vec<Waiver>> {
+    let is_touched = |waiver: &Waiver| waiver.anchor.path().is_none_or(|path| changed.iter().any(|it| it == path));
+    let (touched, others): (Vec<_>, Vec<_>) = Waivers::load(repo)?.waivers.into_iter().partition(is_touched);
+    let mut holding = holding(trees, tree, touched)?;
+    for latest in others.rchunks(MOST_UNTOUCHED * 10) {
+        if holding.len() < MOST_UNTOUCHED {
+            let room = MOST_UNTOUCHED - holding.len();
+            holding.extend(self::holding(trees, tree, latest.to_vec())?.into_iter().rev().take(room));
+        }
+    }
     holding.sort_by_key(|waiver| waiver.id);
     Ok(holding)
 }
 
-fn anchor(trees: &Trees, tree: &str, location: Option<Location>) -> Result<Anchor> {
+fn anchor(trees: &mut Trees, tree: &str, location: Option<Location>) -> Result<Anchor> {
     let found = location.as_ref().map(|location| trees.find(tree, &location.path)).transpose()?.flatten();
     let Some((path, file)) = found else { return Ok(Anchor::Tree { tree: tree.to_owned() }) };
     let lines = lines(&file);

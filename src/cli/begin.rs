@@ -53,6 +53,7 @@ impl CommonFlags {
         Ok(Options {
             task: self.task.or(from_file).map(Into::into),
             settings: self.settings.0.and(self.limits.0),
+            is_full: false,
             permissions: self.permissions.options(),
             approve: (!self.dry_run && io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(ask_approval),
         })
@@ -92,7 +93,8 @@ pub fn subject(begun: &StartedLoop) -> Option<String> {
     let setup = begun.state.setup();
     let name = setup.checkout.as_ref().map_or_else(|| setup.root.display().to_string(), |it| it.name.clone());
     let opening = format!("It reviews {name} since {}.", setup.base_commit.as_ref()?);
-    Some([vec![opening], describe(begun.coverage.as_ref())].concat().join("\n"))
+    let fixes = setup.begins_with_fixes.then(|| "It begins with the findings that are open.".to_owned());
+    Some([vec![opening], Vec::from_iter(fixes), describe(begun.coverage.as_ref())].concat().join("\n"))
 }
 
 fn describe(change: Option<&Coverage>) -> Vec<String> {

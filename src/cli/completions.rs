@@ -8,6 +8,7 @@ use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate as Cand
 use super::output::{Exit, Output};
 use super::{CommandLine, runners};
 use crate::agent::headless;
+use crate::app::branch;
 use crate::app::installed::OTHER;
 use crate::config;
 use crate::model::review::Severity;
@@ -145,7 +146,7 @@ fn loops() -> Vec<Candidate> {
 }
 
 fn findings() -> Vec<Candidate> {
-    let Ok(state) = catalog::find(None).and_then(|store| store.load()) else { return Vec::new() };
+    let Ok(state) = branch::find(None).and_then(|store| store.load()) else { return Vec::new() };
     state.blocking().map(|finding| described(finding.id.to_string(), &finding.latest().remark.text)).collect()
 }
 

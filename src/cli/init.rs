@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::output::{Exit, Output};
 use super::runners;
 use crate::agent::Runner;
-use crate::app::{hook, push};
+use crate::app::{guard, hook};
 use crate::config::WORKTREE_FILE;
 use crate::store::catalog;
 use crate::sys::files;
@@ -88,9 +88,10 @@ pub fn run(args: &InitArgs, out: Output) -> Result<Exit> {
 fn set_hook(name: &str, remove: bool) -> Result<(PathBuf, FileChange, String)> {
     if name == "pre-push" {
         ensure!(!remove, "--remove is for a runner's hook; delete git's pre-push file yourself");
-        let (path, is_new) = push::install_hook(&Repo::open(&catalog::required_worktree()?)?)?;
-        let change = if is_new { FileChange::Created } else { FileChange::Unchanged };
-        return Ok((path, change, "A push now needs a pass for each commit at its tip.".to_owned()));
+        let guard = guard::install(&Repo::open(&catalog::required_worktree()?)?)?;
+        let change = if guard.has_changed { FileChange::Created } else { FileChange::Unchanged };
+        let lines = [vec!["A push now needs all that it adds to be clean.".to_owned()], guard.notes].concat();
+        return Ok((guard.path, change, lines.join("\n")));
     }
     let runners = runners()?;
     let runner = runners.get(name).context("a hook is pre-push or a runner's name")?;

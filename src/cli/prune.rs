@@ -25,7 +25,7 @@ pub struct PruneArgs {
     /// Those of every worktree
     #[arg(long)]
     all: bool,
-    /// Also a worktree's latest clean loop, which `loop check` relies on
+    /// Also the passes that `loop check` relies on
     #[arg(long)]
     include_checked: bool,
     /// Show what would go, but delete nothing
@@ -74,6 +74,7 @@ fn explain(reason: KeepReason) -> Option<&'static str> {
         KeepReason::Recent => None,
         KeepReason::Running => Some("it has not ended; `loop stop` ends it"),
         KeepReason::Checked => Some("`loop check` relies on it; --include-checked removes it"),
+        KeepReason::Findings => Some("it has a finding that is open, or closes one of a loop that stays"),
         KeepReason::Unreadable => Some("its state cannot be read, so it may be a newer loop's; remove it by hand"),
         KeepReason::Link => Some("it is behind a symbolic link; remove it by hand"),
     }

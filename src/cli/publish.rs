@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::output::{Exit, Output, progress};
+use crate::app::branch;
 use crate::app::publish::{self, Publication, SummaryAction};
 use crate::model::change::short;
 use crate::model::text::count;
-use crate::store::catalog;
 
 /// Put a loop's result on its GitHub pull request: a summary, inline comments and a commit status
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ Examples:
   loop publish
   loop publish abcd --pr 12")]
 pub struct PublishArgs {
-    /// The loop [default: this worktree's latest]
+    /// The loop [default: this branch's latest]
     id: Option<String>,
     /// The pull request's number or URL [default: that of the loop's branch]
     #[arg(long, value_name = "NUMBER|URL")]
@@ -31,7 +31,7 @@ pub struct PublishArgs {
 
 pub async fn run(args: &PublishArgs, out: Output) -> Result<Exit> {
     let publication =
-        publish::publish(&catalog::find_unambiguous(args.id.as_deref())?, args.pr.as_deref(), args.dry_run).await?;
+        publish::publish(&branch::find_unambiguous(args.id.as_deref())?, args.pr.as_deref(), args.dry_run).await?;
     if let Some(rejection) = &publication.rejection {
         progress(format!("GitHub did not take the inline comments, so the summary has their findings. {rejection}"));
     }
@@ -76,6 +76,9 @@ fn preview(publication: &Publication) -> String {
 }
 
 fn status(publication: &Publication) -> String {
+    if let Some(refusal) = &publication.status_refusal {
+        return format!("no status was set, since that takes push access ({refusal})");
+    }
     let Some(status) = &publication.status else { return "none, since this kind of review passes nothing".to_owned() };
     format!("{} is {} on {} ({})", status.context, status.state.name(), short(&publication.commit), status.description)
 }

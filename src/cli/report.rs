@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::output::{Exit, Output};
-use crate::app::check;
+use crate::app::branch;
 use crate::render::report::overview::Overview;
 use crate::render::report::summary::SummaryLayout;
 use crate::render::report::{panel, record, sarif};
-use crate::store::{artifacts, catalog};
+use crate::store::artifacts;
 use crate::sys::files;
 
 /// Print a loop's outcome, findings and cost as Markdown, or its open findings as SARIF
@@ -50,7 +50,7 @@ pub fn run(args: &ReportArgs, out: Output) -> Result<Exit> {
         record::validate(&value).with_context(fault)?;
         out.print(&value, record::summary(&value)?)?;
     } else {
-        let store = catalog::find(args.id.as_deref().or(args.source.as_deref()))?;
+        let store = branch::find(args.id.as_deref().or(args.source.as_deref()))?;
         let state = store.load()?;
         if args.format == Format::Sarif {
             let log = sarif::of(&state);
@@ -61,7 +61,7 @@ pub fn run(args: &ReportArgs, out: Output) -> Result<Exit> {
             _ if io::stdout().is_terminal() => SummaryLayout::SCREEN,
             _ => SummaryLayout::FOLDED,
         };
-        let overview = Overview::of(&state).with(check::freshness(&store, &state));
+        let overview = Overview::of(&state).with(&branch::story(&store, &state));
         match (panel::peer(&state)?, panel::verification(&state)?) {
             (Some((value, text)), _) if state.cycles().is_empty() => out.print(&value, text)?,
             (Some((_, text)), _) => out.print(&overview, text + "\n" + &overview.summary(layout)?)?,

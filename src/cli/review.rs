@@ -1,5 +1,7 @@
 //! `loop review`.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, bail};
 
 use super::begin::{CommonFlags, follow_first_review, next_step, preview, subject};
@@ -10,9 +12,10 @@ use crate::app::begin::CommandWaits;
 use crate::app::review::ReviewDraft;
 use crate::model::error::WithKind;
 use crate::model::review::Verdict;
+use crate::model::work::Scope;
 use crate::render::findings::ReviewResult;
 use crate::rules::machine::Loop;
-use crate::sys::job;
+use crate::sys::{files, job};
 
 /// Have a change, a branch or a pull request reviewed once, and print the findings. It needs no worker
 #[derive(clap::Args)]
@@ -27,6 +30,8 @@ or a tmux target. It exits 0 for a pass, 1 if a finding blocks, and 3 if the rev
 Examples:
   loop review
   loop review main..topic --reviewer headless:codex --json
+  loop review --staged
+  loop review -- src/api
   loop review 128 --reviewer headless:claude
   loop review --fix %3"
 )]
@@ -34,6 +39,12 @@ pub struct ReviewArgs {
     /// A branch, a range, or a pull request's number or URL [default: the working tree]
     #[arg(value_name = "TARGET")]
     target: Option<String>,
+    /// Review and pass only these files and folders
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Review and pass only what is staged
+    #[arg(long, conflicts_with_all = ["target", "paths", "fix", "base"])]
+    staged: bool,
     #[command(flatten)]
     settings: ReviewFlags,
     /// Hand the findings to this worker, and go on as a review loop
@@ -42,6 +53,9 @@ pub struct ReviewArgs {
     /// With --fix, follow that loop to its end
     #[arg(long, requires = "fix")]
     wait: bool,
+    /// Give reviewers the whole change, also what they have passed before
+    #[arg(long)]
+    full: bool,
     #[command(flatten)]
     common: CommonFlags,
 }
@@ -49,7 +63,7 @@ pub struct ReviewArgs {
 pub async fn run(args: ReviewArgs, out: Output) -> Result<Exit> {
     let dry_run = args.common.dry_run;
     let mut options = args.common.options()?;
-    options.settings = options.settings.and(args.settings.0);
+    (options.settings, options.is_full) = (options.settings.and(args.settings.0), args.full);
     let draft = ReviewDraft::new(args.fix.as_deref(), options).await?;
     let chosen = match draft.choices()? {
         // The settings that were passed over may be those that name a reviewer.
@@ -57,7 +71,14 @@ pub async fn run(args: ReviewArgs, out: Output) -> Result<Exit> {
         None => None,
     };
     let stays = if args.wait { CommandWaits::ForAll } else { CommandWaits::ForReviewers };
-    let ready = draft.prepare(chosen, args.target.as_deref(), stays).await?;
+    let scope = match &args.paths[..] {
+        [] if args.staged => Scope::Staged,
+        [] => Scope::All,
+        paths => {
+            Scope::Paths(paths.iter().map(|path| files::named_in(&draft.0.setup.root, path)).collect::<Result<_>>()?)
+        }
+    };
+    let ready = draft.prepare(chosen, args.target.as_deref(), scope, stays).await?;
     if dry_run {
         return preview(&ready, out);
     }

@@ -13,7 +13,7 @@ use super::consult::Consulted;
 use super::init::WrittenFile;
 use super::panes::{Explanation, PaneRow};
 use super::{prune, send, settings, start, verdict, wait, waive};
-use crate::app::{check, consult, doctor, gate, publish};
+use crate::app::{consult, doctor, gate, publish};
 use crate::config;
 use crate::model::event::{Event, Notice};
 use crate::render::findings::ReviewResult;
@@ -56,7 +56,7 @@ fn derived() -> Vec<(String, Value)> {
     let typed = |name: &str| file(&format!("../types/{name}"));
     let sarif = json!({"description": "With --format sarif.", "type": "object", "required": ["version", "runs"]});
     let outputs = [
-        ("check", of::<check::Check>()),
+        ("check", of::<crate::rules::standing::check::Check>()),
         ("config", of::<settings::ShownConfig>()),
         ("consult-code", of::<Consulted<'_>>()),
         ("consult-design", file("consult-code")),

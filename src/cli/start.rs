@@ -38,6 +38,9 @@ pub struct StartArgs {
     /// The agent that runs this is the worker, and no failure reaches it
     #[arg(long, hide = true, requires = "if_needed", conflicts_with = "wait")]
     from_hook: bool,
+    /// Give reviewers the whole change, also what they have passed before
+    #[arg(long)]
+    full: bool,
     #[command(flatten)]
     common: CommonFlags,
 }
@@ -62,7 +65,7 @@ pub async fn run(args: StartArgs, out: Output) -> Result<Exit> {
 async fn start(args: StartArgs, out: Output) -> Result<Exit> {
     let (mut worker, dry_run) = (args.worker, args.common.dry_run);
     let mut options = args.common.options()?;
-    options.settings = options.settings.and(args.settings.0);
+    (options.settings, options.is_full) = (options.settings.and(args.settings.0), args.full);
     let stays = if args.wait { CommandWaits::ForAll } else { CommandWaits::No };
     if args.if_needed {
         let skip = |unneeded: Unneeded| {

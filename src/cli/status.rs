@@ -82,9 +82,11 @@ fn status_of(store: &Store) -> Result<Status> {
     if state.can_accept() && steer::changed_since_review(store, &state).is_ok_and(|paths| !paths.is_empty()) {
         status.next_step = state.next_step_after_change();
     }
-    match status.kind {
-        StatusKind::Escalated => status.set_retired_by(store.retired_by()),
-        _ => status.set_changed_since_pass(check::freshness(store, &state).changed_since_pass),
+    if status.kind == StatusKind::Escalated {
+        status.set_retired_by(store.retired_by());
+    }
+    if !state.is_running() {
+        status.set_check(check::of_loop(store, &state));
     }
     Ok(status)
 }

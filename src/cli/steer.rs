@@ -3,17 +3,18 @@
 use anyhow::{Result, ensure};
 
 use super::output::{Exit, Output};
+use crate::app::branch;
 use crate::app::caller::ensure_user;
 use crate::app::router::{launch, tidy_up};
 use crate::app::steer::give;
 use crate::render::report::status::Status;
 use crate::rules::machine::steering::Order;
-use crate::store::{Store, catalog};
+use crate::store::Store;
 
 // A loop, for commands that take no other argument.
 #[derive(clap::Args)]
 pub struct IdArgument {
-    /// The loop's id, or its last four letters [default: this worktree's latest loop]
+    /// The loop's id, or its last four letters [default: this branch's latest loop]
     #[arg(value_name = "ID")]
     loop_id: Option<String>,
     /// The same, as a flag
@@ -27,13 +28,13 @@ impl IdArgument {
     }
 
     pub fn find(&self) -> Result<Store> {
-        catalog::find(self.id())
+        branch::find(self.id())
     }
 }
 
 #[derive(clap::Args)]
 pub struct IdFlag {
-    /// The loop's id, or its last four letters [default: this worktree's latest loop]
+    /// The loop's id, or its last four letters [default: this branch's latest loop]
     #[arg(long)]
     id: Option<String>,
 }
@@ -44,7 +45,7 @@ impl IdFlag {
     }
 
     pub fn find(&self) -> Result<Store> {
-        catalog::find(self.id())
+        branch::find(self.id())
     }
 }
 

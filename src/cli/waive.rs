@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::output::{Exit, Output, table};
 use super::steer::{IdArgument, IdFlag, confirm};
+use crate::app::branch;
 use crate::app::caller::{ensure_no_agent, ensure_user};
 use crate::app::{steer, waivers};
 use crate::model::id::{FindingId, WaiverId};
@@ -71,7 +72,7 @@ pub async fn run(args: WaiveArgs, out: Output) -> Result<Exit> {
     } else if !args.undo.is_empty() {
         return undo(&args, out);
     }
-    let store = catalog::find_unambiguous(args.which.id())?;
+    let store = branch::find_with(args.which.id(), &args.findings)?;
     ensure_user(&store.load()?, "waive a finding").await?;
     let waived = steer::waive(&store, args.findings, args.severity, &args.reason.unwrap_or_default())?;
     let state = store.load()?;
@@ -82,7 +83,7 @@ pub async fn run(args: WaiveArgs, out: Output) -> Result<Exit> {
 }
 
 pub async fn accept(args: &AcceptArgs, out: Output) -> Result<Exit> {
-    let store = catalog::find_unambiguous(args.which.id())?;
+    let store = branch::find_unambiguous(args.which.id())?;
     ensure_user(&store.load()?, "accept the work").await?;
     let waived = steer::accept(&store, &args.reason)?;
     confirm(
@@ -103,12 +104,9 @@ fn undo(args: &WaiveArgs, out: Output) -> Result<Exit> {
     }
     steer::undo(&Repo::open(&catalog::required_worktree()?)?, &waivers)?;
     if !findings.is_empty() {
-        steer::undo_findings(&catalog::find_unambiguous(args.which.id())?, &findings)?;
+        steer::undo_findings(&branch::find_unambiguous(args.which.id())?, &findings)?;
     }
-    print_list(
-        &format!("Took back {}, for later reviews. A pass that was given meanwhile still counts.\n", list(&args.undo)),
-        out,
-    )
+    print_list(&format!("Took back {}, and what that covered is open again.\n", list(&args.undo)), out)
 }
 
 fn print_list(opening: &str, out: Output) -> Result<Exit> {

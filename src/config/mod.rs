@@ -94,9 +94,14 @@ pub fn runners(overrides: &toml::Table) -> Result<Runners> {
 impl Config {
     /// The settings under those of the command line. Outside a worktree there is only the user's file.
     pub fn load(root: Option<&Path>, overrides: &Overrides) -> Result<Self> {
+        Self::load_from(overrides.over_defaults()?.base, root, overrides)
+    }
+
+    /// As `load`, with the project's settings of this base or else of the usual one, whatever `overrides` name.
+    pub fn load_from(base: Option<String>, root: Option<&Path>, overrides: &Overrides) -> Result<Self> {
         let user_file = user_file().unwrap_or_default();
         let (mut table, user) = read(&user_file)?;
-        let base = overrides.over_defaults()?.base.or(user.base);
+        let base = base.or(user.base);
         let (project, unapproved) =
             root.map(|root| choose_version(root, base.as_deref())).transpose()?.unwrap_or_default();
         let mut templates = prompt::built_in();
@@ -111,6 +116,13 @@ impl Config {
         let (settings, worktree_overrides) = (table.try_into()?, project.names());
         Ok(Self { settings, templates, worktree_overrides, project, unapproved, without_flags })
     }
+}
+
+/// The base that the settings name, if they name one.
+pub fn base_setting(root: &Path) -> Result<Option<String>> {
+    let own = user_settings()?.base;
+    let project = choose_version(root, own.as_deref())?.0.table;
+    Ok(project.get("base").and_then(toml::Value::as_str).map(str::to_owned).or(own))
 }
 
 /// The work under review must not set its own terms, so its version applies only once the user has approved it.

@@ -6,10 +6,6 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::coverage::Coverage;
-use super::text::list;
-use super::waiver::Waiver;
-
 /// The commit that a change is compared with.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Base {
@@ -42,26 +38,6 @@ pub struct Snapshot {
     pub secrets: Vec<String>,
 }
 
-/// A new snapshot, and how it differs from the base and from the loop's last one.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Comparison {
-    pub snapshot: Snapshot,
-    /// The base from now on. A plan has none.
-    pub base: Option<Base>,
-    /// Nothing differs from the base.
-    pub is_empty: bool,
-    /// The paths that differ from the last snapshot.
-    pub changed: Vec<String>,
-    /// Those of them whose work has been undone.
-    pub vanished: Vec<String>,
-    /// What the reviewers are given.
-    pub coverage: Coverage,
-    /// The rules for the paths that differ from the base.
-    pub rules: RuleFiles,
-    /// The waivers of other loops that hold for the snapshot.
-    pub waivers: Vec<Waiver>,
-}
-
 /// The files with the project's rules for a change.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RuleFiles {
@@ -79,24 +55,6 @@ pub struct Checkout {
     pub name: String,
     pub commit: String,
     pub folder: PathBuf,
-}
-
-/// How the worktree stands now to the files that a loop passed.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Freshness {
-    /// `None` while the pass holds. The list is empty if the paths are not known.
-    pub changed_since_pass: Option<Vec<String>>,
-    /// The commit that is checked out, if it has just the files that passed.
-    pub commit: Option<String>,
-}
-
-impl Freshness {
-    /// The sentence that says that the pass is stale, if it is.
-    pub fn warning(&self) -> Option<String> {
-        let paths = self.changed_since_pass.as_ref()?;
-        let named = if paths.is_empty() { String::new() } else { format!(": {}", list(paths)) };
-        Some(format!("Stale: files have changed since this pass{named}."))
-    }
 }
 
 /// An object id as people read it.

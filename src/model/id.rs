@@ -50,7 +50,7 @@ macro_rules! numbered_id {
 }
 
 numbered_id!(
-    /// Counts from 1 through the whole loop.
+    /// Counts from 1 through all the loops on one piece of work.
     FindingId, "F"
 );
 numbered_id!(

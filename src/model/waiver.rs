@@ -34,3 +34,12 @@ pub enum Anchor {
     /// For one that names no file.
     Tree { tree: String },
 }
+
+impl Anchor {
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::Lines { path, .. } | Self::File { path, .. } => Some(path),
+            Self::Tree { .. } => None,
+        }
+    }
+}

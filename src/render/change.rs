@@ -22,7 +22,7 @@ pub struct ChangeSection {
     /// Holds the whole diff.
     pub file: String,
     /// The sentence that limits the review to some paths, or to what is staged.
-    pub scope: Option<String>,
+    pub scope: Option<&'static str>,
     pub messages: Vec<String>,
     /// `part 2 of 4`, unless the request shows all.
     pub part: Option<String>,

@@ -71,12 +71,14 @@ impl fmt::Display for ReviewResult<'_> {
     }
 }
 
-/// `path:line: severity: text`. Further lines are indented, so that none is taken for another finding.
+/// `path:line: severity: text [id]`. Further lines are indented, so that none is taken for another finding.
 impl fmt::Display for OpenFinding<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         static PLACE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"^(.+?)(?::L?|#L)([0-9]+)(.*)$").expect("constant pattern"));
         let (location, text) = (self.location.unwrap_or(NO_LOCATION), self.text.trim().replace('\n', "\n    "));
+        let (first, rest) = text.split_at(text.find('\n').unwrap_or(text.len()));
+        let text = format!("{first} [{}]{rest}", self.id);
         match PLACE.captures(location).map(|found| found.extract().1) {
             Some([path, line, ""]) => write!(f, "{path}:{line}: {}: {text}", self.severity),
             Some([path, line, _]) => write!(f, "{path}:{line}: {}: {text} (at {location})", self.severity),
@@ -92,11 +94,11 @@ mod tests {
     #[test]
     fn a_finding_starts_with_one_path_and_line_and_loses_nothing() {
         for (location, text, line) in [
-            (Some("a b.rs:2"), "Wrong.", "a b.rs:2: P1: Wrong."),
-            (Some("a.rs#L2"), "Wrong.", "a.rs:2: P1: Wrong."),
-            (Some("a.rs:2-5, b.rs:1"), "Wrong.", "a.rs:2: P1: Wrong. (at a.rs:2-5, b.rs:1)"),
-            (Some("a.rs"), "Wrong.", "a.rs: P1: Wrong."),
-            (None, "Wrong.\nb.rs:1: P0: quoted", "-: P1: Wrong.\n    b.rs:1: P0: quoted"),
+            (Some("a b.rs:2"), "Wrong.", "a b.rs:2: P1: Wrong. [F1]"),
+            (Some("a.rs#L2"), "Wrong.", "a.rs:2: P1: Wrong. [F1]"),
+            (Some("a.rs:2-5, b.rs:1"), "Wrong.", "a.rs:2: P1: Wrong. [F1] (at a.rs:2-5, b.rs:1)"),
+            (Some("a.rs"), "Wrong.", "a.rs: P1: Wrong. [F1]"),
+            (None, "Wrong.\nb.rs:1: P0: quoted", "-: P1: Wrong. [F1]\n    b.rs:1: P0: quoted"),
         ] {
             let finding = OpenFinding { id: FindingId(1), severity: Severity::P1, location, text, reviewer: SeatId(1) };
             assert_eq!(finding.to_string(), line);

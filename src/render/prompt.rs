@@ -47,7 +47,7 @@ struct Values<'a> {
     /// What the worker's transcript shows for its latest report.
     commands: Option<&'a CommandLog>,
     /// The waivers of earlier loops.
-    waivers: &'a [Waiver],
+    waivers: Vec<&'a Waiver>,
     notes: &'a [String],
     /// The worker's reports, each under a title.
     reports: Vec<(&'static str, String)>,
@@ -98,6 +98,7 @@ pub fn render(state: &Loop, request: &Request) -> Result<String> {
     let appendix = match request.ask {
         Ask::Fix => Some("other-words.md"),
         Ask::Review => Some("context.md"),
+        Ask::Propose => Some("earlier.md"),
         _ => None,
     };
     [&*name].into_iter().chain(appendix).map(|name| template::render(&templates, name, &values)).collect()
@@ -126,7 +127,7 @@ fn values<'a>(state: &'a Loop, request: &'a Request) -> Values<'a> {
         ("The worker's report", state.first_report()),
         ("The worker's report on its latest fixes", state.fix_before(cycle)),
     ];
-    let round = state.round().map_or(0, |round| round.number);
+    let round = state.round().map_or(1, |round| round.number);
     // What the other reviewers of this round have said is left out, so that each judges alone.
     let earlier = state.ledger().iter().filter(|finding| finding.first.round < round).map(|finding| {
         let before = finding.statements_before(round);
@@ -144,7 +145,7 @@ fn values<'a>(state: &'a Loop, request: &'a Request) -> Values<'a> {
         block_on: state.policy().block_on,
         focus: state.setup().focus.get(&request.seat).map(String::as_str),
         commands: state.report_for(cycle).and_then(|report| report.commands.as_ref()),
-        waivers: state.waivers(),
+        waivers: state.waivers().iter().filter(|waiver| waiver.loop_id != state.id()).collect(),
         notes: &request.notes,
         reports: reports
             .into_iter()
@@ -192,12 +193,23 @@ fn sections<'a>(state: &'a Loop, request: &Request) -> Vec<(&'static str, Vec<Gr
         }
         for statement in finding.statements() {
             if let Some((_, groups)) = sections.last_mut() {
-                groups.entry(statement.reviewer).or_default().push(item(finding, statement, remarks(finding, place)));
+                groups.entry(author(state, finding, statement)).or_default().push(item(
+                    finding,
+                    statement,
+                    remarks(finding, place),
+                ));
             }
         }
     }
-    let group = |(reviewer, findings)| Group { reviewer: state.name(reviewer), findings };
+    let group = |(reviewer, findings)| Group { reviewer, findings };
     sections.into_iter().map(|(title, groups)| (title, groups.into_iter().map(group).collect())).collect()
+}
+
+fn author(state: &Loop, finding: &Finding, statement: &Statement) -> String {
+    match finding.inherited.as_ref().filter(|_| statement.round == 0) {
+        Some(inherited) => format!("an earlier review by {}", crate::model::text::excerpt(&inherited.author, 80)),
+        None => state.name(statement.reviewer),
+    }
 }
 
 fn remarks(finding: &Finding, place: &[&Finding]) -> Vec<String> {
@@ -205,7 +217,11 @@ fn remarks(finding: &Finding, place: &[&Finding]) -> Vec<String> {
     let remarks = [
         (finding.subject == Subject::Evidence).then(|| "about the evidence".to_owned()),
         (finding.subject == Subject::Validation).then(|| "about the validation".to_owned()),
-        (finding.status() == FindingStatus::Open && !finding.history.is_empty()).then(|| "raised again".to_owned()),
+        match finding.is_kept() {
+            true => Some("still open, since no file has changed: fix it or dispute it".to_owned()),
+            false => (finding.status() == FindingStatus::Open && !finding.history.is_empty())
+                .then(|| "raised again".to_owned()),
+        },
         finding.is_disputed().then(|| "your dispute was rejected, and the user did not waive it".to_owned()),
         (!others.is_empty()).then(|| format!("at the same place as {}", crate::model::text::list(&others))),
     ];
@@ -267,7 +283,7 @@ pub fn check(templates: &BTreeMap<String, String>) -> Result<()> {
         block_on: Severity::Nit,
         focus: Some(word),
         commands: Some(&commands),
-        waivers: &[waiver],
+        waivers: vec![&waiver],
         notes: &words,
         reports: vec![(word, word.to_owned())],
         validated: false,

@@ -5,3 +5,4 @@ pub mod diff;
 pub mod machine;
 pub mod protocol;
 pub mod rule_file;
+pub mod standing;

@@ -117,8 +117,10 @@ pub fn around(root: &Path) -> Vec<Store> {
 
 /// Latest first.
 pub fn everywhere() -> Vec<Store> {
+    // This comes first, since it may move loops and so change their links.
+    let around: Vec<_> = current_worktree().iter().flat_map(|root| folders_around(root)).collect();
     let linked = links().into_iter().flat_map(|links| entries(&links)).filter_map(|link| fs::read_link(link).ok());
-    latest_first(linked.chain(current_worktree().iter().flat_map(|root| folders_around(root))))
+    latest_first(linked.chain(around))
 }
 
 /// When a loop was last started or pruned anywhere. It is cheap enough to poll.
@@ -126,47 +128,21 @@ pub fn last_change() -> Option<SystemTime> {
     links()?.metadata().ok()?.modified().ok()
 }
 
-/// The loop of that id, or else the current worktree's latest.
-pub fn find(id: Option<&str>) -> Result<Store> {
-    let mut store = look_up(id)?;
-    let in_place = store.folder.parent().filter(|folder| folder.ends_with(FOLDER)).and_then(Path::parent);
-    if let Some(moved) = in_place.and_then(|root| in_worktree(root).into_iter().find(|it| it.id() == store.id())) {
-        store = moved;
-    }
-    // The paths that the command prints must lead somewhere, also after a `git clean`.
-    let _ = store.load().ok().and_then(|state| store.worktree(&state)).map(|repo| store.link(&repo));
-    Ok(store)
+/// The worktree's loops that still lie in its own folder, as when an earlier release routes them.
+pub fn unmoved(root: &Path) -> Vec<Store> {
+    migration::in_place(root)
 }
 
-/// As `find`, for a decision that must not fall on another loop than the user has just seen.
-pub fn find_unambiguous(id: Option<&str>) -> Result<Store> {
-    let latest = current_worktree().filter(|_| id.is_none()).and_then(|root| in_worktree(&root).into_iter().next());
-    if let Some(state) = latest.and_then(|store| store.load().ok())
-        && let Some(checkout) = &state.setup().checkout
-    {
-        let own = find(None).map(|store| format!(", or {} for this worktree's", store.id())).unwrap_or_default();
-        bail!("the latest review was of {}; give the id {} for that one{own}", checkout.name, state.id());
-    }
-    find(id)
-}
-
-fn look_up(id: Option<&str>) -> Result<Store> {
-    let Some(id) = id else {
-        let root = current_worktree()
-            .context("this is not a git worktree; go to the loop's, or give an id from `loop list --all`")?;
-        // A review of other files says nothing about this worktree.
-        let is_about_it = |store: &Store| !store.load().is_ok_and(|state| state.setup().checkout.is_some());
-        let latest = in_worktree(&root).into_iter().find(is_about_it);
-        return latest.with_context(|| {
-            let advice = "begin one with `loop review` or `loop start --worker PANE`, or give an id from `loop list`";
-            format!("no loop has run on the files in {}; {advice}", root.display())
-        });
-    };
+/// The loop of that id, or of those last letters.
+pub fn find(id: &str) -> Result<Store> {
     let mut found = everywhere();
     found.retain(|store| store.id() == id || store.id().ends_with(&format!("-{id}")));
-    match found.as_slice() {
-        [one] => Ok(one.clone()),
+    let store = match found.as_slice() {
+        [one] => one.clone(),
         [] => bail!("there is no loop `{id}`; `loop list --all` shows them"),
         _ => bail!("several loops end in `{id}`; give the whole id from `loop list --all`"),
-    }
+    };
+    let in_place = store.folder.parent().filter(|folder| folder.ends_with(FOLDER)).and_then(Path::parent);
+    let moved = in_place.and_then(|root| in_worktree(root).into_iter().find(|it| it.id() == store.id()));
+    Ok(moved.unwrap_or(store))
 }

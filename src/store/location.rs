@@ -89,6 +89,25 @@ impl Store {
         self.worktree(state).or_else(|| current().filter(|repo| self.folder.starts_with(&repo.common_dir)))
     }
 
+    /// The git folder of its repository.
+    pub fn git_folder(&self) -> Option<&Path> {
+        let home = self.folder.parent()?;
+        let depth = if home.parent()?.ends_with(LINKED) { 3 } else { 2 };
+        home.ancestors().nth(depth)
+    }
+
+    /// The current worktree if it is of the loop's repository, or else that repository's main one.
+    pub fn any_worktree(&self) -> Option<Repo> {
+        let roots =
+            super::catalog::current_worktree().into_iter().chain(self.git_folder()?.parent().map(Path::to_owned));
+        roots.filter_map(|root| Repo::open(&root).ok()).find(|repo| self.folder.starts_with(&repo.common_dir))
+    }
+
+    /// Makes the worktree's link to it again, if the worktree is there.
+    pub fn restore_link(&self) {
+        let _ = self.load().ok().and_then(|state| self.worktree(&state)).map(|repo| self.link(&repo));
+    }
+
     /// Makes `.loop/ID` lead here, as it must again after a `git clean`.
     pub(super) fn link(&self, repo: &Repo) -> Result<()> {
         let link = worktree_folder(&repo.root)?.join(self.id());

@@ -1,4 +1,5 @@
-//! Brings loops of state version 1 up to date. They lay in the worktree's `.loop`, and had file hashes for snapshots.
+//! Brings older loops up to date. Those of state version 1 lay in the worktree's `.loop`, and had file hashes for
+//! snapshots. Those of version 2 kept no passes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -12,7 +13,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{STATE, Store, catalog, location};
-use crate::model::change::Snapshot;
+use crate::model::change::{Base, Snapshot};
 use crate::rules::machine::Loop;
 use crate::rules::machine::setup::FOLDER;
 use crate::sys::files;
@@ -54,6 +55,7 @@ pub(super) fn migrate(repo: &Repo) -> Result<()> {
             let Some((snapshot, trees)) = snapshots.get_mut(digest) else { return Ok(None) };
             trees.keep(snapshot.head.as_deref(), &snapshot.tree, &[], &store.objects()).map(|()| Some(snapshot.clone()))
         })?;
+        state.adopt_branch(repo.branch());
         store.save(&state)?;
         let moved = Store::at(location::home(repo).join(store.id()));
         move_folder(&store.folder, &moved.folder).with_context(|| format!("cannot move {}", store.folder.display()))?;
@@ -61,6 +63,38 @@ pub(super) fn migrate(repo: &Repo) -> Result<()> {
         catalog::register(&moved);
     }
     Ok(())
+}
+
+impl Store {
+    /// The state, with the pass that a loop of version 2 or 1 gave in today's terms. Nothing is saved but git objects.
+    pub(super) fn load_with_passes(&self, repo: &Repo) -> Result<Loop> {
+        let mut state = self.load()?;
+        let (named, head) = (state.setup().base.clone(), state.snapshot().and_then(|snapshot| snapshot.head.clone()));
+        if state.setup().base_commit.is_none() {
+            state.adopt_branch(self.worktree(&state).and_then(|worktree| worktree.branch()));
+        }
+        let branch = state.setup().branch.clone();
+        let base = || match (head, named) {
+            (None, _) => repo.empty_base("no commit yet").ok(),
+            (Some(head), Some(name)) => repo.named_base(&head, &name).ok(),
+            (Some(head), None) => {
+                let trunk = repo.trunk_base(&head, branch.as_deref()).ok()?;
+                Some(trunk.unwrap_or(Base { commit: head, name: "HEAD".to_owned() }))
+            }
+        };
+        state.adopt_passes(base, |base, snapshot| {
+            let without = || {
+                let mut trees = Trees::new(repo)?;
+                trees.open_kept(self.objects())?;
+                let tree =
+                    trees.restore(&snapshot.tree, base, &snapshot.secrets.iter().map(String::as_str).collect())?;
+                trees.keep(Some(base), &tree, &[], &self.objects()).map(|()| tree)
+            };
+            // A tree that is left as it was would pass the secrets, so the base stands in for it.
+            snapshot.tree = without().unwrap_or(base.to_owned());
+        });
+        Ok(state)
+    }
 }
 
 /// A snapshot for each fingerprint that still matters and still describes the worktree, so that its verdict stands.

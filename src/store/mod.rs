@@ -4,6 +4,7 @@
 //! not, and the router acts only on what has been saved.
 
 pub mod artifacts;
+pub mod book;
 pub mod catalog;
 pub mod checkouts;
 mod events;
@@ -32,7 +33,7 @@ use crate::rules::machine::{Input, Loop};
 use crate::sys::files;
 use crate::sys::git::Repo;
 
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const STATE: &str = "state.json";
 
 #[derive(Serialize, Deserialize)]

@@ -132,12 +132,12 @@ impl IndexFile {
             self.loops.retain(|id, _| listed.contains(id.as_str()) || home.join(id).exists());
             self.is_dirty |= self.loops.len() < before;
         }
-        let mut latest: Option<Arc<LoopSummary>> = None;
+        let mut latest = BTreeMap::new();
         for store in stores {
-            match self.summary(&store, latest.as_deref()) {
+            match self.summary(&store, &latest) {
                 Ok(summary) => {
                     if summary.status.target.is_none() {
-                        latest.get_or_insert_with(|| summary.clone());
+                        latest.entry(summary.status.branch.clone()).or_insert_with(|| summary.clone());
                     }
                     list.loops.push((store, summary));
                 }
@@ -146,11 +146,18 @@ impl IndexFile {
         }
     }
 
-    /// `latest` is the worktree's latest loop, unless this one is.
-    fn summary(&mut self, store: &Store, latest: Option<&LoopSummary>) -> Result<Arc<LoopSummary>> {
+    /// `latest` has each branch's latest loop in the worktree, of those that are later than this one.
+    fn summary(
+        &mut self,
+        store: &Store,
+        latest: &BTreeMap<Option<String>, Arc<LoopSummary>>,
+    ) -> Result<Arc<LoopSummary>> {
         let known = self.loops.get(store.id()).filter(|known| known.revision == store.revision()).cloned();
         let mut summary = known.clone().map_or_else(|| LoopSummary::load(store).map(Arc::new), Ok)?;
-        let retired_by = latest.filter(|latest| summary.is_retired_by(latest)).map(|latest| &latest.status.id);
+        let retired_by = latest
+            .get(&summary.status.branch)
+            .filter(|latest| summary.is_retired_by(latest))
+            .map(|latest| &latest.status.id);
         if summary.status.retired_by.as_ref() != retired_by {
             Arc::make_mut(&mut summary).status.set_retired_by(retired_by.cloned());
         }

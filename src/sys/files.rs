@@ -183,6 +183,19 @@ pub fn relative_to(root: &Path, path: &Path) -> Result<String> {
     Ok(if inside.is_empty() { "." } else { inside }.to_owned())
 }
 
+/// The path from the worktree's root of a file that the user has named, and that may have been deleted.
+pub fn named_in(root: &Path, path: &Path) -> Result<String> {
+    let mut whole = PathBuf::new();
+    for part in std::path::absolute(path)?.components() {
+        match part {
+            std::path::Component::ParentDir => _ = whole.pop(),
+            part => whole.push(part),
+        }
+    }
+    let inside = whole.strip_prefix(root).ok().and_then(Path::to_str).map(str::to_owned);
+    inside.map_or_else(|| relative_to(root, path), Ok)
+}
+
 /// The root of the git worktree that holds the path. A linked worktree has a `.git` file in place of the folder.
 pub fn worktree_of(path: &Path) -> Option<PathBuf> {
     path.canonicalize().ok()?.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned)

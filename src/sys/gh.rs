@@ -79,6 +79,11 @@ pub struct PullRequestFile {
 #[error("{0}")]
 pub struct Unprocessable(String);
 
+/// The user may not do this. GitHub also answers so for what they may not see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Forbidden(String);
+
 /// The API of a pull request's repository.
 pub struct Api<'a> {
     gh: &'a Gh,
@@ -133,9 +138,10 @@ impl Api<'_> {
         Ok(login.context("GitHub does not say who you are; see `gh auth status`")?.to_owned())
     }
 
-    pub async fn tree_of(&self, commit: &str) -> Result<String> {
-        let answer = self.call("GET", &self.path(&format!("git/commits/{commit}")), None).await?;
-        Ok(answer["tree"]["sha"].as_str().context("GitHub names no tree for the commit; run `git fetch`")?.to_owned())
+    /// The commit of its base branch that the pull request was last compared with.
+    pub async fn base_commit(&self) -> Result<String> {
+        let answer = self.call("GET", &self.path(&format!("pulls/{}", self.number)), None).await?;
+        Ok(answer["base"]["sha"].as_str().context("GitHub names no base commit; give one with --base")?.to_owned())
     }
 
     pub async fn files(&self) -> Result<Vec<PullRequestFile>> {
@@ -187,6 +193,9 @@ impl Api<'_> {
         let ran = run(&mut command, body.map(Value::to_string).as_deref()).await?;
         let failure = || format!("{method} {path} failed: {}", complaint(&ran));
         ensure!(ran.stdout.split_whitespace().nth(1) != Some("422"), Unprocessable(failure()));
+        // A rate limit has the status of a refusal too.
+        let is_refused = matches!(ran.stdout.split_whitespace().nth(1), Some("403" | "404"));
+        ensure!(!is_refused || ran.stderr.contains("rate limit"), Forbidden(failure()));
         ensure!(ran.end.is_success(), failure());
         serde_json::from_str(ran.stdout.split_once("\n\r\n").context(UNREADABLE)?.1).context(UNREADABLE)
     }

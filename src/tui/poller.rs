@@ -261,7 +261,7 @@ impl FreshnessPoll {
             };
             let throttle = self.throttles.entry(store.id().to_owned()).or_default();
             if throttle.is_due(rest) {
-                let changed = throttle.run(|| check::freshness(store, &store.load().ok()?).changed_since_pass);
+                let changed = throttle.run(|| check::changed_since_pass(store, &store.load().ok()?));
                 return vec![Message::ChangedSincePass(store.id().to_owned(), changed)];
             }
         }

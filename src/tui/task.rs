@@ -8,11 +8,11 @@ use anyhow::{Context, Result, bail};
 use super::app::Message;
 use super::picker::Choice;
 use crate::app::begin::{CommandWaits, Options};
+use crate::app::branch;
 use crate::app::resume::{self, Changes};
 use crate::app::start;
 use crate::model::seat::PaneRef;
 use crate::redact::Masked;
-use crate::store::catalog;
 use crate::sys::tmux::Tmux;
 
 /// Work that the dashboard does off its drawing thread.
@@ -71,7 +71,7 @@ impl Task {
 }
 
 fn resume(id: &str, changes: Changes, done: &str) -> Result<Message> {
-    let (store, changes) = (catalog::find(Some(id))?, Changes { as_started: true, ..changes });
+    let (store, changes) = (branch::find(Some(id))?, Changes { as_started: true, ..changes });
     super::runtime()?.block_on(resume::resume(&store, changes)).map(|_| Message::Done(done.to_owned()))
 }
 

@@ -21,7 +21,7 @@ pub(super) static CLI: Cli = Cli {
     withheld: &[],
     read_only_by: "denying its Bash, Edit, Write and MCP tools",
     takes_budget: false,
-    attaches_files: false,
+    attaches_files: true,
     sessions: Sessions::Assigned,
     history: Some("sessions/*/{id}/*.jsonl"),
     gateway: None,

@@ -89,8 +89,6 @@ pub struct Consultation {
     before: Worktree,
     /// What the pass is about, in words for the verifier.
     target: String,
-    /// The snapshot of the code, if the pass is about code.
-    tree: Option<String>,
     /// `None` if it cannot be made to fit.
     prompt: Option<String>,
     /// The files that were left out for their size.
@@ -110,8 +108,8 @@ impl Consultation {
             "the diff is empty, so there is nothing to consult about; name another --base"
         );
         let (prompt, dropped) = prompt::code_prompt(&change)?;
-        let (target, tree) = (format!("the worktree's change since {base}"), Some(before.snapshot.tree.clone()));
-        Ok(Self { root, before, target, tree, prompt, dropped, plan_folder: None })
+        let target = format!("the worktree's change since {base}");
+        Ok(Self { root, before, target, prompt, dropped, plan_folder: None })
     }
 
     pub fn of_design(file: &Path, task_file: Option<PathBuf>, settings: &Settings) -> Result<Self> {
@@ -124,7 +122,7 @@ impl Consultation {
             path.parent().filter(|folder| folder.parent() == Some(&root.join("docs/plans"))).map(Path::to_owned);
         let target = format!("the design `{}`", path.strip_prefix(&root).unwrap_or(&path).display());
         let before = Worktree::snapshot(&root, &settings.fingerprint_exclude)?;
-        Ok(Self { root, before, target, tree: None, prompt, dropped: Vec::new(), plan_folder })
+        Ok(Self { root, before, target, prompt, dropped: Vec::new(), plan_folder })
     }
 
     pub async fn ask(&self, vendors: &Vendors, deadline: Duration) -> Result<Result<Vec<VendorOutput>, Signalled>> {
@@ -137,9 +135,8 @@ impl Consultation {
     }
 
     /// Starts the loop in which the verifier checks the vendors' claims.
-    pub async fn verify(&mut self, mut verifier: Draft, opinions: &[VendorOutput]) -> Result<StartedLoop> {
+    pub async fn verify(&mut self, verifier: Draft, opinions: &[VendorOutput]) -> Result<StartedLoop> {
         let outputs = opinions.iter().filter_map(|it| Some((it.cli.clone(), it.output.clone()?))).collect();
-        verifier.setup.panel_tree.clone_from(&self.tree);
         let protocol = Protocol::Verification(Verification::new(self.target.clone(), outputs));
         verifier.ready(protocol, CommandWaits::ForReviewers).await?.begin(Some(&mut self.before)).await
     }

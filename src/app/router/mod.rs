@@ -16,7 +16,8 @@ use tokio::task::JoinHandle;
 use self::full_disk::FullDisk;
 use self::pane_seat::PaneSeat;
 use crate::agent::Runners;
-use crate::app::{change, material, project_rules};
+use crate::app::judge::Judge;
+use crate::app::{change, material, places, project_rules};
 use crate::model::event::NoticeKind;
 use crate::model::seat::Place;
 use crate::model::text::oversize;
@@ -95,6 +96,11 @@ impl SavedLoop {
         }
         if let Ending::Answered(text) = &turn.ending {
             self.store.keep(&self.state.next_answer_file(request), text)?;
+            // A place that cannot be resolved stays as it was written.
+            let places = request.part.and_then(|_| places::resolve(&self.store, &self.state, text).ok());
+            if let Some(places) = places.filter(|places| !places.is_empty()) {
+                self.tell(request, SeatEvent::Places(places))?;
+            }
         }
         self.tell(request, SeatEvent::Turn(turn))
     }
@@ -165,6 +171,9 @@ impl Router {
             }
             let is_over = |state: &Loop| !state.is_running() && state.outbox().is_empty();
             if is_over(&self.saved.state) {
+                if let Some(mut judge) = self.saved.store.any_worktree().and_then(|repo| Judge::open(&repo).ok()) {
+                    judge.prepare_for(self.saved.store.id());
+                }
                 // Under the lock, a `resume` either comes first and is seen here, or finds the lease free.
                 let _lock = self.saved.store.lock()?;
                 if is_over(&self.saved.store.load()?) {

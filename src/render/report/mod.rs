@@ -8,6 +8,7 @@ pub mod pull_request;
 pub mod record;
 pub mod sarif;
 pub mod status;
+pub mod story;
 pub mod summary;
 #[cfg(test)]
 pub(super) mod tests;

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::cost::Cost;
 use super::markdown;
-use crate::model::change::Freshness;
+use super::story::{OtherLoop, Story};
 use crate::model::change::RuleFiles;
 use crate::model::coverage::Unshown;
 use crate::model::id::{FindingId, SeatId};
@@ -18,6 +18,7 @@ use crate::rules::machine::Loop;
 use crate::rules::machine::history::{Cycle, Round, Steering};
 use crate::rules::machine::ledger::{Change, Finding, Statement, Subject, Tally};
 use crate::rules::machine::setup::FOLDER;
+use crate::rules::standing::check::Check;
 
 /// All that there is to say about one loop.
 #[derive(Serialize, JsonSchema)]
@@ -39,6 +40,10 @@ pub struct Overview<'a> {
     /// The tree is that commit's own.
     committed: bool,
     changed_since_pass: Option<Vec<String>>,
+    /// How the loop's branch stands now, as `loop check` would say.
+    pub(super) check: Option<Check>,
+    /// The branch's other loops, oldest first.
+    other_loops: Vec<OtherLoop>,
     /// The changed files that the latest review did not show in full.
     unshown: &'a [Unshown],
     artifacts: &'a Path,
@@ -148,6 +153,8 @@ impl<'a> Overview<'a> {
             commit: snapshot.and_then(|snapshot| snapshot.head.clone()),
             committed: snapshot.is_some_and(|snapshot| snapshot.committed),
             changed_since_pass: None,
+            check: None,
+            other_loops: Vec::new(),
             unshown: state.unshown(),
             artifacts: &state.setup().artifacts,
             policy: state.policy(),
@@ -168,10 +175,17 @@ impl<'a> Overview<'a> {
         }
     }
 
-    /// Adds how the worktree stands now.
-    pub fn with(self, freshness: Freshness) -> Self {
-        let (committed, commit) = (self.committed || freshness.commit.is_some(), freshness.commit.or(self.commit));
-        Self { changed_since_pass: freshness.changed_since_pass, committed, commit, ..self }
+    /// Adds how the branch stands now, and its other loops.
+    pub fn with(self, story: &Story) -> Self {
+        let unpassed = story.check.as_ref().filter(|check| self.state.has_passed() && !check.passes());
+        Self {
+            changed_since_pass: unpassed.map(|check| check.changed.clone()),
+            committed: self.committed || story.commit.is_some(),
+            commit: story.commit.clone().or(self.commit),
+            check: story.check.clone(),
+            other_loops: story.other_loops(self.state),
+            ..self
+        }
     }
 
     /// `cross-review-loop.md`.
@@ -242,9 +256,11 @@ pub fn history(finding: &Finding) -> Vec<StepView<'_>> {
                 (format!("waived earlier, as {id}"), Actor::User, Some(reason.as_str()))
             }
             Change::Unwaived => ("its waiver no longer holds".into(), Actor::User, None),
+            Change::Kept => ("not raised again, but nothing has changed".into(), Actor::Reviewers, None),
             Change::Closed => ("not raised again, so closed".into(), Actor::Reviewers, None),
         };
         StepView { cycle: step.cycle, what, by, words }
     });
-    std::iter::once(raised(finding.cycle, "raised", &finding.first)).chain(steps).collect()
+    let what = if finding.first.round == 0 { "raised in an earlier loop" } else { "raised" };
+    std::iter::once(raised(finding.cycle, what, &finding.first)).chain(steps).collect()
 }

@@ -17,6 +17,14 @@ pub fn agent(state: &Loop, seat: &Seat) -> String {
     state.model_of(seat).map_or_else(|| seat.runner.clone(), |model| format!("{}, {model}", seat.runner))
 }
 
+/// The reviewer that last raised the finding.
+pub fn author(state: &Loop, finding: &Finding) -> Option<String> {
+    match finding.inherited.as_ref().filter(|_| finding.latest().round == 0) {
+        Some(inherited) => inherited.author.split(',').next().map(str::to_owned),
+        None => state.seat(finding.latest().reviewer).map(|seat| agent(state, seat)),
+    }
+}
+
 /// One of the loop's own sentences, which may quote a command line or an error.
 pub fn sentence(state: &Loop, text: &str) -> String {
     static PANE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:[Pp]ane )?(%[0-9]+)").expect("constant pattern"));

@@ -15,6 +15,7 @@ use crate::render::markdown::{block, inert};
 use crate::rules::machine::Loop;
 use crate::rules::machine::ledger::Finding;
 use crate::rules::machine::outcome::Outcome;
+use crate::rules::standing::check::Check;
 
 /// The first line of the summary, by which it is found again. GitHub does not show it.
 pub const SUMMARY_MARKER: &str = "<!-- loop:summary -->";
@@ -66,17 +67,16 @@ impl CommitState {
     }
 }
 
-/// `None` for a panel that found nothing, since that gives no verdict.
-pub fn status(state: &Loop) -> Option<CommitStatus> {
-    let blocking = state.blocking().count();
+/// `check` is that of the pull request. `None` for a panel that found nothing, since that gives no verdict.
+pub fn status(state: &Loop, check: &Check) -> Option<CommitStatus> {
     let (result, description) = match state.outcome() {
-        _ if state.passed_snapshot().is_some() => {
+        _ if check.passes() && state.round().is_some() => {
             let waived = state.ledger().iter().filter(|finding| finding.waiver().is_some()).count();
             let note = if waived > 0 { format!(", with {} waived", count(waived, "finding")) } else { String::new() };
             (CommitState::Success, format!("Clean after {}{note}", count(state.cycle() as usize, "cycle")))
         }
-        Some(Outcome::Escalated(_)) if blocking > 0 => {
-            (CommitState::Failure, format!("{} open", count(blocking, "blocking finding")))
+        _ if !check.findings.is_empty() => {
+            (CommitState::Failure, format!("{} open", count(check.findings.len(), "blocking finding")))
         }
         Some(Outcome::Escalated(reason)) if reason.is_about_the_work() => {
             (CommitState::Failure, "The review did not pass".to_owned())
@@ -110,11 +110,11 @@ pub fn summary(overview: &Overview<'_>, commented: &[FindingId]) -> anyhow::Resu
 /// A comment for each open finding on a line that the diff shows. `patches` holds GitHub's patch of each path.
 pub fn inline_comments(state: &Loop, patches: &BTreeMap<String, String>) -> Vec<InlineComment> {
     let fingerprints = public::fingerprints(state);
-    let tree_of = |number| Some(&state.rounds().find(|round| round.number == number)?.snapshot.as_ref()?.tree);
-    let latest_tree = state.round().and_then(|round| tree_of(round.number));
     let comment = |finding: &Finding| {
         // Lines that were counted in other files may have moved.
-        let location = public::location(state, finding).filter(|_| tree_of(finding.latest().round) == latest_tree)?;
+        let counted_in = state.snapshot_for(finding, finding.latest()).map(|snapshot| &snapshot.tree);
+        let location =
+            public::location(state, finding).filter(|_| counted_in == state.snapshot().map(|it| &it.tree))?;
         let lines = location.lines?;
         let shown = |hunk: RangeInclusive<u32>| *hunk.start().max(lines.start())..=*hunk.end().min(lines.end());
         let lines = hunks(patches.get(&location.path)?).map(shown).find(|lines| !lines.is_empty())?;
@@ -147,7 +147,7 @@ fn body(state: &Loop, finding: &Finding) -> String {
         block(&format!("{kept}{}", if rest.is_empty() { "" } else { "… (cut short)" }))
     };
     let said = finding.latest();
-    let agent = state.seat(said.reviewer).map(|seat| format!(" ({})", inert(&public::agent(state, seat))));
+    let agent = public::author(state, finding).map(|agent| format!(" ({})", inert(&agent)));
     let mark = if finding.blocks(state.policy()) { "" } else { ", not blocking" };
     let mut body = format!(
         "**{}** [{}] from {}{}{mark}:",

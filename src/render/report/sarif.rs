@@ -49,7 +49,6 @@ fn level(severity: Severity) -> &'static str {
 }
 
 fn result(state: &Loop, finding: &Finding, fingerprint: &str) -> Value {
-    let said = finding.latest();
     let words = finding.own_words();
     let text = if words.is_empty() { "(no text)" } else { &words };
     // GitHub refuses a whole file for one result without a location, so such a finding is put on the root folder.
@@ -68,7 +67,7 @@ fn result(state: &Loop, finding: &Finding, fingerprint: &str) -> Value {
             "id": finding.id,
             "status": finding.status().name(),
             "blocks": finding.blocks(state.policy()),
-            "reviewer": state.seat(said.reviewer).map(|seat| public::agent(state, seat)),
+            "reviewer": public::author(state, finding),
         },
     })
 }

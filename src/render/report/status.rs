@@ -6,17 +6,19 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Time;
-use crate::model::change::{Base, Freshness};
+use crate::model::change::Base;
 use crate::model::coverage::{self, Unshown};
 use crate::model::id::{PaneId, SeatId};
 use crate::model::review::Verdict;
 use crate::model::seat::{Role, Seat};
 use crate::model::text::{count, excerpt, list};
 use crate::model::turn::{Activity, Stage};
+use crate::render::check;
 use crate::rules::machine::Loop;
 use crate::rules::machine::outcome::{Outcome, Reason, with_id};
 use crate::rules::machine::request::Request;
 use crate::rules::machine::state::Phase;
+use crate::rules::standing::check::{Check, CheckResult};
 
 /// Whether a process drives the loop.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -43,7 +45,7 @@ pub enum StatusKind {
     /// It passed files that have since changed.
     Stale,
     Clean,
-    /// It escalated, and a later loop has started in its worktree.
+    /// It escalated, and a later loop has started on its branch.
     Retired,
     Stopped,
 }
@@ -77,6 +79,8 @@ pub struct Status {
     pub unshown: Vec<Unshown>,
     /// The paths that have changed since a pass. Only `status` looks, so elsewhere it is always null.
     pub changed_since_pass: Option<Vec<String>>,
+    /// How the loop's branch stands now, as `loop check` would say. Only `status` looks.
+    pub check: Option<Check>,
     /// The later loop that has retired this one's escalation.
     pub retired_by: Option<String>,
     pub started_at: Time,
@@ -198,6 +202,7 @@ impl Status {
             base: state.setup().base_commit.clone(),
             unshown: state.unshown().to_vec(),
             changed_since_pass: None,
+            check: None,
             retired_by: None,
             started_at: state.started_at(),
             worktree: state.setup().root.clone(),
@@ -212,6 +217,11 @@ impl Status {
             self.kind = if paths.is_some() { StatusKind::Stale } else { StatusKind::Clean };
             self.changed_since_pass = paths;
         }
+    }
+
+    pub fn set_check(&mut self, check: Option<Check>) {
+        self.set_changed_since_pass(check.as_ref().filter(|check| !check.passes()).map(|check| check.changed.clone()));
+        self.check = check;
     }
 
     /// Does nothing unless the loop has escalated.
@@ -247,7 +257,12 @@ impl Status {
 
     /// The sentence that says why a pass or an escalation is out of date, if it is.
     pub fn outdated(&self) -> Option<String> {
-        let stale = Freshness { changed_since_pass: self.changed_since_pass.clone(), commit: None }.warning();
+        let (result, findings) =
+            self.check.as_ref().map_or((CheckResult::Stale, &[][..]), |it| (it.result, &it.findings));
+        let stale = self
+            .changed_since_pass
+            .as_ref()
+            .map(|paths| format!("Stale. {}", check::staleness(result, paths, findings)));
         stale.or_else(|| Some(format!("Retired: loop {} has since started here.", self.retired_by.as_ref()?)))
     }
 }
@@ -325,7 +340,13 @@ impl fmt::Display for Status {
         // The reason for an end names them already.
         let unshown = coverage::sentences(&self.unshown).join(" ");
         let told = self.stop_reason.clone().or((!unshown.is_empty()).then_some(unshown));
-        let lines = [&self.needs_you, &told, &self.outdated(), &self.next_step, &branch, &base];
+        // A pass that is out of date has its own sentence.
+        let standing = self
+            .check
+            .as_ref()
+            .filter(|it| self.status == "escalated" && it.passes())
+            .map(|it| check::headline("", it));
+        let lines = [&self.needs_you, &told, &self.outdated(), &standing, &self.next_step, &branch, &base];
         for line in lines.into_iter().flatten() {
             writeln!(f, "{line}")?;
         }

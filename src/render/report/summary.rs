@@ -9,6 +9,7 @@ use crate::model::reply::Disposition;
 use crate::model::review::Severity;
 use crate::model::seat::{Role, Seat};
 use crate::model::text::excerpt;
+use crate::render::check;
 use crate::rules::machine::Loop;
 use crate::rules::machine::ledger::{Finding, FindingStatus};
 
@@ -57,6 +58,10 @@ struct Summary<'a> {
     overview: &'a Overview<'a>,
     layout: SummaryLayout<'a>,
     headline: &'static str,
+    /// Why the loop's pass no longer makes its branch clean.
+    staleness: Option<String>,
+    /// `layout.listed`, as a number that a template can count with.
+    most_listed: usize,
     sentences: Vec<String>,
     worker_agent: Option<String>,
     reviewer_agents: Vec<String>,
@@ -102,6 +107,8 @@ impl Overview<'_> {
             overview: self,
             layout,
             headline: if state.ended_with_findings() { "findings" } else { state.status() },
+            staleness: self.check.as_ref().map(|it| check::staleness(it.result, &it.changed, &it.findings)),
+            most_listed: layout.listed.min(1000),
             sentences: state.outcome_sentences().iter().map(|it| excerpt(&public::sentence(state, it), 600)).collect(),
             worker_agent: state.seat(SeatId::WORKER).map(|seat| public::agent(state, seat)),
             reviewer_agents: state.reviewers().map(reviewer).collect(),

@@ -168,7 +168,9 @@ impl ReviewerStats {
         // All of a panel's turns are one review.
         self.reviews += usize::from(answered.any(|it| matches!(it.ask, Ask::Propose | Ask::Audit | Ask::Verify)));
         self.reviews += state.rounds().flat_map(|round| &round.judgements).filter(|it| it.reviewer == seat.id).count();
-        for finding in state.ledger().iter().filter(|finding| finding.first.reviewer == seat.id) {
+        for finding in
+            state.ledger().iter().filter(|finding| finding.first.reviewer == seat.id && finding.first.round > 0)
+        {
             let is_dispute =
                 |change: &Change| matches!(change, Change::Answered { disposition: Disposition::Disputed, .. });
             let is_fix = matches!(finding.response(), Some((Disposition::Fixed, _)));

@@ -59,7 +59,10 @@ impl Loop {
         } else if !changed.is_empty() {
             return Err(Refusal::FilesChanged(changed));
         }
-        for id in self.ledger.ids(|finding| finding.is_live() && finding.severity() != Severity::StyleOnly) {
+        for id in self
+            .ledger
+            .ids(|finding| finding.is_live() && !finding.is_aside && finding.severity() != Severity::StyleOnly)
+        {
             self.ledger.record(id, self.cycle(), Change::Waived { reason: reason.to_owned(), by: None });
         }
         (self.accepted_at, self.outcome, self.stopped_after, self.paused) = (Some(self.now), None, None, false);

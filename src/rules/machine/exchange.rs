@@ -28,6 +28,11 @@ impl Loop {
             SeatEvent::Confirmed(_) if request.stage == Stage::Confirmed => return Err(Refusal::Stale),
             SeatEvent::Confirmed(cursor) => self.confirm(&request, cursor),
             SeatEvent::Activity(activity) => self.update(id, |request, now| request.show(activity, now)),
+            SeatEvent::Places(places) => {
+                if let Some(round) = self.round_mut() {
+                    round.places.extend(places);
+                }
+            }
             SeatEvent::Turn(turn) => self.end_turn(request, turn)?,
             SeatEvent::Cleared => self.ask_after_clear(request),
             SeatEvent::Billed(usd) => {

@@ -1,5 +1,7 @@
 //! What has happened in a loop: its cycles, with their reports and verdicts, its exchanges and its orders.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::request::{Ask, Lane};
@@ -11,6 +13,7 @@ use crate::model::id::{FindingId, RequestId, SeatId};
 use crate::model::reply::Response;
 use crate::model::review::{Assessment, Verdict};
 use crate::model::turn::{Failure, Tokens};
+use crate::model::work::{Covered, Work};
 
 /// The worker's account of its work, gathered over as many turns as it took.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -71,6 +74,20 @@ pub struct Round {
     pub snapshot: Option<Snapshot>,
     /// In state version 1, which had no snapshots, the name of its file in `fingerprints/`.
     pub fingerprint: Option<String>,
+    /// The branch's whole change then. `None` for a document, and before state version 3.
+    #[serde(default)]
+    pub work: Option<Work>,
+    #[serde(default)]
+    pub covered: Option<Covered>,
+    /// No reviewer raised anything that blocks, and the files stayed as they were.
+    #[serde(default)]
+    pub passed: bool,
+    /// The findings that were last raised on this very change.
+    #[serde(default)]
+    pub unchanged: Vec<FindingId>,
+    /// What reviewers wrote as a place, and the same from the worktree's root.
+    #[serde(default)]
+    pub places: BTreeMap<String, String>,
     #[serde(default)]
     pub coverage: Coverage,
     /// The parts that wait for their turn.

@@ -4,18 +4,21 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::repeats::{citations, covers};
+use super::repeats::covers;
+use crate::model::change::Snapshot;
 use crate::model::id::{FindingId, SeatId, WaiverId};
 use crate::model::policy::Policy;
 use crate::model::reply::Disposition;
 pub use crate::model::review::Subject;
 use crate::model::review::{Remark, Severity};
 use crate::model::waiver::Waiver;
+use crate::model::work::{Origin, Work};
 
 /// One reviewer's words about a finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Statement {
     /// Counts review rounds through the whole loop. A cycle has more than one if a review was repeated.
+    /// It is 0 for what was said in an earlier loop.
     pub round: u32,
     pub reviewer: SeatId,
     #[serde(flatten)]
@@ -48,7 +51,9 @@ pub enum Change {
     Stands {
         with: FindingId,
     },
-    /// A whole review went by without anyone raising it.
+    /// A review left it out, but nothing has happened since it was raised that could have mended it.
+    Kept,
+    /// A review left it out after an edit, a dispute or a new report.
     Closed,
 }
 
@@ -89,6 +94,35 @@ pub struct Finding {
     pub cycle: u32,
     pub first: Statement,
     pub history: Vec<Step>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<Inherited>,
+    /// It is about other files than this loop reviews, so it is shown and no more.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_aside: bool,
+}
+
+/// What is known of a finding that an earlier loop raised.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inherited {
+    pub origin: Origin,
+    /// The cycle of that loop in which it was first raised.
+    pub cycle: u32,
+    /// The reviewer that last raised it, by its name in a pass.
+    pub author: String,
+    /// That on which it was last raised, and the files that were reviewed then.
+    pub work: Work,
+    pub snapshot: Snapshot,
+}
+
+/// What a statement is compared with as it enters the ledger.
+pub(super) struct Review<'a> {
+    pub loop_id: &'a str,
+    pub cycle: u32,
+    /// The highest id that other loops have given.
+    pub last_id: u32,
+    pub waivers: &'a [Waiver],
+    /// Whether lines that were counted in that round are still the same lines.
+    pub has_same_lines: &'a dyn Fn(u32) -> bool,
 }
 
 impl Finding {
@@ -189,20 +223,27 @@ impl Finding {
     }
 
     pub fn blocks(&self, policy: &Policy) -> bool {
-        self.is_live() && self.would_block(self.severity(), policy)
+        self.is_live() && !self.is_aside && self.would_block(self.severity(), policy)
     }
 
     pub fn would_block(&self, severity: Severity, policy: &Policy) -> bool {
-        let late_nit = severity == Severity::Nit && policy.nit_cycles.is_some_and(|last| self.cycle > last);
+        let cycle = self.inherited.as_ref().map_or(self.cycle, |inherited| inherited.cycle);
+        let late_nit = severity == Severity::Nit && policy.nit_cycles.is_some_and(|last| cycle > last);
         severity != Severity::StyleOnly && severity <= policy.block_on && !late_nit
     }
 
     /// The worker has yet to fix or dispute it.
     pub fn awaits_worker(&self) -> bool {
-        matches!(
-            self.status(),
-            FindingStatus::Open | FindingStatus::Answered(Disposition::CannotFix | Disposition::NeedsHuman)
-        )
+        !self.is_aside
+            && matches!(
+                self.status(),
+                FindingStatus::Open | FindingStatus::Answered(Disposition::CannotFix | Disposition::NeedsHuman)
+            )
+    }
+
+    /// The latest review left it out, and could not close it.
+    pub fn is_kept(&self) -> bool {
+        self.history.last().is_some_and(|step| step.change == Change::Kept)
     }
 
     pub fn is_disputed(&self) -> bool {
@@ -218,7 +259,7 @@ pub struct Tally {
     pub closed: usize,
 }
 
-/// All the findings of a loop.
+/// All the findings of a loop, in the order of their ids.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Ledger(Vec<Finding>);
@@ -229,7 +270,19 @@ impl Ledger {
     }
 
     pub fn get(&self, id: FindingId) -> Option<&Finding> {
-        self.0.get((id.0 as usize).checked_sub(1)?)
+        self.0.get(self.position(id).ok()?)
+    }
+
+    fn position(&self, id: FindingId) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&id, |finding| finding.id)
+    }
+
+    fn get_mut(&mut self, id: FindingId) -> Option<&mut Finding> {
+        self.position(id).ok().and_then(|index| self.0.get_mut(index))
+    }
+
+    fn next_id(&self, last_id: u32) -> FindingId {
+        FindingId(self.0.last().map_or(0, |last| last.id.0).max(last_id).saturating_add(1))
     }
 
     pub fn ids(&self, wanted: impl Fn(&Finding) -> bool) -> Vec<FindingId> {
@@ -237,43 +290,77 @@ impl Ledger {
     }
 
     /// Enters a statement under the earlier findings that it repeats, or else as a new one.
-    pub(super) fn raise(
-        &mut self,
-        cycle: u32,
-        subject: Subject,
-        statement: Statement,
-        waivers: &[Waiver],
-    ) -> Vec<FindingId> {
+    pub(super) fn raise(&mut self, subject: Subject, statement: Statement, review: &Review<'_>) -> Vec<FindingId> {
         // A reviewer may say the same in each part of a change.
-        let is_said = |finding: &&Finding| finding.all_statements().any(|said| *said == statement);
-        if let Some(finding) = self.iter().find(is_said) {
+        if let Some(finding) = self.iter().find(|finding| finding.all_statements().any(|said| *said == statement)) {
             return vec![finding.id];
         }
-        let citations = citations(&statement.remark.text);
-        let earlier = self.iter().take_while(|finding| finding.first.round < statement.round);
-        let mut repeated: Vec<_> =
-            earlier.filter(|finding| finding.is_raised_again_by(subject, &statement.remark, &citations)).collect();
-        // Words that also concern a live finding must reach the worker under that one alone.
-        if repeated.iter().any(|finding| finding.status() != FindingStatus::Waived) {
-            repeated.retain(|finding| finding.status() != FindingStatus::Waived);
+        let (remark, is_earlier) = (&statement.remark, |finding: &Finding| finding.first.round < statement.round);
+        let mut ids = self.ids(|finding| is_earlier(finding) && finding.is_repeated_by(subject, remark));
+        let is_exact = |finding: &Finding| {
+            finding
+                .all_statements()
+                .any(|said| (&said.remark.text, &said.remark.location) == (&remark.text, &remark.location))
+        };
+        // Several findings may have the same words about different lines.
+        if let Some(&exact) = ids.iter().find(|&&id| self.get(id).is_some_and(is_exact)) {
+            ids = vec![exact];
         }
-        let ids: Vec<_> = repeated.into_iter().map(|finding| finding.id).collect();
+        let waiver = review.waivers.iter().find(|waiver| covers(waiver, remark));
         if ids.is_empty() {
-            let id = FindingId(self.0.len() as u32 + 1);
-            let waiver = waivers.iter().find(|waiver| covers(waiver, &statement.remark));
-            let waived = waiver.map(|waiver| Change::Waived { reason: waiver.reason.clone(), by: Some(waiver.id) });
-            let history = Vec::from_iter(waived.map(|change| Step { cycle, change }));
-            self.0.push(Finding { id, subject, cycle, first: statement, history });
+            let is_covered = |finding: &Finding| {
+                let is_own = |waiver: &Waiver| waiver.loop_id == review.loop_id && waiver.finding == finding.id;
+                let is_in_place = remark.location.is_none() || (review.has_same_lines)(finding.latest().round);
+                waiver.is_some_and(|it| {
+                    finding.waiver().is_some() && (is_own(it) || finding.inherited_waiver() == Some(it.id))
+                }) || (is_in_place && finding.is_waived_as(remark))
+            };
+            ids = self.ids(is_covered);
+        }
+        if ids.is_empty() {
+            let id = self.add(review.cycle, subject, statement, review.last_id);
+            if let Some(waiver) = waiver {
+                self.record(id, review.cycle, Change::Waived { reason: waiver.reason.clone(), by: Some(waiver.id) });
+            }
             return vec![id];
         }
         for &id in &ids {
-            self.record(id, cycle, Change::RaisedAgain(statement.clone()));
+            self.record(id, review.cycle, Change::RaisedAgain(statement.clone()));
         }
         ids
     }
 
+    pub(super) fn add(&mut self, cycle: u32, subject: Subject, first: Statement, last_id: u32) -> FindingId {
+        let id = self.next_id(last_id);
+        self.0.push(Finding { id, subject, cycle, first, history: Vec::new(), inherited: None, is_aside: false });
+        id
+    }
+
+    /// Enters another loop's finding. It keeps its id, unless a finding of other work has that here.
+    pub(super) fn take_over(&mut self, finding: Finding, cycle: u32, last_id: u32) -> FindingId {
+        let (id, index) = match self.position(finding.id) {
+            Err(index) => (finding.id, index),
+            Ok(_) => (self.next_id(last_id), self.0.len()),
+        };
+        self.0.insert(index, Finding { id, cycle, ..finding });
+        id
+    }
+
+    /// Notes what another loop has said of a finding since.
+    pub(super) fn renew(&mut self, id: FindingId, later: Finding, cycle: u32) {
+        self.record(id, cycle, Change::RaisedAgain(later.latest().clone()));
+        if let Some(finding) = self.get_mut(id) {
+            finding.inherited = later.inherited;
+        }
+    }
+
+    pub(super) fn set_aside(&mut self, ids: &[FindingId]) {
+        self.0.iter_mut().for_each(|finding| finding.is_aside = ids.contains(&finding.id));
+    }
+
     pub(super) fn record(&mut self, id: FindingId, cycle: u32, change: Change) {
-        if let Some(finding) = (id.0 as usize).checked_sub(1).and_then(|index| self.0.get_mut(index)) {
+        if let Some(finding) = self.get_mut(id) {
+            finding.is_aside &= !matches!(change, Change::RaisedAgain(_) | Change::Waived { .. });
             finding.history.push(Step { cycle, change });
         }
     }
@@ -288,9 +375,13 @@ impl Ledger {
         group.into_iter().collect()
     }
 
-    /// The live ones among these findings and their duplicates, in the order of their ids.
+    /// The live ones among these findings and their duplicates, in the order of their ids. Whoever waives a nit has
+    /// not read the graver finding that the worker tied to it, so that one is left out.
     pub fn with_duplicates(&self, ids: &[FindingId]) -> Vec<FindingId> {
-        let tied: BTreeSet<_> = ids.iter().flat_map(|&id| self.group_of(id)).collect();
+        let severity = |id: FindingId| self.get(id).map(Finding::severity);
+        let no_graver =
+            |&id: &FindingId| self.group_of(id).into_iter().filter(move |&other| severity(other) >= severity(id));
+        let tied: BTreeSet<_> = ids.iter().flat_map(no_graver).collect();
         self.ids(|finding| finding.is_live() && tied.contains(&finding.id))
     }
 
@@ -302,12 +393,6 @@ impl Ledger {
                     self.record(id, cycle, Change::Stands { with });
                 }
             }
-        }
-    }
-
-    pub(super) fn close_unraised(&mut self, cycle: u32, round: u32, except: &[FindingId]) {
-        for id in self.ids(|finding| finding.is_live() && !finding.stands_in(round) && !except.contains(&finding.id)) {
-            self.record(id, cycle, Change::Closed);
         }
     }
 
@@ -323,10 +408,14 @@ impl Ledger {
     pub fn tally(&self, cycle: u32) -> Tally {
         let with = |wanted: fn(&Change) -> bool| {
             let changed = |step: &Step| step.cycle == cycle && wanted(&step.change);
-            self.iter().filter(|finding| finding.cycle < cycle && finding.history.iter().any(changed)).count()
+            self.iter()
+                .filter(|finding| {
+                    (finding.cycle < cycle || finding.inherited.is_some()) && finding.history.iter().any(changed)
+                })
+                .count()
         };
         Tally {
-            new: self.iter().filter(|finding| finding.cycle == cycle).count(),
+            new: self.iter().filter(|finding| finding.cycle == cycle && finding.inherited.is_none()).count(),
             repeated: with(|change| matches!(change, Change::RaisedAgain(_))),
             closed: with(|change| matches!(change, Change::Closed)),
         }

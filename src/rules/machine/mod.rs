@@ -4,6 +4,7 @@
 //! open requests, takes the snapshot that it wants, and sends the notices in its outbox. Since that work is read
 //! from the state and not from a queue, a router that starts after a crash finds all of it.
 
+pub mod branch;
 mod confirm;
 mod endings;
 mod exchange;
@@ -25,14 +26,16 @@ pub mod tests;
 mod waiting;
 mod worker;
 
+use std::collections::BTreeMap;
+
 use self::outcome::Reason;
 use self::request::Ask;
 use self::setup::Setup;
+use self::snapshot::Comparison;
 pub use self::state::Loop;
 use self::state::Phase;
 use self::steering::{Order, Refusal};
 use crate::model::Time;
-use crate::model::change::Comparison;
 use crate::model::event::{Event, EventKind, Notice, NoticeKind};
 use crate::model::id::{RequestId, SeatId};
 use crate::model::policy::Policy;
@@ -64,6 +67,8 @@ pub enum SeatEvent {
     Intent(Stage),
     Confirmed(Cursor),
     Activity(Activity),
+    /// The places in the answer that follows, as they are written from the worktree's root.
+    Places(BTreeMap<String, String>),
     Turn(Turn),
     /// The user has begun another conversation in its pane.
     Cleared,
@@ -102,6 +107,7 @@ impl Loop {
             draft_report: Default::default(),
             cycles: Vec::new(),
             ledger: Default::default(),
+            last_finding: 0,
             idle_fixes: 0,
             changed_during_panel: Vec::new(),
             finishing: false,
@@ -116,6 +122,7 @@ impl Loop {
         let base = state.setup.base_commit.as_ref().map(|base| format!(", on the change since {base}"));
         state.log(EventKind::Started, format!("started with {}{}", list(&state.seats), base.unwrap_or_default()));
         match state.protocol.opening() {
+            Opening::Report if state.setup.begins_with_fixes => state.open_cycle(),
             Opening::Report => _ = state.ask(SeatId::WORKER, Ask::Report),
             Opening::Review => state.open_cycle(),
             Opening::Panel => state.advance_panel(),

@@ -151,6 +151,15 @@ impl Loop {
         for (seat, failure) in self.round().iter().flat_map(|round| &round.skipped) {
             sentences.push(format!("Optional {} was skipped: it {failure}.", self.name(*seat)));
         }
+        let kept: Vec<_> = self.blocking().filter(|finding| finding.is_kept()).map(|finding| finding.id).collect();
+        if !kept.is_empty() {
+            let rule = "a finding closes only after an edit, a dispute or, if it is about validation, a new report";
+            sentences.push(format!("No reviewer raised {} again, but {rule}.", list(&kept)));
+        }
+        let aside = self.ledger.ids(|finding| finding.is_live() && finding.is_aside);
+        sentences.extend(
+            (!aside.is_empty()).then(|| format!("Still open on the branch, outside this review: {}.", list(&aside))),
+        );
         sentences.extend(coverage::sentences(self.unshown()));
         sentences.extend(self.caveats());
         Some(sentences)
@@ -198,7 +207,9 @@ impl Loop {
             let waived = self.ledger.ids(|it| it.waiver().is_some() && it.inherited_waiver().is_some() == inherited);
             sentences.extend((!waived.is_empty()).then(|| format!("{words} {}.", list(&waived))));
         }
-        let excused = self.ledger.ids(|finding| finding.is_live() && finding.severity() != Severity::StyleOnly);
+        let excused = self
+            .ledger
+            .ids(|finding| finding.is_live() && !finding.is_aside && finding.severity() != Severity::StyleOnly);
         if !excused.is_empty() {
             let nits = self.policy.nit_cycles.map(|cycles| format!(" --nit-cycles {cycles}")).unwrap_or_default();
             let choice = format!("--block-on {}{nits}", self.policy.block_on);
@@ -340,6 +351,9 @@ impl Loop {
             Reason::TokenCap => "Run `loop resume --max-tokens N` with a higher number.",
             Reason::Findings if can_accept && self.blocking().next().is_none() => {
                 "Run `loop accept --reason TEXT` to pass the work."
+            }
+            Reason::Findings if self.counts_for_branch() && self.setup.checkout.is_none() => {
+                "Fix them and run `loop review` again, or hand them to your agent with `loop start --worker PANE`."
             }
             Reason::Findings => "`loop report` has the findings, with their ids.",
             Reason::CycleLimit | Reason::FixesRejected | Reason::Deadlock | Reason::NoSnapshot(_) | Reason::Stopped => {

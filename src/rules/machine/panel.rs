@@ -78,30 +78,26 @@ impl Loop {
         self.end_for_good(reason);
     }
 
-    /// With a worker seated, the accepted findings are the first cycle of a review loop.
+    /// With a worker seated, the findings that stand are the first cycle of a review loop.
     fn hand_to_worker(&mut self) -> bool {
-        let findings = self.protocol.panel().map(|panel| panel.findings_for_worker()).unwrap_or_default();
+        let findings = self.protocol.panel().map(|panel| panel.findings()).unwrap_or_default();
         if findings.is_empty() || self.seat(SeatId::WORKER).is_none() {
             return false;
         }
         self.open_cycle();
         let (snapshot, changed) = (self.setup.snapshot.clone(), self.changed_during_panel.clone());
-        self.cycles.last_mut().into_iter().for_each(|cycle| {
-            cycle.rounds.push(Round {
-                number: 1,
-                snapshot: snapshot.clone(),
-                changed: changed.clone(),
-                ..Round::default()
-            });
-        });
+        if let Some(cycle) = self.cycles.last_mut() {
+            cycle.rounds.push(Round { number: 1, snapshot, changed, ..Round::default() });
+        }
         self.enter_findings(findings);
+        self.ledger.set_aside(&[]);
         self.request_fixes();
         true
     }
 
     fn enter_findings(&mut self, findings: Vec<(SeatId, Remark)>) {
         for (reviewer, remark) in findings {
-            self.ledger.raise(1, Subject::Work, Statement { round: 1, reviewer, remark }, &[]);
+            self.ledger.add(1, Subject::Work, Statement { round: 1, reviewer, remark }, self.last_finding);
         }
     }
 }

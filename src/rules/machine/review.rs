@@ -3,12 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::history::{Judgement, Round};
-use super::ledger::{Ledger, Statement, Subject};
+use super::ledger::{self, Finding, Ledger, Statement, Subject};
 use super::outcome::Reason;
 use super::request::{Answer, Ask, Lane, Request, Wait};
 use super::state::{Loop, Phase};
-use crate::model::change::Snapshot;
-use crate::model::coverage::Coverage;
 use crate::model::event::EventKind;
 use crate::model::id::{FindingId, SeatId};
 use crate::model::review::{Remark, Review, Severity, Unreadable, Verdict};
@@ -29,14 +27,22 @@ struct Raised {
 }
 
 impl Loop {
-    pub(super) fn open_round(&mut self, snapshot: Snapshot, coverage: Coverage) {
-        let (number, reviewers) = (self.next_round(), self.reviewers().map(|seat| seat.id).collect::<Vec<_>>());
-        if !coverage.has_nothing_to_show() {
-            let asking = format!("cycle {} of {}: asking {}", self.cycle(), self.policy.max_cycles, list(&reviewers));
-            self.log(EventKind::Review, asking);
-        }
+    pub(super) fn open_round(&mut self, round: Round) {
+        let is_handed_over = self.setup.begins_with_fixes && self.round().is_none();
+        let is_unfixed = |finding: &Finding| finding.awaits_worker() && round.unchanged.contains(&finding.id);
+        let (needs_fixes, has_nothing) =
+            (is_handed_over && self.blocking().any(is_unfixed), round.coverage.has_nothing_to_show());
         if let Some(cycle) = self.cycles.last_mut() {
-            cycle.rounds.push(Round { number, snapshot: Some(snapshot), coverage, ..Round::default() });
+            cycle.rounds.push(round);
+        }
+        if needs_fixes {
+            return self.request_fixes();
+        } else if !has_nothing {
+            let reviewers = list(&self.reviewers().map(|seat| seat.id).collect::<Vec<_>>());
+            self.log(
+                EventKind::Review,
+                format!("cycle {} of {}: asking {reviewers}", self.cycle(), self.policy.max_cycles),
+            );
         }
         self.phase = Phase::Reviewing;
         self.ask_reviewers();
@@ -127,10 +133,21 @@ impl Loop {
         let (cycle, round) = (self.cycle(), self.round().map_or(1, |round| round.number));
         let listed = review.findings.iter().map(|remark| (subject_of(&remark.text), remark.clone()));
         let mut raised = Raised::default();
-        for (subject, remark) in listed.chain(self.gaps(review)) {
+        let tree_of = |round| self.snapshot_of(round).map(|snapshot| &snapshot.tree);
+        let has_same_lines = |earlier| !self.counts_for_branch() || tree_of(earlier) == tree_of(round);
+        let context = ledger::Review {
+            loop_id: &self.id,
+            cycle,
+            last_id: self.last_finding,
+            waivers: &self.waivers,
+            has_same_lines: &has_same_lines,
+        };
+        for (subject, mut remark) in listed.chain(self.gaps(review)) {
+            let resolved = |written: &String| self.round()?.places.get(written).cloned();
+            remark.location = remark.location.map(|written| resolved(&written).unwrap_or(written));
             let severity = remark.severity;
             raised.found_fault |= severity != Severity::StyleOnly;
-            for id in ledger.raise(cycle, subject, Statement { round, reviewer, remark }, &self.waivers) {
+            for id in ledger.raise(subject, Statement { round, reviewer, remark }, &context) {
                 raised.findings.insert(id);
                 let blocks = ledger.get(id).filter(|it| it.is_live() && it.would_block(severity, &self.policy));
                 raised.blocking.extend(blocks.map(|finding| finding.id));
@@ -196,9 +213,11 @@ impl Loop {
         if !unchanged {
             self.log(EventKind::Warning, format!("changed during the review: {}", list(&changed)));
         }
-        let unchecked = self.unchecked_findings();
-        self.ledger.close_unraised(self.cycle(), number, &unchecked);
-        if passed {
+        if let Some(round) = self.round_mut() {
+            round.passed = passed;
+        }
+        let unchecked = self.close_omitted();
+        if passed && !self.blocking().any(Finding::is_kept) {
             return match (unchecked.is_empty(), withheld.is_empty()) {
                 (false, _) => self.refer(Reason::AuthorFailed(unchecked)),
                 (true, false) => self.refer(Reason::Withheld(withheld)),
@@ -219,18 +238,6 @@ impl Loop {
             Next::Escalate(reason) => self.refer(reason),
             Next::End(reason) => self.end_for_good(reason),
         }
-    }
-
-    /// The findings whose authors gave no answer in this round, and which nothing but the worker's word speaks against.
-    fn unchecked_findings(&self) -> Vec<FindingId> {
-        let Some(round) = self.round() else { return Vec::new() };
-        let tree_of = |round| self.snapshot_of(round).map(|snapshot| &snapshot.tree);
-        let unchecked = self.blocking().filter(|finding| {
-            let was_skipped = |said: &&Statement| round.skipped.iter().any(|(seat, _)| *seat == said.reviewer);
-            finding.statements().iter().all(was_skipped)
-                && (finding.is_disputed() || tree_of(finding.latest().round) == tree_of(round.number))
-        });
-        unchecked.map(|finding| finding.id).collect()
     }
 
     fn void_round(&mut self, changed: Vec<String>) {

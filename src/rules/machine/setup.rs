@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::change::{Base, Checkout, RuleFiles, Snapshot};
 use crate::model::headless::Permissions;
 use crate::model::id::SeatId;
+use crate::model::policy::Policy;
+use crate::model::work::{Scope, Work};
 
 /// At the root of a worktree. It holds a link to each loop, and files on their way to agents.
 pub const FOLDER: &str = ".loop";
@@ -22,17 +24,40 @@ pub struct Setup {
     /// The branch under review when the loop started. `None` on a detached head.
     #[serde(default)]
     pub branch: Option<String>,
+    /// The commit that was checked out then.
+    #[serde(default)]
+    pub head: Option<String>,
+    #[serde(default)]
+    pub scope: Scope,
+    /// Reviewers get the whole change, whatever has passed before.
+    #[serde(default)]
+    pub is_full: bool,
+    /// The worker gets the branch's open findings before any reviewer is asked.
+    #[serde(default)]
+    pub begins_with_fixes: bool,
+    /// The base that the settings name, whatever a flag says.
+    #[serde(default)]
+    pub usual_base: Option<String>,
+    /// Where a pull request left the branch that it is for.
+    #[serde(default)]
+    pub destination: Option<Base>,
+    /// The ref of that branch, or of a remote's branch that the user gave as the base.
+    #[serde(default)]
+    pub destination_ref: Option<String>,
+    /// The name by which a pull request's findings go if its branch is not here, such as `#12`.
+    #[serde(default)]
+    pub alias: Option<String>,
+    /// The branch's whole change when a panel began.
+    #[serde(default)]
+    pub work: Option<Work>,
     /// The base as a flag or setting named it.
     pub base: Option<String>,
-    /// What the change is compared with. The worker's report may move it back, and nothing moves it forward.
+    /// What the change is compared with. The worker's report may move it back, and a rebase or merge forward.
     #[serde(default)]
     pub base_commit: Option<Base>,
     /// The worktree before a panel began.
     #[serde(default)]
     pub snapshot: Option<Snapshot>,
-    /// The tree whose code a panel judges.
-    #[serde(default)]
-    pub panel_tree: Option<String>,
     pub notify_command: Option<String>,
     pub notify_webhook: Option<String>,
     pub notify_desktop: bool,
@@ -68,6 +93,12 @@ pub struct Setup {
     /// The flags by which an agent, in starting the loop, made it looser than the settings.
     #[serde(default)]
     pub agent_flags: Vec<String>,
+    /// The policy without those flags, by which the loop's findings count for its branch.
+    #[serde(default)]
+    pub usual_policy: Option<Policy>,
+    /// Those flags drop or narrow a review that the settings ask for, so the loop gives its branch no pass.
+    #[serde(default)]
+    pub has_fewer_reviews: bool,
 }
 
 /// What loop writes into the folder for artifacts: a record and its older copies, and files being replaced.
@@ -81,6 +112,18 @@ pub const RECORD_FILES: [&str; 6] = [
 ];
 
 impl Setup {
+    /// The name under which its work is known to other loops.
+    pub fn work_branch(&self) -> Option<String> {
+        self.alias.clone().or(self.branch.clone())
+    }
+
+    /// `codex`, `codex:gpt-5`, or `codex, on security`.
+    pub fn reviewer_name(&self, seat: SeatId, runner: &str, model: Option<&str>) -> String {
+        let model = model.map(|model| format!(":{model}")).unwrap_or_default();
+        let focus = self.focus.get(&seat).map(|focus| format!(", on {focus}")).unwrap_or_default();
+        format!("{runner}{model}{focus}")
+    }
+
     /// The globs for the loop's own record, which changes while it runs and holds each reviewer's findings.
     pub fn record_globs(&self) -> Vec<String> {
         let folder = self.artifacts.strip_prefix(&self.root).ok().filter(|folder| !folder.starts_with(FOLDER));

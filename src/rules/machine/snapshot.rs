@@ -1,22 +1,37 @@
 //! When a loop wants a snapshot of the worktree, and what it concludes from one.
 
-use super::history::{Cycle, Round};
+use super::branch::Inheritance;
+use super::history::Round;
 use super::outcome::{Outcome, Reason};
 use super::state::{Loop, Phase};
-use crate::model::Time;
-use crate::model::change::{Comparison, Snapshot};
+use crate::model::change::{Base, RuleFiles, Snapshot};
+use crate::model::coverage::Coverage;
 use crate::model::event::EventKind;
-use crate::model::id::SeatId;
-use crate::model::review::Verdict;
+use crate::model::waiver::Waiver;
+use crate::model::work::{Covered, Work};
 
 const IDLE_FIX_LIMIT: u32 = 2;
 
-/// What a loop decided about one tree.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct TreeVerdict {
-    pub at: Time,
+/// A new snapshot, how it differs from the loop's last one, and all that a review of it needs.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Comparison {
     pub snapshot: Snapshot,
-    pub passed: bool,
+    /// The paths that differ from the last snapshot.
+    pub changed: Vec<String>,
+    /// Those of them whose work has been undone.
+    pub vanished: Vec<String>,
+    /// The base from now on. A plan has none.
+    pub base: Option<Base>,
+    /// Nothing that can be shown differs from the base.
+    pub is_empty: bool,
+    pub work: Option<Work>,
+    pub covered: Option<Covered>,
+    pub coverage: Coverage,
+    pub inheritance: Inheritance,
+    /// The rules for the paths that differ from the base.
+    pub rules: RuleFiles,
+    /// The waivers that hold for the snapshot.
+    pub waivers: Vec<Waiver>,
 }
 
 impl Loop {
@@ -53,29 +68,20 @@ impl Loop {
         Ok(())
     }
 
-    /// Its verdicts on code, oldest first. A panel that finds nothing passes nothing, since it gives no verdict.
-    pub fn tree_verdicts(&self) -> Vec<TreeVerdict> {
-        let of_round = |cycle: &Cycle, round: &Round| {
-            let passed = self.passed_snapshot().is_some() && self.round() == Some(round);
-            let refused = round.judgements.iter().any(|it| it.verdict != Verdict::Pass);
-            let reviews = self.exchanges.iter().filter(|it| it.cycle == cycle.number && it.seat != SeatId::WORKER);
-            let at = reviews.filter_map(|exchange| exchange.ended_at).max().unwrap_or(cycle.started_at);
-            let at = self.accepted_at.filter(|_| passed).unwrap_or(at);
-            (passed || refused).then_some(TreeVerdict { at, snapshot: round.snapshot.clone()?, passed })
-        };
-        let found_fault = self.ledger.iter().any(|finding| finding.first.round == 1);
-        let of_panel = self.setup.panel_tree.clone().filter(|_| found_fault).map(|tree| TreeVerdict {
-            at: self.cycles.first().map_or(self.now, |cycle| cycle.started_at),
-            snapshot: Snapshot { tree, ..self.setup.snapshot.clone().unwrap_or_default() },
-            passed: false,
-        });
-        let cycles = self.cycles.iter().filter(|_| self.reviews_code());
-        let of_rounds = cycles.flat_map(|cycle| cycle.rounds.iter().filter_map(|round| of_round(cycle, round)));
-        of_panel.into_iter().chain(of_rounds).collect()
-    }
-
     pub(super) fn handle_snapshot(&mut self, comparison: Comparison) {
-        let Comparison { snapshot, base, is_empty, changed, vanished, coverage, rules, waivers } = comparison;
+        let Comparison {
+            snapshot,
+            base,
+            is_empty,
+            changed,
+            vanished,
+            work,
+            covered,
+            coverage,
+            inheritance,
+            rules,
+            waivers,
+        } = comparison;
         if self.phase == Phase::Checking {
             return match self.cycles.is_empty() {
                 true => self.conclude_panel(changed, vanished),
@@ -101,7 +107,19 @@ impl Loop {
         }
         self.ledger.keep_waivers(self.cycle(), &waivers);
         (self.setup.rules, self.waivers) = (rules, waivers);
-        self.open_round(snapshot, coverage);
+        if let Some(work) = work.as_ref().filter(|_| self.setup.checkout.is_none()) {
+            self.setup.branch.clone_from(&work.branch);
+        }
+        let (number, unchanged) = (self.next_round(), self.inherit(inheritance));
+        self.open_round(Round {
+            number,
+            snapshot: Some(snapshot),
+            work,
+            covered,
+            coverage,
+            unchanged,
+            ..Round::default()
+        });
     }
 
     /// Concludes a review that is not tied to the files, and so needs no second snapshot.

@@ -87,6 +87,9 @@ pub struct Loop {
     pub(super) draft_report: Report,
     pub(super) cycles: Vec<Cycle>,
     pub(super) ledger: Ledger,
+    /// The highest id that other loops have given a finding on this work.
+    #[serde(default)]
+    pub(super) last_finding: u32,
     /// Fixes in a row that the worker claimed without changing a file.
     pub(super) idle_fixes: u32,
     /// Paths that changed while a panel ran.
@@ -98,7 +101,7 @@ pub struct Loop {
     /// When the user accepted the work with its open findings.
     #[serde(default)]
     pub(super) accepted_at: Option<Time>,
-    /// The waivers of other loops that hold for the latest review.
+    /// The waivers that hold for the latest review.
     #[serde(default)]
     pub(super) waivers: Vec<Waiver>,
     pub(super) exchanges: Vec<Exchange>,

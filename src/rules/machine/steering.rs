@@ -108,8 +108,13 @@ impl Order {
 
 impl Loop {
     pub(super) fn apply_order(&mut self, order: Order) -> Result<(), Refusal> {
-        let is_about_findings = matches!(order, Order::Waive { .. } | Order::Unwaive(_) | Order::Accept { .. });
-        if self.phase == Phase::Done && !(is_about_findings && self.ended_with_findings()) {
+        // Findings outlast their loop.
+        let holds_after_end = match order {
+            Order::Waive { .. } | Order::Unwaive(_) => self.counts_for_branch() || self.ended_with_findings(),
+            Order::Accept { .. } => self.ended_with_findings(),
+            _ => false,
+        };
+        if self.phase == Phase::Done && !holds_after_end {
             return Err(Refusal::Over);
         }
         self.log(EventKind::Steered, order.describe());
@@ -150,6 +155,9 @@ impl Loop {
             Order::Accept { reason, changed } => self.accept(&reason, changed)?,
             Order::Adjust(adjustment) => {
                 adjustment.apply(&mut self.policy);
+                if let Some(usual) = &mut self.setup.usual_policy {
+                    adjustment.apply(usual);
+                }
                 self.reconsider();
             }
             Order::Ready { summary, validation } => {
@@ -249,10 +257,7 @@ impl Loop {
             return Err(Refusal::NotOpen(id));
         }
         ids.extend(self.ledger.ids(|finding| finding.is_live() && Some(finding.severity()) == severity));
-        let duplicates = self.ledger.with_duplicates(&ids);
-        // Whoever waives every nit has not read the graver finding that the worker tied to one.
-        let follows = |finding: &Finding| severity.is_none_or(|most| finding.severity() >= most);
-        ids.extend(duplicates.into_iter().filter(|&id| self.ledger.get(id).is_some_and(follows)));
+        ids = self.ledger.with_duplicates(&ids);
         ids.sort();
         ids.dedup();
         if ids.is_empty() {
@@ -266,12 +271,17 @@ impl Loop {
     }
 
     fn unwaive(&mut self, ids: &[FindingId]) -> Result<(), Refusal> {
-        if self.has_passed() {
+        if self.has_passed() && !self.counts_for_branch() {
             return Err(Refusal::Over);
         }
         for &id in ids {
             self.ledger.get(id).and_then(Finding::waiver).ok_or(Refusal::NotWaived(id))?;
             self.ledger.record(id, self.cycle(), Change::Unwaived);
+        }
+        if self.has_passed() && self.blocking().next().is_some() {
+            self.requests.clear();
+            // The user, who has just done this, needs no telling.
+            (self.phase, self.outcome) = (Phase::Done, Some(Outcome::Escalated(Reason::Findings)));
         }
         self.revise_unsent();
         Ok(())

@@ -86,6 +86,11 @@ pub trait Rules {
         None
     }
 
+    /// Whether its findings are only advice, and none of its branch's.
+    fn is_advisory(&self) -> bool {
+        false
+    }
+
     /// The template of a request.
     fn template(&self, ask: Ask) -> String {
         format!("{}.md", ask.name())
@@ -229,9 +234,4 @@ pub trait Panel {
 
     /// The findings that stand, each with who raised it.
     fn findings(&self) -> Vec<(SeatId, Remark)>;
-
-    /// Those that a worker, if one is seated, gets as the first cycle of a review loop.
-    fn findings_for_worker(&self) -> Vec<(SeatId, Remark)> {
-        Vec::new()
-    }
 }

@@ -348,13 +348,6 @@ impl Panel for Peer {
             .map(|(label, it, remark)| (it.proposer(), Remark { text: format!("{label}{}", remark.text), ..remark }))
             .collect()
     }
-
-    /// Where side A is only a file, the worker is the first who can judge side B's findings.
-    fn findings_for_worker(&self) -> Vec<(SeatId, Remark)> {
-        let Conclusion { accepted, unaudited, .. } = self.conclusion();
-        let handed = accepted.iter().chain(unaudited.iter().filter(|_| !self.has_a));
-        handed.map(|it| (it.proposer(), it.remark())).collect()
-    }
 }
 
 /// Joins the findings that an auditor called duplicates. The gravest, which comes first, speaks for them.

@@ -113,6 +113,10 @@ impl Rules for Verification {
         "verification"
     }
 
+    fn is_advisory(&self) -> bool {
+        true
+    }
+
     fn opening(&self) -> Opening {
         Opening::Panel
     }

@@ -1,8 +1,10 @@
 //! Reads single files from a commit or a snapshot.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
-use super::{Git, LARGEST_FILE, Repo, Trees, fields};
+use super::{Git, Globs, LARGEST_FILE, Repo, Trees, fields};
 
 const LOOK_UP: [&str; 3] = ["cat-file", "--batch-check", "--follow-symlinks"];
 
@@ -36,23 +38,45 @@ impl Trees {
         look_up(self.git(LOOK_UP), tree, paths)
     }
 
-    /// A file of the tree. `None` if there is none, or if it is too large to be kept.
-    pub fn read(&self, tree: &str, path: &str) -> Result<Option<Vec<u8>>> {
-        let blob = look_up(self.git(LOOK_UP), tree, &[path.to_owned()])?.pop().flatten();
-        let blob = blob.filter(|blob| blob.size <= LARGEST_FILE);
-        blob.map(|blob| self.git(["cat-file", "blob", &blob.id]).run()).transpose()
+    /// Those of these files that the tree has, and that are small enough to be kept.
+    pub fn read_all(&self, tree: &str, paths: &[String]) -> Result<BTreeMap<String, Vec<u8>>> {
+        if paths.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let blobs = self.blobs(tree, paths)?.into_iter().zip(paths);
+        let blobs: Vec<_> =
+            blobs.filter_map(|(blob, path)| Some((path, blob.filter(|it| it.size <= LARGEST_FILE)?.id))).collect();
+        let contents = self.contents(blobs.iter().map(|(_, id)| id))?;
+        Ok(blobs.into_iter().filter_map(|(path, id)| Some((path.clone(), contents.get(&id)?.clone()))).collect())
     }
 
-    /// The file that a reviewer means by this path, and its content. Reviewers often leave out the first folders.
-    pub fn find(&self, tree: &str, path: &str) -> Result<Option<(String, Vec<u8>)>> {
-        if let Some(content) = self.read(tree, path)? {
-            return Ok(Some((path.to_owned(), content)));
+    /// The file of the tree that a reviewer means by each path, if only one fits. One that differs from `base` wins.
+    pub fn locate(&mut self, base: Option<&str>, tree: &str, paths: &[String]) -> Result<Vec<Option<String>>> {
+        let exact = self.blobs(tree, paths)?;
+        let mut groups = [Vec::new(), Vec::new()];
+        if exact.iter().any(Option::is_none) {
+            let all = self.git(["ls-tree", "-r", "-z", "--name-only", tree]).run()?;
+            groups[0] = base.map(|base| self.changed(base, tree, &Globs::default())).transpose()?.unwrap_or_default();
+            groups[1] = fields(&all).map(|name| String::from_utf8_lossy(name).into_owned()).collect();
         }
-        let (all, ending) = (self.git(["ls-tree", "-r", "-z", "--name-only", tree]).run()?, format!("/{path}"));
-        let matches: Vec<_> = fields(&all).filter(|name| name.ends_with(ending.as_bytes())).collect();
-        let [only] = matches[..] else { return Ok(None) };
-        let path = String::from_utf8_lossy(only).into_owned();
-        Ok(self.read(tree, &path)?.map(|content| (path, content)))
+        let only = |files: &[String], is_meant: &dyn Fn(&String) -> bool| {
+            let mut meant = files.iter().filter(|file| is_meant(file));
+            meant.next().filter(|_| meant.next().is_none()).cloned()
+        };
+        let find = |path: &String| {
+            let bare = path.strip_prefix("a/").or(path.strip_prefix("b/")).unwrap_or(path);
+            let whole =
+                [path, bare].into_iter().find_map(|it| groups.iter().find_map(|files| only(files, &|file| file == it)));
+            let ending = format!("/{bare}");
+            whole.or_else(|| groups.iter().find_map(|files| only(files, &|file| file.ends_with(&ending))))
+        };
+        Ok(paths.iter().zip(exact).map(|(path, blob)| blob.map(|_| path.clone()).or_else(|| find(path))).collect())
+    }
+
+    /// The file that a reviewer means by this path, and its content.
+    pub fn find(&mut self, tree: &str, path: &str) -> Result<Option<(String, Vec<u8>)>> {
+        let found = Vec::from_iter(self.locate(None, tree, &[path.to_owned()])?.pop().flatten());
+        Ok(self.read_all(tree, &found)?.pop_first())
     }
 }
 

@@ -7,6 +7,8 @@ mod checkout;
 mod diff;
 mod fetch;
 mod globs;
+mod history;
+mod replay;
 mod showing;
 mod snapshot;
 #[cfg(test)]
@@ -18,10 +20,12 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
+pub use self::base::TRUNKS;
 pub use self::diff::DiffTerms;
 pub use self::globs::Globs;
 pub use self::snapshot::Contents;
@@ -32,6 +36,7 @@ use crate::model::text::span;
 
 /// Only a filter or a fetch that hangs takes this long.
 const DEADLINE: Duration = Duration::from_mins(10);
+const OLDEST_GIT: (u32, u32) = (2, 34);
 /// How git reports a full disk.
 const NO_ROOM: [&str; 3] = ["No space left on device", "Out of diskspace", "quota exceeded"];
 /// A larger file is hashed as a stream. It is never copied, loaded or shown.
@@ -102,10 +107,15 @@ impl Repo {
         self.git(["merge-base", "--is-ancestor", ancestor, commit]).run().is_ok()
     }
 
+    /// The ref that a name stands for, if it stands for one.
+    pub fn full_name(&self, name: &str) -> Option<String> {
+        let full = self.git(["rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", name]);
+        full.line().ok().filter(|full| full.starts_with("refs/"))
+    }
+
     /// The branch that a name stands for, here or on a remote, if it stands for one.
     pub fn branch_named(&self, name: &str) -> Option<String> {
-        let full = self.git(["rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", name]);
-        let full = full.line().ok()?;
+        let full = self.full_name(name)?;
         let remote = || Some(full.strip_prefix("refs/remotes/")?.split_once('/')?.1);
         full.strip_prefix("refs/heads/").or_else(remote).map(str::to_owned)
     }
@@ -149,23 +159,6 @@ impl Repo {
         remote.filter(|name| !name.is_empty()).unwrap_or_else(|| "origin".to_owned())
     }
 
-    /// Whether one of the remote's branches holds the commit, as of the last fetch or push.
-    pub fn is_on_remote(&self, commit: &str, remote: &str) -> bool {
-        let branches = format!("refs/remotes/{remote}/");
-        self.git(["for-each-ref", "--count=1", "--contains", commit, &branches]).run().is_ok_and(|it| !it.is_empty())
-    }
-
-    /// Whether the commit is on the branch of that name, on a remote as last fetched, or else here.
-    pub fn branch_holds(&self, branch: &str, commit: &str) -> bool {
-        let on_remotes =
-            self.remotes().into_iter().filter_map(|it| self.commit(&format!("refs/remotes/{it}/{branch}")).ok());
-        let mut tips: Vec<_> = on_remotes.collect();
-        if tips.is_empty() {
-            tips.extend(self.commit(&format!("refs/heads/{branch}")));
-        }
-        tips.iter().any(|tip| self.is_ancestor(commit, tip))
-    }
-
     fn resolve(&self, name: &str) -> Option<String> {
         self.git(["rev-parse", "--verify", "--quiet", "--end-of-options", name]).line().ok()
     }
@@ -190,6 +183,26 @@ impl Repo {
         command.args(["--no-replace-objects", "--literal-pathspecs"]).args(arguments);
         Git { command, input: Vec::new() }
     }
+}
+
+/// The major and minor version of git. One that cannot be read counts as new enough.
+fn version() -> (u32, u32) {
+    static VERSION: OnceLock<(u32, u32)> = OnceLock::new();
+    let read = || {
+        let output = blocking::run(Command::new("git").arg("version"), &[], DEADLINE).ok()?.stdout;
+        let mut numbers = str::from_utf8(&output).ok()?.split(' ').nth(2)?.split('.').map(|it| it.trim().parse().ok());
+        Some((numbers.next()??, numbers.next()??))
+    };
+    *VERSION.get_or_init(|| read().unwrap_or(OLDEST_GIT))
+}
+
+pub fn ensure_version() -> Result<()> {
+    let ((major, minor), (least_major, least_minor)) = (version(), OLDEST_GIT);
+    ensure!(
+        version() >= OLDEST_GIT,
+        "this is git {major}.{minor}, and loop needs {least_major}.{least_minor} or later; upgrade git"
+    );
+    Ok(())
 }
 
 /// One git command, ready to run.

@@ -62,6 +62,15 @@ impl Trees {
         self.snapshot_of(checkout, Path::new(""), contents)
     }
 
+    /// The tree that `git commit` would record.
+    pub fn staged_tree(&self) -> Result<String> {
+        let folder = tempfile::tempdir_in(self.scratch(""))?;
+        let index = folder.path().join("index");
+        copy_index(&self.repo.git_dir.join("index"), &index).context("cannot copy git's index")?;
+        let tree = self.git_in(&self.repo, ["write-tree", "--missing-ok"]).env("GIT_INDEX_FILE", &index).line();
+        tree.context("cannot read what is staged; resolve any conflict first")
+    }
+
     /// A snapshot of one file, whether git ignores it or not.
     pub fn snapshot_file(&self, path: &str) -> Result<Snapshot> {
         let id = self.git_in(&self.repo, ["hash-object", "-w", "--no-filters", "--", path]).line()?;

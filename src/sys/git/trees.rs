@@ -16,6 +16,8 @@ use crate::model::change::Snapshot;
 use crate::rules::diff::secret;
 use crate::sys::scratch::Scratch;
 
+/// How many loops' snapshots are read at once.
+const MOST_OPEN: usize = 64;
 pub(super) const SUBMODULE: &str = "160000";
 
 /// A workspace for snapshots. What it holds is gone with it, unless [`Trees::keep`] has copied that out.
@@ -30,7 +32,7 @@ pub struct Trees {
     scratch: Scratch,
     /// The object folders of the repository and of its submodules.
     sources: BTreeSet<PathBuf>,
-    kept: Option<PathBuf>,
+    kept: Vec<PathBuf>,
 }
 
 /// A mode and an object id.
@@ -56,6 +58,7 @@ pub(super) struct Difference {
 
 impl Trees {
     pub fn new(repo: &Repo) -> Result<Self> {
+        super::ensure_version()?;
         let scratch = Scratch::new()?;
         fs::create_dir_all(scratch.path().join("objects/info"))?;
         let (untracked, hashed, sources, kept) = Default::default();
@@ -72,9 +75,21 @@ impl Trees {
         self.hashed.contains(path)
     }
 
-    /// Reads the snapshots that were kept in this folder too, in place of any other folder's.
+    /// The untracked files of the snapshots so far.
+    pub fn untracked_paths(&self) -> BTreeSet<String> {
+        self.untracked.iter().map(|path| shown(path)).collect()
+    }
+
+    /// Reads the snapshots that were kept in this folder too.
     pub fn open_kept(&mut self, folder: PathBuf) -> Result<()> {
-        self.kept = Some(folder).filter(|folder| folder.is_dir());
+        if !folder.is_dir() || self.kept.contains(&folder) {
+            return Ok(());
+        }
+        // Git opens every folder for each command.
+        if self.kept.len() == MOST_OPEN {
+            self.kept.remove(1);
+        }
+        self.kept.push(folder);
         self.write_alternates()
     }
 
@@ -107,13 +122,6 @@ impl Trees {
     /// The paths that differ between two trees or commits, less the excluded ones.
     pub fn changed(&mut self, from: &str, to: &str, excluded: &Globs) -> Result<Vec<String>> {
         let differences = self.differences(from, to)?;
-        Ok(differences.iter().filter(|it| !excluded.covers(&it.path)).map(|it| shown(&it.path)).collect())
-    }
-
-    /// The paths by which a tree differs from a reviewed snapshot. It may lack a secret file, which nobody commits.
-    pub fn changed_since(&mut self, reviewed: &Snapshot, tree: &str, excluded: &Globs) -> Result<Vec<String>> {
-        let mut differences = self.differences(&reviewed.tree, tree)?;
-        differences.retain(|it| it.new.is_some() || !reviewed.secrets.contains(&shown(&it.path)));
         Ok(differences.iter().filter(|it| !excluded.covers(&it.path)).map(|it| shown(&it.path)).collect())
     }
 
@@ -250,7 +258,7 @@ impl Trees {
     }
 
     /// The tree with these paths as they are in `source`. For a path inside a submodule, that is all of the submodule.
-    pub fn restore(&mut self, tree: &str, source: &str, paths: &BTreeSet<&str>) -> Result<String> {
+    pub fn restore(&self, tree: &str, source: &str, paths: &BTreeSet<&str>) -> Result<String> {
         if paths.is_empty() {
             return Ok(tree.to_owned());
         }
@@ -259,8 +267,16 @@ impl Trees {
             paths.contains(name.as_str())
                 || paths.range(below.as_str()..).next().is_some_and(|it| it.starts_with(&below))
         };
+        self.restore_where(tree, source, holds_one)
+    }
+
+    /// The tree with each entry whose path is chosen as it is in `source`.
+    pub fn restore_where(&self, tree: &str, source: &str, is_chosen: impl Fn(&Path) -> bool) -> Result<String> {
         let mut differences = self.own_differences(Path::new(""), source, tree, &mut Vec::new())?;
-        differences.retain(|it| holds_one(&it.path));
+        differences.retain(|it| is_chosen(&it.path));
+        if differences.is_empty() {
+            return Ok(tree.to_owned());
+        }
         self.with_entries(tree, differences.iter().map(|it| (it.path.as_path(), it.old.as_ref())))
     }
 

@@ -54,7 +54,7 @@ fn accept_waives_all_and_passes_the_reviewed_tree_with_no_further_review() {
     sim.wait(60);
     sim.input(accept(&[]));
     assert!(sim.is_clean() && sim.status(1) == "waived" && sim.state.rounds().count() == 1);
-    assert!(sim.state.tree_verdicts().iter().all(|verdict| verdict.passed && verdict.at == sim.now));
+    assert_eq!(sim.entry().passes.len(), 1);
     assert!(!sim.state.stop_reason().unwrap().contains("passed"));
 }
 

@@ -15,14 +15,16 @@ mod waivers;
 
 use std::time::Duration;
 
+use super::branch::Inheritance;
 use super::outcome::{Outcome, Reason};
 use super::request::{Ask, Request};
 use super::setup::Setup;
+use super::snapshot::Comparison;
 use super::state::Phase;
 use super::steering::{Order, Refusal};
 use super::{Input, Loop, SeatEvent};
 use crate::model::Time;
-use crate::model::change::{Comparison, Snapshot};
+use crate::model::change::Snapshot;
 use crate::model::coverage::Coverage;
 use crate::model::event::NoticeKind;
 use crate::model::id::{FindingId, PaneId, SeatId};
@@ -30,10 +32,12 @@ use crate::model::policy::Policy;
 use crate::model::seat::{PaneRef, Place, Role, Seat};
 use crate::model::turn::{Activity, Background, Cursor, Ending, Failure, Stage, Tokens, Turn};
 use crate::model::waiver::Waiver;
+use crate::model::work::{Covered, Work};
 use crate::render::prompt;
 use crate::render::report::record;
 use crate::rules::protocol::Protocol;
 use crate::rules::protocol::review::ReviewLoop;
+use crate::rules::standing::entry::Entry;
 
 pub const WORKER: SeatId = SeatId::WORKER;
 pub const R1: SeatId = SeatId(1);
@@ -113,7 +117,13 @@ impl Sim {
     pub fn snapshot(&mut self) {
         let snapshot = Snapshot { tree: self.content.to_string(), ..Snapshot::default() };
         let changed = if self.state.snapshot() == Some(&snapshot) { vec![] } else { vec!["a.rs".into()] };
+        let tree = snapshot.tree.clone();
+        let is_unchanged = |finding: &&_| self.state.work_of(finding).is_some_and(|work| work.tree == tree);
+        let unchanged = self.state.ledger.iter().filter(is_unchanged).map(|it| self.state.origin_of(it)).collect();
         self.try_input(Input::Snapshot(Box::new(Comparison {
+            work: self.state.reviews_code().then(|| Work { at: self.now, tree: tree.clone(), ..Work::default() }),
+            covered: Some(Covered { shown: tree.clone(), accepted: tree, ..Covered::default() }),
+            inheritance: Inheritance { unchanged, ..Inheritance::default() },
             snapshot,
             changed,
             waivers: self.waivers.clone(),
@@ -224,6 +234,10 @@ impl Sim {
 
     pub fn status(&self, id: u32) -> &'static str {
         self.state.ledger.get(FindingId(id)).unwrap().status().name()
+    }
+
+    pub fn entry(&self) -> Entry {
+        Entry::of(&self.state)
     }
 
     pub fn record(&self) -> serde_json::Value {

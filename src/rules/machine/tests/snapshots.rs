@@ -11,8 +11,8 @@ fn answer_only(sim: &mut Sim, seat: SeatId, text: &str) {
     sim.try_input(Input::Seat(sim.request(seat).id, turn)).unwrap();
 }
 
-fn verdicts(sim: &Sim) -> Vec<(String, bool)> {
-    sim.state.tree_verdicts().into_iter().map(|it| (it.snapshot.tree, it.passed)).collect()
+fn passed_trees(sim: &Sim) -> Vec<String> {
+    sim.entry().passes.into_iter().map(|pass| pass.tree).collect()
 }
 
 #[test]
@@ -42,19 +42,19 @@ fn work_that_vanishes_during_a_review_escalates_whatever_the_verdict() {
             ..Default::default()
         })));
         assert!(*sim.reason() == Reason::WorkVanished(gone) && sim.state.requests.is_empty());
-        assert!(verdicts(&sim).iter().all(|(_, passed)| !passed));
+        assert!(passed_trees(&sim).is_empty());
     }
 }
 
 #[test]
-fn each_reviewed_tree_gets_its_own_verdict_and_a_void_pass_gives_none() {
+fn only_the_tree_that_passed_has_a_pass_and_a_void_one_has_none() {
     let mut sim = Sim::fixing(Policy::default());
     sim.worker_fixes();
     sim.content += 1;
     sim.answer(R1, PASS);
-    assert_eq!(verdicts(&sim), [("0".to_owned(), false)]);
+    assert!(passed_trees(&sim).is_empty());
     sim.answer(R1, PASS);
-    assert_eq!(verdicts(&sim), [("0".to_owned(), false), ("2".to_owned(), true)]);
+    assert_eq!(passed_trees(&sim), ["2"]);
 }
 
 #[test]

@@ -1,0 +1,77 @@
+//! What refs and reflogs say of where work comes from and where it has gone.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use chrono::DateTime;
+
+use super::{Repo, lines};
+use crate::model::Time;
+use crate::rules::standing::Lineage;
+
+/// A branch with more commits than this is known by its latest.
+const MOST_COMMITS: &str = "--max-count=5000";
+
+impl Repo {
+    /// A branch's names, its age, and the commits from `fork` to `head`.
+    pub fn lineage(&self, branch: Option<&str>, head: Option<&str>, fork: Option<&str>) -> Lineage {
+        let mut lineage = Lineage::default();
+        if let Some(branch) = branch {
+            let log = self.reflog(branch);
+            let renamed =
+                log.iter().filter_map(|(_, note)| note.strip_prefix("Branch: renamed refs/heads/")?.split_once(" to "));
+            lineage.names = renamed.map(|(old, _)| old.to_owned()).chain([branch.to_owned()]).collect();
+            lineage.created_at = log.last().filter(|(_, note)| note.starts_with("branch: Created")).map(|(at, _)| *at);
+        }
+        if let Some((head, fork)) = head.zip(fork) {
+            let listed =
+                self.git(["rev-list", MOST_COMMITS, head, &format!("^{fork}"), "--"]).line().unwrap_or_default();
+            lineage.commits = listed.lines().map(str::to_owned).collect();
+        }
+        lineage
+    }
+
+    /// The time and the note of each move of the branch, latest first.
+    pub(super) fn reflog(&self, branch: &str) -> Vec<(Time, String)> {
+        let log = ["log", "--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%gd %gs"];
+        let listed = self.git(log.into_iter().chain([format!("refs/heads/{branch}").as_str(), "--"])).line();
+        let entry = |line: &str| {
+            let (seconds, note) = line.split_once("@{")?.1.split_once("} ")?;
+            Some((DateTime::from_timestamp(seconds.parse().ok()?, 0)?, note.to_owned()))
+        };
+        listed.unwrap_or_default().lines().filter_map(entry).collect()
+    }
+
+    /// Each local branch with its commit.
+    pub fn branches(&self) -> Vec<(String, String)> {
+        let listed = self.git(["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads/"]).line();
+        let branch = |line: &str| line.split_once(' ').map(|(name, commit)| (name.to_owned(), commit.to_owned()));
+        listed.unwrap_or_default().lines().filter_map(branch).collect()
+    }
+
+    /// The latest commit that `tip` and all of these have. `None` if there is none, or if one of them is no commit.
+    pub fn common_ancestor<'a>(&self, tip: &'a str, others: impl Iterator<Item = &'a str>) -> Option<String> {
+        self.git(["merge-base", "--octopus", tip].into_iter().chain(others)).line().ok()
+    }
+
+    /// What each name peels to, such as `ID^{commit}`, if it is here.
+    pub fn resolve_all(&self, names: &[String]) -> Result<Vec<Option<String>>> {
+        let listed = self.git(["cat-file", "--batch-check=%(objectname)"]).input(lines(names.iter())).line()?;
+        Ok(listed.lines().map(|line| (!line.contains(' ')).then(|| line.to_owned())).collect())
+    }
+
+    /// The commits of these tips that neither the remote's branches, as last fetched, nor the `known` commits have.
+    pub fn new_to_remote(&self, tips: &[String], remote: Option<&str>, known: &[String]) -> Result<BTreeSet<String>> {
+        let branches = remote.map(|remote| format!("--remotes={remote}"));
+        let list = ["rev-list", "--stdin", "--not"].into_iter().chain(branches.as_deref());
+        let asked = lines(tips.iter().map(ToString::to_string).chain(known.iter().map(|commit| format!("^{commit}"))));
+        Ok(self.git(list).input(asked).line()?.lines().map(str::to_owned).collect())
+    }
+
+    /// The latest commit of `tip` that the remote has on another branch than this one.
+    pub fn last_on_remote(&self, tip: &str, remote: &str, branch: &str) -> Option<String> {
+        let (own, others) = (format!("--exclude={remote}/{branch}"), format!("--remotes={remote}"));
+        let listed = self.git(["rev-list", "--boundary", "--topo-order", tip, "--not", &own, &others]).line().ok()?;
+        listed.lines().find_map(|line| line.strip_prefix('-')).map(str::to_owned)
+    }
+}
