@@ -151,7 +151,7 @@ impl Review {
 pub enum Unreadable {
     #[error("it states no verdict")]
     NoVerdict,
-    #[error("its verdict is hedged, conditional or cut short")]
+    #[error("its verdict is cut short or runs on into other words")]
     Unclear,
     #[error("it states verdicts that contradict each other")]
     Contradictory,

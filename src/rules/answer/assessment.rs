@@ -16,8 +16,6 @@ pattern!(LEAD_IN = r"^(?:[-+: \[(]|[0-9]+[.)] |(?:status|rating|assessment|verdi
 pattern!(RATED_LACKING = r"^(?:", LACKING, r")(?:$|[.,;:\])]| [-(]| (?:for|on|because|and|since|as|an?)\b)");
 pattern!(RATING = r"^(?:", ENOUGH, r"|", LACKING, r")(?:$|[.,;:]| [-(])");
 pattern!(GAP_LABEL = r"(?i)^[*`]*\[(evidence|validation)\]");
-pattern!(ABOUT_EVIDENCE = r"(?i)\b(?:evidence|screenshots?|recordings?|steps to reproduce)\b");
-pattern!(ABOUT_VALIDATION = r"(?i)(?:\b|_|\bun|\bpy)(?:tests?|tested|testing|validation|coverage|benchmarks?)(?:\b|_)");
 
 /// Only a line that opens with a rating counts. Any other words are passed on, or asked about.
 pub fn assess(text: &str) -> Option<Assessment> {
@@ -36,14 +34,5 @@ pub fn subject_of(finding: &str) -> Subject {
         Some(label) if label[1].eq_ignore_ascii_case("evidence") => Subject::Evidence,
         Some(_) => Subject::Validation,
         None => Subject::Work,
-    }
-}
-
-/// Whether a finding speaks of the evidence or validation, and so explains a weak rating of it.
-pub fn mentions(finding: &str, subject: Subject) -> bool {
-    match subject {
-        Subject::Evidence => ABOUT_EVIDENCE.is_match(finding),
-        Subject::Validation => ABOUT_VALIDATION.is_match(finding),
-        Subject::Work => true,
     }
 }

@@ -1,14 +1,13 @@
-//! Collects the verdicts, findings and ratings of an answer, whatever its format, and makes a review of them.
+//! Collects the verdicts, entries and ratings of an answer, whatever its format, and makes a review of them.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use super::assessment::assess;
-use super::entry::{Certainty, Context, Layout, ReviewEntry};
+use super::form;
 use super::statement::{LabelStrength, StatedVerdict};
-use super::text::cited_id;
-use super::topic::RatingSubject;
-use super::wording;
+use super::tag::{Position, Tag, is_tally};
+use super::text::{after_label, plain, split_label};
+use super::topic::{RatingSubject, Topic};
 use crate::model::review::{Assessment, Remark, Review, Severity, Unreadable, Verdict};
 
 /// Where a part of the answer stands: in Markdown its bytes, and in JSON its place among the values.
@@ -25,28 +24,65 @@ impl From<Range<usize>> for Extent {
     }
 }
 
-struct Candidate {
-    remark: Remark,
-    extent: Extent,
-    weight: Certainty,
-    is_listed: bool,
-    /// It stands in a table or outside the findings, so it may only sum up a finding given in full elsewhere.
-    may_repeat: bool,
+/// A list item, paragraph, heading, row, record or JSON element, which may be a finding.
+pub struct Entry {
+    pub text: String,
+    pub tag: Option<Tag>,
+    pub location: Option<String>,
+    /// It is not a paragraph or a heading.
+    pub is_listed: bool,
+}
+
+/// What makes an entry a finding, from the weakest sign to the strongest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sign {
+    /// It only stands in a list.
+    Item,
+    /// It names a place outside the findings, or is a paragraph among them.
+    Weak,
+    /// It has a severity, or stands among the findings as an item or with a place.
+    Strong,
+}
+
+impl Entry {
+    pub fn sign(&self, topic: Topic) -> Option<Sign> {
+        let is_blank = !self.text.contains(char::is_alphanumeric);
+        match topic {
+            _ if self.says_none() || (self.location.is_none() && (is_blank || is_tally(&plain(&self.text)))) => None,
+            _ if self.tag.is_some_and(Tag::marks) => Some(Sign::Strong),
+            Topic::Rating(_) => None,
+            Topic::Findings(_) if self.is_listed || self.location.is_some() => Some(Sign::Strong),
+            Topic::Findings(_) => Some(Sign::Weak),
+            _ if self.location.is_some() => Some(Sign::Weak),
+            _ => self.is_listed.then_some(Sign::Item),
+        }
+    }
+
+    pub fn severity(&self, topic: Topic) -> Severity {
+        let own = self.tag.filter(|tag| tag.marks() || topic.severity().is_none());
+        own.map(|tag| tag.severity).or(topic.severity()).unwrap_or(Severity::P2)
+    }
+
+    /// Whether it opens with the form's `None.`, perhaps behind a title such as `Nits:`, and lacks a severity or a place.
+    pub fn says_none(&self) -> bool {
+        let has_title = split_label(&plain(&self.text)).is_some_and(|(label, _)| Topic::of_title(label).is_some());
+        let value = if has_title { after_label(&self.text) } else { &self.text };
+        (self.tag.is_none() || self.location.is_none()) && form::opens_with_none(value)
+    }
 }
 
 /// What has been read of one answer so far.
 #[derive(Default)]
 pub struct Collector {
     statements: Vec<(LabelStrength, StatedVerdict)>,
-    candidates: Vec<Candidate>,
+    entries: Vec<(Entry, Topic, Extent)>,
     evidence: Option<(Assessment, Extent)>,
     validation: Option<(Assessment, Extent)>,
-    template_echoed: bool,
 }
 
 impl Collector {
-    pub fn state(&mut self, force: LabelStrength, statement: StatedVerdict) {
-        self.statements.push((force, statement));
+    pub fn state(&mut self, strength: LabelStrength, statement: StatedVerdict) {
+        self.statements.push((strength, statement));
     }
 
     pub fn has_verdict(&self) -> bool {
@@ -57,8 +93,9 @@ impl Collector {
         let Some(opinion) = assess(text) else { return };
         // Of two opinions on one subject, the harsher must not be lost.
         let record = |slot: &mut Option<(Assessment, Extent)>| {
-            slot.take_if(|(known, _)| !known.lacking);
-            slot.get_or_insert_with(|| (opinion.clone(), extent.clone()));
+            if slot.as_ref().is_none_or(|(known, _)| !known.lacking) {
+                *slot = Some((opinion.clone(), extent.clone()));
+            }
         };
         if subject != RatingSubject::Validation {
             record(&mut self.evidence);
@@ -68,37 +105,44 @@ impl Collector {
         }
     }
 
-    /// Records an entry, and returns the context of the next.
-    pub fn enter(&mut self, entry: ReviewEntry, extent: Extent, weight: Certainty, context: Context) -> Context {
-        self.template_echoed |= wording::echoes_template(&entry.plain);
-        let next = context.after(&entry, weight);
-        // `Please fix the issues above` gives the worker nothing to act on.
-        let is_vague = entry.layout == Layout::Prose && entry.location.is_none() && !context.topic.lists_findings();
-        if matches!(weight, Certainty::Finding | Certainty::Likely) || (weight == Certainty::Possible && !is_vague) {
-            self.candidates.push(Candidate {
-                extent,
-                weight,
-                is_listed: entry.layout != Layout::Prose,
-                may_repeat: entry.layout == Layout::Row || !context.topic.lists_findings(),
-                remark: Remark { severity: entry.severity(context.topic), location: entry.location, text: entry.text },
-            });
-        }
-        next
+    pub fn enter(&mut self, entry: Entry, topic: Topic, extent: Extent) {
+        self.entries.push((entry, topic, extent));
     }
 
+    /// If changes are requested, an entry needs the `least` sign to be a finding. Otherwise it needs a strong one: the
+    /// rest stays among the other words, which rule out a pass and have the reviewer asked.
+    ///
     /// `other_words` gives what the answer says outside the form and the given ranges.
-    pub fn close(self, other_words: impl Fn(&[Range<usize>], Verdict) -> String) -> Result<Review, Unreadable> {
+    pub fn close(
+        self,
+        least: Sign,
+        other_words: impl Fn(&[Range<usize>], Verdict) -> String,
+    ) -> Result<Review, Unreadable> {
         let stated = self.stated()?;
-        if self.template_echoed {
-            return Err(Unreadable::Unclear);
+        let least = if stated == Verdict::Issues { least } else { Sign::Strong };
+        let (mut findings, mut whole, mut certain) = (Vec::new(), Vec::new(), Vec::new());
+        for (entry, topic, extent) in self.entries {
+            if form::is_placeholder(&entry.text) {
+                return Err(Unreadable::Unclear);
+            } else if entry.sign(topic) < Some(least) {
+                continue;
+            }
+            // A finding that does not block may leave a pass standing, so its severity must be the reviewer's choice.
+            let is_graded = entry.tag.is_some_and(Tag::marks) || topic.severity().is_some();
+            let leads = entry.tag.is_some_and(|tag| tag.position == Position::Leading);
+            if leads || (entry.is_listed && (is_graded || stated == Verdict::Issues)) {
+                certain.push(extent.certain);
+            }
+            whole.push(extent.whole);
+            findings.push(Remark { severity: entry.severity(topic), location: entry.location, text: entry.text });
         }
-        let findings = without_repeats(chosen(self.candidates, stated));
-        let weak = self.evidence.iter().chain(&self.validation).filter(|(assessment, _)| assessment.lacking);
-        let taken = findings.iter().map(|finding| &finding.extent).chain(weak.map(|(_, extent)| extent));
-        let (whole, certain): (Vec<_>, Vec<_>) = taken.map(|it| (it.whole.clone(), it.certain.clone())).unzip();
+        for (_, extent) in self.evidence.iter().chain(&self.validation).filter(|(rating, _)| rating.lacking) {
+            whole.push(extent.whole.clone());
+            certain.push(extent.certain.clone());
+        }
         Ok(Review {
             stated,
-            findings: findings.into_iter().map(|finding| finding.remark).collect(),
+            findings,
             evidence: self.evidence.map(|(assessment, _)| assessment),
             validation: self.validation.map(|(assessment, _)| assessment),
             other_words: other_words(&whole, stated),
@@ -107,12 +151,10 @@ impl Collector {
     }
 
     fn stated(&self) -> Result<Verdict, Unreadable> {
-        let has_firm = self.statements.iter().any(|(force, _)| *force == LabelStrength::Firm);
-        let firm_pass =
-            self.statements.iter().any(|(force, statement)| *force == LabelStrength::Firm && statement.passes());
+        let firm = || self.statements.iter().filter(|(strength, _)| *strength == LabelStrength::Firm);
         // A loose statement yields to a firm one, but may still contradict a pass.
-        let binding =
-            self.statements.iter().filter(|(force, _)| *force == LabelStrength::Firm || !has_firm || firm_pass);
+        let loose_counts = firm().next().is_none() || firm().any(|(_, statement)| statement.passes());
+        let binding = self.statements.iter().filter(|(strength, _)| *strength == LabelStrength::Firm || loose_counts);
         let verdicts: Option<Vec<Verdict>> = binding.map(|(_, statement)| statement.verdict()).collect();
         match verdicts.ok_or(Unreadable::Unclear)?.as_slice() {
             [] => Err(Unreadable::NoVerdict),
@@ -120,32 +162,4 @@ impl Collector {
             _ => Err(Unreadable::Contradictory),
         }
     }
-}
-
-/// The less clearly findings are marked, the more the verdict has to vouch for them.
-fn chosen(mut candidates: Vec<Candidate>, stated: Verdict) -> Vec<Candidate> {
-    let is_clear = |candidate: &Candidate| match candidate.weight {
-        Certainty::Likely => stated != Verdict::Pass,
-        weight => weight == Certainty::Finding,
-    };
-    if stated != Verdict::Issues || candidates.iter().any(is_clear) {
-        candidates.retain(is_clear);
-    } else if candidates.iter().any(|candidate| candidate.is_listed) {
-        candidates.retain(|candidate| candidate.is_listed);
-    }
-    candidates
-}
-
-fn without_repeats(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-    let in_full = || candidates.iter().filter(|candidate| !candidate.may_repeat).map(|candidate| &candidate.remark);
-    let blocking = in_full().filter(|remark| remark.severity != Severity::StyleOnly);
-    let ids: HashSet<u32> = blocking.filter_map(|remark| cited_id(&remark.text)).collect();
-    let place = |remark: &Remark| Some((remark.severity.name(), remark.location.clone()?));
-    let places: HashSet<_> = in_full().filter_map(place).collect();
-    let repeats = |remark: &Remark| {
-        cited_id(&remark.text).is_some_and(|id| ids.contains(&id))
-            || place(remark).is_some_and(|at| places.contains(&at))
-    };
-    candidates.retain(|candidate| !(candidate.may_repeat && repeats(&candidate.remark)));
-    candidates
 }

@@ -61,6 +61,16 @@ pub fn is_none(text: &str) -> bool {
     is(text, |words| NONE.is_match(words))
 }
 
+/// Whether the first sentence is the form's `None.`
+pub fn opens_with_none(text: &str) -> bool {
+    text.split(['.', ';', '—', '。']).next().is_some_and(is_none)
+}
+
+/// Whether the text repeats the form's sample finding.
+pub fn is_placeholder(text: &str) -> bool {
+    text.replace(' ', "").to_lowercase().contains("p0|p1|p2|p3|nit|style-only]")
+}
+
 pub fn is_good_rating(text: &str) -> bool {
     is(text, |words| GOOD_RATING.is_match(words))
 }
@@ -93,7 +103,9 @@ fn split_title(words: &str) -> (Option<Slot>, &str) {
 pub fn other_words(source: &str, taken: &[Range<usize>], stated: Verdict) -> String {
     let mut is_taken = vec![false; source.len()];
     for range in taken {
-        is_taken.get_mut(range.clone()).into_iter().for_each(|bytes| bytes.fill(true));
+        if let Some(bytes) = is_taken.get_mut(range.clone()) {
+            bytes.fill(true);
+        }
     }
     let mut scan = Scan { stated, title: None, runs: Vec::new(), in_run: false };
     let mut start = 0;

@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::collector::{Collector, Extent};
-use super::entry::{Context, Layout, ReviewEntry};
+use super::collector::{Collector, Entry, Extent, Sign};
 use super::form;
 use super::location::{first_place, named_place, with_line};
 use super::statement::{self, LabelStrength, StatedVerdict};
@@ -29,12 +28,12 @@ fn parse(text: &str) -> Option<Value> {
 /// `None` if the answer is not JSON.
 pub fn read(text: &str) -> Option<Result<Review, Unreadable>> {
     let (value, mut collector) = (parse(text)?, Collector::default());
-    let mut visitor = Visitor { force: LabelStrength::Firm, collector: &mut collector, values: Vec::new() };
-    visitor.visit("", &value, Topic::Untitled, 0);
+    let mut visitor = Visitor { strength: LabelStrength::Firm, collector: &mut collector, values: Vec::new() };
+    visitor.visit("", &value, Topic::Other, 0);
     let values = visitor.values;
     // Of two equal keys the parser keeps the last, and the first may have held the complaint.
     let has_lost_a_key = STRING.find_iter(text).count() != STRING.find_iter(&value.to_string()).count();
-    Some(collector.close(|taken, _| {
+    Some(collector.close(Sign::Weak, |taken, _| {
         let taken: HashSet<usize> = taken.iter().cloned().flatten().collect();
         let others = values.iter().enumerate().filter(|(at, _)| !taken.contains(at)).map(|(_, words)| words.as_str());
         if has_lost_a_key { text.to_owned() } else { others.collect::<Vec<_>>().join("\n") }
@@ -44,13 +43,13 @@ pub fn read(text: &str) -> Option<Result<Review, Unreadable>> {
 /// Collects from a code block, if it holds a review. The block also stays among the answer's other words.
 pub fn read_embedded(text: &str, collector: &mut Collector) {
     if let Some(value) = parse(text).filter(|_| REVIEW_KEY.is_match(text)) {
-        Visitor { force: LabelStrength::Loose, collector, values: Vec::new() }.visit("", &value, Topic::Untitled, 0);
+        Visitor { strength: LabelStrength::Loose, collector, values: Vec::new() }.visit("", &value, Topic::Other, 0);
     }
 }
 
 struct Visitor<'a> {
     /// Loose in a code block, which may be an example.
-    force: LabelStrength,
+    strength: LabelStrength,
     collector: &'a mut Collector,
     /// Each value that says more than the form does, as `key: value`.
     values: Vec<String>,
@@ -64,7 +63,10 @@ impl Visitor<'_> {
             Value::Object(object) if depth > 0 && is_finding(object, topic) => {
                 self.enter(key, value, finding(object), topic);
             }
-            Value::Object(object) => object.iter().for_each(|(key, value)| self.member(key, value, topic, depth)),
+            Value::Object(object) => {
+                let parent = name_of(key);
+                object.iter().for_each(|(key, value)| self.member(&parent, key, value, topic, depth));
+            }
             Value::String(text) if text.trim().is_empty() || (topic.lists_findings() && form::is_none(text)) => {}
             Value::String(text) => self.enter(key, value, sentence(text), topic),
             Value::Number(_) if name_of(key).contains("confidence") => {}
@@ -73,14 +75,14 @@ impl Visitor<'_> {
         }
     }
 
-    fn member(&mut self, key: &str, value: &Value, outer: Topic, depth: usize) {
+    fn member(&mut self, parent: &str, key: &str, value: &Value, outer: Topic, depth: usize) {
         let name = name_of(key);
         if let Value::String(word) = value
-            && let Some((force, statement, is_bare)) = verdict(&name, word, depth == 0)
-            && (depth == 0 || (depth == 1 && outer == Topic::Untitled && force == LabelStrength::Firm))
+            && let Some((strength, statement, is_bare)) = verdict(&name, word, depth == 0)
+            && (depth == 0 || (depth == 1 && matches!(parent, "" | "review") && strength == LabelStrength::Firm))
         {
             self.collector
-                .state(if self.force == LabelStrength::Firm { force } else { LabelStrength::Loose }, statement);
+                .state(if self.strength == LabelStrength::Firm { strength } else { LabelStrength::Loose }, statement);
             if !is_bare {
                 self.keep(key, value);
             }
@@ -93,15 +95,13 @@ impl Visitor<'_> {
             return self.enter(key, value, finding(&identified), outer);
         }
         match Topic::of_title(&name) {
-            Some(Topic::Assessment(subject)) => {
+            Some(Topic::Rating(subject)) => {
                 let words = words_of(value);
                 let is_form = words.is_empty() || form::is_good_rating(&words);
                 let extent = if is_form { Extent::default() } else { self.keep(key, value) };
                 self.collector.assess(subject, &words, &extent);
             }
             Some(topic) => self.visit(key, value, topic, depth + 1),
-            None if name == "review" => self.visit(key, value, outer, depth + 1),
-            None if outer == Topic::Untitled => self.visit(key, value, Topic::Notes, depth + 1),
             None => self.visit(key, value, outer, depth + 1),
         }
     }
@@ -109,17 +109,16 @@ impl Visitor<'_> {
     fn keep(&mut self, key: &str, value: &Value) -> Extent {
         let words = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         self.values.push(format!("{key}: {words}"));
-        if self.force == LabelStrength::Firm {
+        if self.strength == LabelStrength::Firm {
             (self.values.len() - 1..self.values.len()).into()
         } else {
             Extent::default()
         }
     }
 
-    fn enter(&mut self, key: &str, value: &Value, entry: ReviewEntry, topic: Topic) {
-        let (context, extent) = (Context::new(topic), self.keep(key, value));
-        let weight = entry.weight(context);
-        self.collector.enter(entry, extent, weight, context);
+    fn enter(&mut self, key: &str, value: &Value, entry: Entry, topic: Topic) {
+        let extent = self.keep(key, value);
+        self.collector.enter(entry, topic, extent);
     }
 }
 
@@ -134,9 +133,9 @@ fn verdict(name: &str, value: &str, is_prominent: bool) -> Option<(LabelStrength
             Some((LabelStrength::Firm, StatedVerdict::Plain(Verdict::Issues), true))
         }
         (_, words) => {
-            let (force, _) = statement::labelled(name, is_prominent).filter(|(_, rest)| rest.is_empty())?;
-            let statement = statement::read(words, force)?;
-            Some((force, statement, statement.verdict().is_some_and(|stated| form::is_verdict_word(value, stated))))
+            let (strength, _) = statement::labelled(name, is_prominent).filter(|(_, rest)| rest.is_empty())?;
+            let statement = statement::read(words, strength)?;
+            Some((strength, statement, statement.verdict().is_some_and(|stated| form::is_verdict_word(value, stated))))
         }
     }
 }
@@ -157,28 +156,22 @@ fn is_finding(object: &JsonObject, topic: Topic) -> bool {
         cited_id(key).is_some()
             || (!value.is_string() && Topic::of_title(&name_of(key)).is_some_and(Topic::lists_findings))
     };
-    let is_listed = topic.lists_findings() || topic.looks_back();
-    field(object, Field::Severity).is_some() || (is_listed && !object.iter().any(is_group))
+    let has_line = place_of(object).is_some_and(|place| first_place(&place).is_some());
+    field(object, Field::Severity).is_some() || ((topic.lists_findings() || has_line) && !object.iter().any(is_group))
 }
 
-fn sentence(text: &str) -> ReviewEntry {
-    ReviewEntry {
-        layout: Layout::Listed,
-        text: text.to_owned(),
-        plain: plain(text),
-        tag: tag_of(text),
-        location: first_place(text),
-    }
+fn sentence(text: &str) -> Entry {
+    Entry { text: text.to_owned(), tag: tag_of(text), location: first_place(text), is_listed: true }
 }
 
-fn finding(object: &JsonObject) -> ReviewEntry {
-    let severity = field(object, Field::Severity).map(|value| match value.as_u64() {
+fn finding(object: &JsonObject) -> Entry {
+    let severity = field(object, Field::Severity).and_then(|value| match value.as_u64() {
         Some(number) => Severity::ALL.into_iter().find(|severity| severity.name() == format!("P{number}")),
         None => field_severity(&plain(&words_of(value))),
     });
     let location = place_of(object);
     let is_carried = |key: &str| match Field::named(&name_of(key)) {
-        Some(Field::Severity) => severity.flatten().is_some(),
+        Some(Field::Severity) => severity.is_some(),
         Some(Field::Location | Field::Line) => location.is_some(),
         _ => false,
     };
@@ -188,12 +181,8 @@ fn finding(object: &JsonObject) -> ReviewEntry {
         [(_, value)] => words_of(value),
         _ => said.iter().map(|(key, value)| format!("{key}: {}", words_of(value))).collect::<Vec<_>>().join("\n"),
     };
-    let words = plain(&text.replace('\n', ". "));
-    let tag = match severity {
-        Some(severity) => Some(Tag::leading(severity, &words)),
-        None => field(object, Field::Claim).and_then(|claim| tag_of(&words_of(claim))),
-    };
-    ReviewEntry { layout: Layout::Listed, location: location.or_else(|| first_place(&text)), text, plain: words, tag }
+    let tag = severity.map(Tag::leading).or_else(|| tag_of(&words_of(field(object, Field::Claim)?)));
+    Entry { location: location.or_else(|| first_place(&text)), text, tag, is_listed: true }
 }
 
 fn place_of(object: &JsonObject) -> Option<String> {

@@ -3,17 +3,22 @@
 use super::text::pattern;
 
 const LINES: &str = r"(?::L?|#L)[0-9]+(?:[-–:]L?[0-9]+)*";
+/// A path outside any markup. Brackets are part of it only as a name of their own, as in `app/(shop)/[id].tsx`.
+const BARE_PATH: &str = concat!(
+    r"(?:\b[A-Za-z]:[\\/]|https?:|(?:\([\w.-]+\)|\[+[\w.-]+\]+)[/.])?",
+    r"(?:/(?:\([\w.-]+\)|\[+[\w.-]+\]+)+|[\p{L}\p{M}\p{N}_./\\@+~$-])+"
+);
 
 pattern!(
-    /// In order: a link, code, brackets, a bare word. The first three may hold spaces.
-    CANDIDATE = r"\[([^\[\]\n]*)\]\(<?((?:[^()<>\n]|\([^()\n]*\))+)>?\)|`([^`\n]+)`",
-    r"|\[((?:[^\[\]`\n]|\[[^\[\]\n]*\])+)\]|((?:\b[A-Za-z]:[\\/]|https?:)?[\p{L}\p{N}_./\\@+~$-]+",
+    /// In order: a bare path, a link, code, brackets. The last three may hold spaces.
+    CANDIDATE = r"(",
+    BARE_PATH,
     LINES,
-    r")"
+    r")|\[([^\[\]\n]*)\]\(<?((?:[^()<>\n]|\([^()\n]*\))+)>?\)|`([^`\n]+)`|\[((?:[^\[\]`\n]|\[[^\[\]\n]*\])+)\]"
 );
 pattern!(WITH_LINES = r"^(.+?)", LINES, r"(?:, ?[0-9]+(?:[-–][0-9]+)?)*$");
 pattern!(WORD_WITH_LINE = r"^[A-Za-z][A-Za-z0-9_-]*:[0-9]+(?:-[0-9]+)?$");
-pattern!(BARE = r"(?:\b[A-Za-z]:[\\/]|https?:)?[\p{L}\p{N}_./\\@+~$-]+", LINES);
+pattern!(BARE = BARE_PATH, LINES);
 pattern!(
     FILE = r"\.[A-Za-z][A-Za-z0-9_+-]*$|[/\\][^/\\ ]*[A-Za-z][^/\\ ]*$|^(?:[A-Z][a-z]+|make|just)file$|^[A-Z]{5,}$"
 );
@@ -30,7 +35,7 @@ pattern!(LEADING_PATH = r"^[^\p{L}`\[./]*(?:`([^`]+)`|\[([^\]]+)\]|([^\s`*:,]+))
 pub fn first_place(text: &str) -> Option<String> {
     let written = CANDIDATE.captures_iter(text).find_map(|found| {
         let part = |group| found.get(group).map(|part| part.as_str().trim().trim_matches('`'));
-        let mut parts = [2, 1, 3, 4, 5].into_iter().filter_map(part);
+        let mut parts = [1, 3, 2, 4, 5].into_iter().filter_map(part);
         parts.find_map(|part| if is_place(part) { Some(part) } else { bare_place(part) })
     });
     written.map(str::to_owned).or_else(|| spelled_out(text))
@@ -38,6 +43,12 @@ pub fn first_place(text: &str) -> Option<String> {
 
 fn bare_place(text: &str) -> Option<&str> {
     BARE.find_iter(text).map(|found| found.as_str()).find(|found| is_place(found))
+}
+
+/// The text with each bare `path:line` replaced.
+pub fn without_places(text: &str, replacement: &str) -> String {
+    let replace = |found: &regex::Captures| if is_place(&found[0]) { replacement } else { &found[0] }.to_owned();
+    BARE.replace_all(text, replace).into_owned()
 }
 
 /// `a.py, line 3`

@@ -1,16 +1,14 @@
 //! Reads what agents write: a reviewer's verdict and findings, and a worker's reply.
 //!
 //! An answer is cut into lines by their Markdown role (`outline`). `markdown` or `json` walks it, and hands each
-//! `statement` of a verdict and each `entry` to the `collector`. That reading is lenient, and the other modules each
-//! know one piece of its vocabulary. `form` is strict: it finds all that the answer says besides, which rules out a pass.
+//! `statement` of a verdict and each entry to the `collector`, which tells a finding by its structure and never by its
+//! meaning. `form` then finds all that the answer says besides, which rules out a pass.
 //!
 //! Words are compared in a folded form (`text::plain`), but what is returned is always the author's own text.
 
 pub mod arbitration;
 mod assessment;
 mod collector;
-mod earlier;
-mod entry;
 mod form;
 mod json;
 mod location;
@@ -25,23 +23,24 @@ mod tag;
 mod tests;
 mod text;
 mod topic;
-mod wording;
 
-pub use assessment::{mentions, subject_of};
+pub use assessment::subject_of;
 pub use form::{is_bare_rating, reports_nothing};
 pub use location::named_place;
 pub use reply::read_reply;
 
+use self::collector::Sign;
+use self::outline::Outline;
 use crate::model::review::{Review, Severity, Unreadable};
 
 /// Reads a reviewer's answer, in Markdown or JSON.
 pub fn read_review(answer: &str) -> Result<Review, Unreadable> {
-    json::read(outline::unwrapped(answer)).unwrap_or_else(|| markdown::read(&outline::Outline::of(answer)))
+    json::read(outline::unwrapped(answer)).unwrap_or_else(|| markdown::read(&Outline::of(answer), Sign::Weak))
 }
 
 /// Reads an answer that states no verdict as a list of what should change.
 pub fn read_list(answer: &str) -> Result<Review, Unreadable> {
-    let review = read_review(&format!("Verdict: ISSUES\n\n{answer}"))?;
+    let review = markdown::read(&Outline::of(&format!("Verdict: ISSUES\n\n{answer}")), Sign::Item)?;
     if review.findings.is_empty() { Err(Unreadable::NoVerdict) } else { Ok(review) }
 }
 

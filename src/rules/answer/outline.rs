@@ -62,8 +62,8 @@ impl<'a> Line<'a> {
         matches!(self.kind, Kind::Code | Kind::Quote)
     }
 
-    pub fn tag(&self) -> Option<&Tag> {
-        self.tag.get_or_init(|| tag_of(self.text)).as_ref()
+    pub fn tag(&self) -> Option<Tag> {
+        *self.tag.get_or_init(|| tag_of(self.text))
     }
 
     pub fn is_heading(&self) -> bool {

@@ -1,9 +1,10 @@
 //! Reads the findings that one side of a peer review proposes, and its audit of the other side's.
 
+use super::form::opens_with_none;
 use super::location::{first_place, named_place};
 use super::records::{FieldRecord, TITLE, read_records};
 use super::text::{pattern, plain};
-use super::{read_list, read_review, read_severity, reports_nothing, wording};
+use super::{read_list, read_review, read_severity, reports_nothing};
 use crate::model::peer::{Audit, Claim, Decision, PeerSeverity};
 use crate::model::review::{Remark, Unreadable, Verdict};
 
@@ -52,7 +53,7 @@ pub fn read_proposals(answer: &str) -> Result<Vec<Proposed>, Unreadable> {
         _ => match remarks_in(answer) {
             remarks if !remarks.is_empty() => Ok(remarks.into_iter().map(|remark| (None, remark.into())).collect()),
             _ if read_review(answer).is_ok_and(|review| review.strict_verdict() == Ok(Verdict::Pass)) => Ok(Vec::new()),
-            _ if answer.lines().any(|line| wording::denies(&plain(line))) => Err(Unreadable::WordyPass),
+            _ if answer.lines().any(opens_with_none) => Err(Unreadable::WordyPass),
             _ => Err(Unreadable::NoRecords),
         },
     }
@@ -196,11 +197,15 @@ mod tests {
         for wordy in [
             "No findings. The token check is inverted.",
             "I reviewed the diff, in which every token is accepted.\n\nNone",
-            "No style issues. However, `mean` crashes.",
         ] {
             assert_eq!(read_proposals(wordy), Err(Unreadable::WordyPass), "{wordy}");
         }
-        for empty in ["", "## Findings", "I could not read the diff, so no findings."] {
+        for empty in [
+            "",
+            "## Findings",
+            "No style issues. However, `mean` crashes.",
+            "I could not read the diff, so no findings.",
+        ] {
             assert!(read_proposals(empty).is_err(), "{empty}");
         }
     }

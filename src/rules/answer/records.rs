@@ -155,7 +155,9 @@ impl RecordReader<'_> {
             _ => {
                 self.close();
                 for (name, cell) in self.columns.clone().into_iter().zip(&cells) {
-                    name.into_iter().for_each(|name| self.set(name, cell));
+                    if let Some(name) = name {
+                        self.set(name, cell);
+                    }
                 }
             }
         }
@@ -186,7 +188,9 @@ impl RecordReader<'_> {
 
     fn close(&mut self) {
         let record = std::mem::take(&mut self.current);
-        self.records.extend((!record.fields.is_empty()).then_some(record));
+        if !record.fields.is_empty() {
+            self.records.push(record);
+        }
         self.is_open = false;
     }
 }

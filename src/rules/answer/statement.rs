@@ -1,4 +1,4 @@
-//! Verdict words, and the labels that give them force.
+//! Verdict words, and the labels under which they count.
 
 use super::text::pattern;
 use crate::model::review::Verdict;
@@ -45,32 +45,19 @@ pattern!(
     r")\.?$"
 );
 pattern!(
-    /// A tail that is a comment on the verdict, and not more of it.
-    BREAK = r"^(?:$|[.,;:!]| ?\(| -|- | / )"
+    /// A tail that punctuation sets apart from the verdict.
+    SET_APART = r"^(?:,?$|[.;:!]| ?\(| -|- )"
 );
 pattern!(
     WITH_REMARKS = r"^[ ,(-]*with[ -](?:[a-z0-9-]+ ){0,3}(?:nit|nitpick|comment|suggestion|note|issue|finding",
     r"|remark)s?\b\)?"
-);
-pattern!(
-    /// Common words such as `if` count only where the tail begins: a reason may use them about the code.
-    CONDITION = r"^[ .,;:(-]*(?:only )?(?:if|once|after|when|until|but|except|however|though|although|for now",
-    r"|so far|i think|i guess|probably|maybe|mostly|partial(?:ly)?|not",
-    r"|with (?:reserv|caveat|condition|changes|fixes))\b|^[^.]*\?",
-    r"|\b(?:(?:provided|providing) (?:that|the|you|ci|it)|assuming|(?:as|so) long as|subject to",
-    r"|contingent|conditional(?:ly)? (?:on|upon)|on (?:the )?condition|provisional(?:ly)?",
-    r"|tentative(?:ly)?|preliminary|modulo|otherwise (?:issues|blocked))\b",
-    r"|(?:^|[,(]) ?(?:pending|unless|provided|conditional)\b",
-    r"|- (?:unless|provided|conditional|pending(?: [a-z]+){0,3}\.?$)",
-    r"|\bpending (?:ci|a|the|review|tests?|fix)\b|\b(?:if|once|after|when) (?:you|ci)\b",
-    r"|\b(?:if|once) [^.;]*\b(?:fixed|addressed|resolved|added|green|pass(?:es)?|lands)\b|前提|如果|但"
 );
 
 /// One verdict word in an answer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum StatedVerdict {
     Plain(Verdict),
-    /// A verdict word with a condition, an alternative or a broken end.
+    /// A pass that runs on into more words, or a verdict word with an alternative or a broken end.
     Hedged,
 }
 
@@ -97,30 +84,31 @@ pub fn labelled_late(line: &str) -> Option<&str> {
 
 /// The verdict that a plain line is, with not a word more.
 pub fn alone(line: &str) -> Option<StatedVerdict> {
-    let tail = WORD.captures(line)?.get(4)?.as_str();
-    let rest = WITH_REMARKS.find(tail).map_or(tail, |remarks| &tail[remarks.end()..]);
-    rest.chars().all(|c| ".! ".contains(c)).then(|| read(line, LabelStrength::Firm)).flatten()
+    let tail = WITH_REMARKS.replace(WORD.captures(line)?.get(4)?.as_str(), "");
+    if tail.chars().all(|c| ".! ".contains(c)) { read(line, LabelStrength::Firm) } else { None }
 }
 
 /// Reads the plain value of a verdict label. Prose with no verdict word in it states nothing.
-pub fn read(value: &str, force: LabelStrength) -> Option<StatedVerdict> {
-    let unclear = (force == LabelStrength::Firm).then_some(StatedVerdict::Hedged);
+pub fn read(value: &str, strength: LabelStrength) -> Option<StatedVerdict> {
+    let unclear = (strength == LabelStrength::Firm).then_some(StatedVerdict::Hedged);
     let Some(found) = WORD.captures(value) else {
         return unclear.filter(|_| ANY_WORD.is_match(&value.replace("no issues", "")));
     };
     let tail = found.get(4).map_or("", |tail| tail.as_str());
-    if ALTERNATIVE.is_match(tail) && !(found.get(1).is_some() && SECOND_PASS.is_match(tail)) {
-        return Some(StatedVerdict::Hedged);
-    }
     let verdict = match (found.get(1), found.get(2)) {
-        (Some(_), _) if CONDITION.is_match(tail) => return Some(StatedVerdict::Hedged),
+        (Some(_), _) if SECOND_PASS.is_match(tail) => return Some(StatedVerdict::Plain(Verdict::Pass)),
+        _ if ALTERNATIVE.is_match(tail) => return Some(StatedVerdict::Hedged),
         (Some(_), _) => Verdict::Pass,
         (None, Some(_)) => Verdict::Issues,
         (None, None) => Verdict::Blocked,
     };
-    let word_ends =
-        BREAK.is_match(tail) || WITH_REMARKS.is_match(tail) || (force == LabelStrength::Firm && tail.starts_with(' '));
-    if word_ends { Some(StatedVerdict::Plain(verdict)) } else { unclear }
+    match tail.chars().next() {
+        _ if SET_APART.is_match(&WITH_REMARKS.replace(tail, "")) => Some(StatedVerdict::Plain(verdict)),
+        Some(' ' | ',' | '?') if verdict == Verdict::Pass => Some(StatedVerdict::Hedged),
+        Some(',') => Some(StatedVerdict::Plain(verdict)),
+        Some(' ') if strength == LabelStrength::Firm => Some(StatedVerdict::Plain(verdict)),
+        _ => unclear,
+    }
 }
 
 impl StatedVerdict {

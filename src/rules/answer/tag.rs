@@ -1,15 +1,11 @@
 //! Severity words, and where on a line they mark a finding.
 
+use super::location::without_places;
 use super::text::{pattern, plain};
 use crate::model::review::Severity;
 
-const SEVERITY: &str = "p[0-3]|style[ -]only|(?:minor|small|tiny) nit(?:pick)?s?|critical|blockers?|high|major|medium|\
-                        moderate|low|minor|nit(?:[ -]?pick)?s?|suggestions?|trivial|严重|高|中|低";
-
-/// Stands for a location, as a phrase that may come before a leading tag.
-const PLACEHOLDER: &str = "|1.|";
-/// Each tag copies the rest of its line, so an endless line needs a bound.
-const MOST_PHRASES: usize = 64;
+pub const SEVERITY: &str = "p[0-3]|style[ -]only|(?:minor|small|tiny) nit(?:pick)?s?|critical|blockers?|high|major|\
+                            medium|moderate|low|minor|nit(?:[ -]?pick)?s?|suggestions?|trivial|严重|高|中|低";
 
 pattern!(SEVERITY_WORD = r"\b(?:", SEVERITY, r")\b|严重|高|中|低");
 pattern!(
@@ -22,23 +18,19 @@ pattern!(
     r"|comment)s?))*(?: #?[0-9]+)?\.?$"
 );
 pattern!(
-    /// These announce a finding and leave its severity open.
-    UNGRADED = r"^(?:bug|defect|issue|problem|concern|finding|(?:non-?)?blocking(?: issue)?",
-    r"|(?:must|should)[ -]fix)(?: #?[a-z]?[0-9]+)?\.?$"
-);
-pattern!(
-    /// What may stand before a leading tag: a number, an id, a checkbox.
-    PREAMBLE = r"^(?:#?[0-9]+|[a-z]{1,3}-?[0-9]+|x|new|open|still open|severity|sev|priority|严重程度|严重性|级别)?\.?$"
+    /// What may stand before a leading tag: a number, an id, a checkbox or a label.
+    PREAMBLE = r"^(?:(?:finding |issue )?#?[0-9]+|[a-z]{1,3}-?[0-9]+|x|new|finding|issue|bug|severity|sev|priority",
+    r"|严重程度|严重性|级别)?\.?$"
 );
 pattern!(NUMBERING = r"^(?:#?[0-9]+\.?|f[0-9]+\.?) ");
-pattern!(BARE_CODE = r"^(p[0-3]) ([^ ]+)");
-pattern!(TALK_OF_CODE = r"^(?:and|or|to|through|is|was|are|were|from|findings?|issues?|items?)\b");
 pattern!(DELIMITER = r"[\[\]()|:;]| -+ | / |\. ");
 pattern!(CODE_SPAN = r"`[^`]*`");
-pattern!(PLACE = r"[\w./\\@+~-]*[./][\w.-]*(?::|#L)[0-9][0-9:L-]*");
-pattern!(CERTAIN = r"\b(?:p[0-3]|nit|nitpick|style[ -]only)\b");
+pattern!(
+    /// The severities of the form, which unlike `high` have no other meaning.
+    OF_THE_FORM = r"\b(?:p[0-3]|nit|nitpick|style[ -]only)\b"
+);
 
-/// How surely a severity word marks the line as a finding.
+/// Where a severity word stands on its line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Position {
     /// `Risk: low`. A severity only if the line is a finding anyway.
@@ -49,35 +41,25 @@ pub enum Position {
     Leading,
 }
 
-/// A severity word, or a word such as `Bug:`, on a line.
-#[derive(Debug, Clone)]
+/// A severity word on a line.
+#[derive(Debug, Clone, Copy)]
 pub struct Tag {
-    pub severity: Option<Severity>,
+    pub severity: Severity,
     pub position: Position,
-    /// The plain words after the tag.
-    pub rest: String,
 }
 
 impl Tag {
-    pub fn leading(severity: Option<Severity>, rest: &str) -> Self {
-        Self { severity, position: Position::Leading, rest: rest.to_owned() }
+    pub fn leading(severity: Severity) -> Self {
+        Self { severity, position: Position::Leading }
     }
 
-    /// It surely gives a severity, and one that sends the work back.
-    pub fn blocks(&self) -> bool {
-        self.position > Position::Incidental && self.severity.is_some_and(|severity| severity != Severity::StyleOnly)
+    /// Whether it makes its line a finding.
+    pub fn marks(self) -> bool {
+        self.position > Position::Incidental
     }
 
-    /// Adds a tag from further along the line.
-    fn joined(self, later: Self) -> Self {
-        // `Issue: the cache is stale (high)` gains a severity, and `[style-only] [P1]` must not pass for harmless.
-        if self.severity.is_none() || (self.severity == Some(Severity::StyleOnly) && later.blocks()) {
-            Self { severity: later.severity, ..self }
-        } else if later.position > self.position {
-            later
-        } else {
-            self
-        }
+    pub fn blocks(self) -> bool {
+        self.marks() && self.severity != Severity::StyleOnly
     }
 }
 
@@ -101,10 +83,10 @@ fn severity_of_word(word: &str) -> Severity {
 
 /// The severity that a plain phrase is, if it is nothing else.
 pub fn grade(phrase: &str) -> Option<Severity> {
-    GRADE.is_match(phrase).then(|| severity_in(phrase)).flatten()
+    if GRADE.is_match(phrase) { severity_in(phrase) } else { None }
 }
 
-/// The value of a severity field or column, where vaguer words are safe to read too.
+/// The plain value of a severity field or column, where vaguer words are safe to read too.
 pub fn field_severity(value: &str) -> Option<Severity> {
     let first = DELIMITER.split(value).map(str::trim).find(|part| !part.is_empty())?;
     severity_in(first).or(match first {
@@ -115,88 +97,64 @@ pub fn field_severity(value: &str) -> Option<Severity> {
     })
 }
 
-/// The words between two delimiters, with all that stands before and after them.
-struct Phrase<'a> {
-    before: &'a str,
-    words: &'a str,
-    after: &'a str,
+/// Whether plain words only count findings, as in `Critical: 0, High: none`.
+pub fn is_tally(words: &str) -> bool {
+    let rest = SEVERITY_WORD.replace_all(words, "");
+    let has_count = rest.contains(|c: char| c.is_ascii_digit()) || rest.contains("none");
+    has_count
+        && rest.split(|c: char| !c.is_alphabetic()).all(|word| matches!(word, "" | "none" | "findings" | "issues"))
 }
 
-impl Phrase<'_> {
-    fn is_in_square_brackets(&self) -> bool {
-        self.before.ends_with('[') && self.after.starts_with(']') && !self.after.starts_with("](")
-    }
-
-    fn severity(&self, is_leading: bool) -> Option<Severity> {
-        if is_leading && self.is_in_square_brackets() && self.words.chars().all(char::is_alphabetic) {
-            field_severity(self.words)
-        } else if self.before.ends_with(['[', '(']) {
-            self.words.split([',', '/']).filter_map(|part| grade(part.trim())).min()
-        } else {
-            grade(self.words)
-        }
-    }
-
-    fn rest(&self) -> String {
-        self.after.trim_start_matches(|c: char| !c.is_alphanumeric()).replace(PLACEHOLDER, "").replace('|', "")
-    }
-
-    /// `P1 The cache is stale` needs no delimiter, unless it goes on like `P1 and P2 are fixed`.
-    fn bare_code(&self) -> Option<Tag> {
-        let (_, [code, next]) = BARE_CODE.captures(self.words)?.extract();
-        let is_tag = !TALK_OF_CODE.is_match(next) && grade(self.words).is_none();
-        is_tag.then(|| Tag::leading(code.parse().ok(), &[self.words[code.len()..].trim_start(), self.after].concat()))
-    }
-}
-
-fn phrases(line: &str) -> impl Iterator<Item = Phrase<'_>> {
-    let mut start = 0;
-    let ends = DELIMITER.find_iter(line).map(|mark| mark.range()).chain(std::iter::once(line.len()..line.len()));
-    let all = ends.map(move |end| {
-        let start = std::mem::replace(&mut start, end.end);
-        let words = line[start..end.start].trim();
-        let words = NUMBERING.find(words).map_or(words, |number| &words[number.end()..]);
-        Phrase { before: &line[..start], words, after: &line[end.start..] }
-    });
-    all.filter(|phrase| !phrase.words.is_empty())
-}
-
-/// Finds the tag that says most about a line.
+/// The tag of a line: the first of those in the strongest position.
 pub fn tag_of(line: &str) -> Option<Tag> {
     let line = delimited(line);
-    let (mut best, mut is_leading, mut is_named) = (None::<Tag>, true, false);
-    for phrase in phrases(&line).take(MOST_PHRASES) {
-        if is_leading && let Some(tag) = phrase.bare_code() {
-            return Some(tag);
+    let (mut best, mut is_leading, mut is_named, mut start) = (None::<Tag>, true, false, 0);
+    for end in DELIMITER.find_iter(&line).map(|mark| mark.range()).chain(std::iter::once(line.len()..line.len())) {
+        let (before, phrase, after) = (&line[..start], line[start..end.start].trim(), &line[end.start..]);
+        start = end.end;
+        let phrase = NUMBERING.find(phrase).map_or(phrase, |number| &phrase[number.end()..]);
+        if phrase.is_empty() {
+            continue;
         }
-        let severity = if is_named { field_severity(phrase.words) } else { phrase.severity(is_leading) };
-        if severity.is_some() {
-            let is_certain = is_named || phrase.is_in_square_brackets() || CERTAIN.is_match(phrase.words);
-            let position = match (is_leading, is_certain) {
-                (true, _) => Position::Leading,
-                (false, true) => Position::Inner,
-                (false, false) => Position::Incidental,
+        let is_bracketed = before.ends_with(['[', '(']) && !after.starts_with("](");
+        let is_one_word = before.ends_with('[') && after.starts_with(']') && phrase.chars().all(char::is_alphabetic);
+        let severity = if is_named || (is_leading && is_bracketed && is_one_word) {
+            field_severity(phrase)
+        } else if before.ends_with(['[', '(']) {
+            phrase.split([',', '/']).filter_map(|part| grade(part.trim())).min()
+        } else {
+            // `P1 The cache is stale` needs no delimiter.
+            let code = phrase.split(' ').next().filter(|word| is_leading && word.starts_with('p'));
+            grade(phrase).or_else(|| code?.parse().ok())
+        };
+        if let Some(severity) = severity {
+            let position = match is_named || is_bracketed || OF_THE_FORM.is_match(phrase) {
+                _ if is_leading => Position::Leading,
+                true => Position::Inner,
+                false => Position::Incidental,
             };
-            let tag = Tag { severity, position, rest: phrase.rest() };
-            best = Some(best.map_or(tag.clone(), |best| best.joined(tag)));
-        } else if is_leading && is_named {
-            best.get_or_insert_with(|| Tag::leading(None, &[phrase.words, phrase.after].concat()));
-        } else if is_leading && UNGRADED.is_match(phrase.words) {
-            best.get_or_insert_with(|| Tag::leading(None, &phrase.rest()));
-        } else if !PREAMBLE.is_match(phrase.words) {
+            let tag = Tag { severity, position };
+            // `[style-only] [P1]` must not pass for harmless.
+            if best.is_none_or(|best| position > best.position || (tag.blocks() && !best.blocks())) {
+                best = Some(tag);
+            }
+        } else if !PREAMBLE.is_match(phrase) {
             is_leading = false;
         }
-        is_named = matches!(phrase.words, "severity" | "sev");
+        is_named = matches!(phrase, "severity" | "sev");
     }
     best
 }
 
-/// The plain line, in which bold ends a phrase, a location is a mere number, and quoted code says nothing.
+/// The plain line, in which bold ends a phrase, and places and quoted code hold no severity word.
 fn delimited(line: &str) -> String {
-    let line = CODE_SPAN.replace_all(line, |found: &regex::Captures| {
+    // A number between delimiters is a preamble, so a tag that follows a place still leads.
+    const PLACE: &str = "|1.|";
+    let line = without_places(line, PLACE);
+    let line = CODE_SPAN.replace_all(&line, |found: &regex::Captures| {
         let span = found.get_match().as_str();
-        let is_tag = found.get_match().start() <= 2 && (span.starts_with("`[") || CERTAIN.is_match(&plain(span)));
-        if is_tag || PLACE.is_match(span) { span } else { "code" }.to_owned()
+        let is_tag = found.get_match().start() <= 2 && (span.starts_with("`[") || OF_THE_FORM.is_match(&plain(span)));
+        if is_tag || span.contains(PLACE) { span } else { "code" }.to_owned()
     });
-    plain(&PLACE.replace_all(&line, PLACEHOLDER).replace("**", "|"))
+    plain(&line.replace("**", "|"))
 }

@@ -84,11 +84,3 @@ pub fn word_count(plain: &str) -> usize {
 pub fn cited_id(text: &str) -> Option<u32> {
     FINDING_ID.captures(text)?.get(1)?.as_str().parse().ok()
 }
-
-pub fn is_ticked(text: &str) -> bool {
-    text.contains(['✅', '✔', '✓', '☑']) || text.starts_with("[x]") || text.starts_with("[X]")
-}
-
-pub fn is_crossed(text: &str) -> bool {
-    text.contains(['❌', '✗', '✘', '⛔', '🚫'])
-}

@@ -135,7 +135,7 @@ pub struct Request {
     pub activity_since: Time,
     /// The last answer of a turn that left work running. It stands if no other turn follows.
     pub provisional: Option<Answer>,
-    /// The pass that an `Ask::Confirm` is about.
+    /// The pass that an `Ask::Confirm` is about, or the request for changes that an `Ask::Restate` is about.
     #[serde(default)]
     pub unconfirmed: Option<Answer>,
     /// Why its last turn left it waiting for the user.

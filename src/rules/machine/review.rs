@@ -12,7 +12,7 @@ use crate::model::id::{FindingId, SeatId};
 use crate::model::review::{Remark, Review, Severity, Unreadable, Verdict};
 use crate::model::text::{count, list};
 use crate::model::turn::Failure;
-use crate::rules::answer::{is_bare_rating, mentions, read_review, subject_of};
+use crate::rules::answer::{is_bare_rating, read_review, subject_of};
 use crate::rules::protocol::{Milestone, Next};
 
 /// A reviewer gives weak evidence or validation no severity, and a finding without one is a P2.
@@ -71,11 +71,7 @@ impl Loop {
     fn gaps(&self, review: &Review) -> Vec<(Subject, Remark)> {
         let is_listed = |subject| {
             let mut faults = review.findings.iter().filter(|finding| finding.severity != Severity::StyleOnly);
-            // A guess from its wording must not let a finding that does not block stand in for a rating that does.
-            faults.any(|finding| {
-                subject_of(&finding.text) == subject
-                    || (finding.severity <= self.policy.block_on && mentions(&finding.text, subject))
-            })
+            faults.any(|finding| subject_of(&finding.text) == subject)
         };
         review
             .weak_ratings()
@@ -102,7 +98,10 @@ impl Loop {
     }
 
     pub(super) fn handle_reviewer_answer(&mut self, request: &Request, answer: Answer) {
-        if let Some(first) = &request.unconfirmed {
+        if let Some(first) = &request.unconfirmed
+            && request.ask == Ask::Confirm
+            && self.read(&answer) != Err(Unreadable::NothingToFix)
+        {
             return self.handle_confirmation(request, first, answer);
         }
         let read = match self.phase {
@@ -121,12 +120,35 @@ impl Loop {
             Ok(()) => {}
             Err(_) if request.stage.is_unsent() => {}
             Err(_) if answer.assisted => self.stall(request, Wait::NoAnswer),
+            Err(_) if request.unconfirmed.is_some() => self.enter_as_one_finding(request, answer),
+            Err(Unreadable::NothingToFix) if request.retries.asked_again => self.enter_as_one_finding(request, answer),
             Err(why) if request.retries.asked_again => self.fail(request, Failure::Unreadable(why)),
             Err(why) => {
                 self.log(EventKind::Retry, format!("{} gave an unreadable answer: {why}", self.name(request.seat)));
-                self.follow_up(request, Ask::Restate(why)).retries.asked_again = true;
+                let again = self.follow_up(request, Ask::Restate(why));
+                again.retries.asked_again = true;
+                again.unconfirmed = (why == Unreadable::NothingToFix).then_some(answer);
             }
         }
+    }
+
+    /// A request for changes must not be lost, so if asking again brought no finding, all that was said is one.
+    fn enter_as_one_finding(&mut self, request: &Request, answer: Answer) {
+        let text = match &request.unconfirmed {
+            Some(first) if first.text != answer.text => format!("{}\n\n{}", first.text.trim(), answer.text.trim()),
+            _ => answer.text.clone(),
+        };
+        self.tell_protocol(Milestone::Reviewed { reviewer: request.seat, answer: &text });
+        let severity = Severity::P2.min(self.policy.block_on);
+        let review = Review {
+            stated: Verdict::Issues,
+            findings: vec![Remark { severity, location: None, text: text.trim().to_owned() }],
+            evidence: None,
+            validation: None,
+            other_words: String::new(),
+            is_plain: true,
+        };
+        self.enter_review(request.seat, review, answer);
     }
 
     fn raise(&self, ledger: &mut Ledger, reviewer: SeatId, review: &Review) -> Raised {

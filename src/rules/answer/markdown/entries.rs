@@ -1,10 +1,10 @@
 //! What the lines of one entry say about its severity and location.
 
 use super::extent::{field_of, opening_tag};
-use crate::rules::answer::entry::{Layout, ReviewEntry};
+use crate::rules::answer::collector::Entry;
 use crate::rules::answer::location::{first_place, leading_path, named_place, with_line};
 use crate::rules::answer::outline::{Kind, Line, Outline};
-use crate::rules::answer::tag::{Position, Tag, field_severity, grade};
+use crate::rules::answer::tag::{Tag, field_severity, grade};
 use crate::rules::answer::text::{after_label, cited_id, pattern, plain};
 use crate::rules::answer::topic::Field;
 
@@ -12,23 +12,15 @@ pattern!(BRACKETS = r"^(?:\[((?:[^\[\]]|\[[^\[\]]*\])*)\]|\*\*\[([^\[\]]*)\]\*\*
 pattern!(ID_THEN_PLACE = r"^[Ff][0-9]+[:,]? ");
 
 /// Reads an item, a paragraph or a heading with its body. `lines` begins with `head`.
-pub fn of_lines(outline: &Outline, head: &Line, lines: &[Line]) -> ReviewEntry {
+pub fn of_lines(outline: &Outline, head: &Line, lines: &[Line]) -> Entry {
     let spoken = || lines.iter().filter(|line| !line.is_shown());
     let value = |field| spoken().find(|line| field_of(line) == Some(field)).map(|line| after_label(line.text));
-    let words = spoken().map(|line| line.plain.as_str()).collect::<Vec<_>>().join(" ");
     let second = lines.get(1);
 
     let of_second = || second.filter(|line| head.is_heading() && field_of(line).is_none()).and_then(opening_tag);
-    let of_title = head.tag().or_else(of_second).cloned();
-    let of_field = value(Field::Severity).and_then(|value| field_severity(&plain(value)));
-    let mut tag = match (of_title, of_field) {
-        (Some(tag), _) if tag.blocks() => Some(tag),
-        (_, Some(severity)) => Some(Tag::leading(Some(severity), &words)),
-        (tag, None) => tag,
-    };
-    if let Some(tag) = tag.as_mut().filter(|tag| tag.rest.is_empty() && tag.position == Position::Leading) {
-        words.get(head.plain.len()..).unwrap_or_default().trim_start().clone_into(&mut tag.rest);
-    }
+    let of_title = head.tag().or_else(of_second);
+    let of_field = value(Field::Severity).and_then(|value| field_severity(&plain(value))).map(Tag::leading);
+    let tag = of_title.filter(|tag| tag.blocks()).or(of_field).or(of_title);
 
     let (of_brackets, untagged) = without_tags(head.text);
     let location = of_brackets
@@ -40,8 +32,7 @@ pub fn of_lines(outline: &Outline, head: &Line, lines: &[Line]) -> ReviewEntry {
         text => text,
     };
     let is_record = field_of(head).is_some() && second.and_then(field_of).is_some();
-    let layout = if head.kind == Kind::Text && !is_record { Layout::Prose } else { Layout::Listed };
-    ReviewEntry { layout, text: text.to_owned(), plain: words, tag, location }
+    Entry { text: text.to_owned(), tag, location, is_listed: head.kind == Kind::Item || is_record }
 }
 
 /// Takes a leading `[severity] [location]` off a line. Brackets that hold anything else stay.
@@ -62,21 +53,16 @@ fn without_tags(line: &str) -> (Option<String>, &str) {
 }
 
 /// Reads a table's row, given what its columns hold.
-pub fn of_row(columns: &[Option<Field>], line: &Line) -> ReviewEntry {
+pub fn of_row(columns: &[Option<Field>], line: &Line) -> Entry {
     let written = line.cells();
     let cells = || written.iter().copied().zip(columns.iter().copied());
     let value = |field| cells().find(|(_, column)| *column == Some(field)).map(|(cell, _)| cell);
-    let said = cells().filter(|(_, column)| !matches!(column, Some(Field::Severity | Field::Id)));
-    let said: Vec<_> = said.map(|(cell, _)| plain(cell)).filter(|cell| cell.contains(char::is_alphanumeric)).collect();
-    let said = said.join(" | ");
     let of_column = value(Field::Severity).and_then(|cell| field_severity(&plain(cell)));
-    let tag = of_column.map(|severity| Tag::leading(Some(severity), &said)).or_else(|| line.tag().cloned());
     let location = value(Field::Location).and_then(named_place).map(|place| with_line(place, value(Field::Line)));
-    ReviewEntry {
-        layout: Layout::Row,
+    Entry {
         text: line.text.to_owned(),
-        plain: if cited_id(&line.plain).is_some() { line.plain.clone() } else { said },
-        tag,
+        tag: of_column.map(Tag::leading).or(line.tag()),
         location: location.or_else(|| first_place(line.text)),
+        is_listed: true,
     }
 }

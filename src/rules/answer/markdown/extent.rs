@@ -16,14 +16,16 @@ pub fn field_of(line: &Line) -> Option<Field> {
     Field::named(label)
 }
 
-/// The tag with which a line starts a finding of its own. In plain prose it has to come first.
-pub fn opening_tag<'a>(line: &'a Line) -> Option<&'a Tag> {
-    let least = match line.kind {
-        Kind::Text if !line.text.starts_with("**") => Position::Leading,
-        Kind::Text | Kind::Item | Kind::Heading(_) => Position::Inner,
-        _ => return None,
-    };
-    line.tag().filter(|tag| tag.position >= least)
+/// The tag with which a line starts a finding of its own.
+pub fn opening_tag(line: &Line) -> Option<Tag> {
+    match line.kind {
+        // A line in the middle of a paragraph may only mention a severity.
+        Kind::Text if !line.opens && !line.text.starts_with("**") => {
+            line.tag().filter(|tag| tag.position == Position::Leading)
+        }
+        Kind::Text | Kind::Item | Kind::Heading(_) => line.tag().filter(|tag| tag.marks()),
+        _ => None,
+    }
 }
 
 /// How many of these lines make up the entry that the first one starts.
@@ -31,7 +33,7 @@ pub fn length(lines: &[Line]) -> usize {
     let Some((line, below)) = lines.split_first() else { return 0 };
     let head = Head {
         line,
-        severity: opening_tag(line).map(|tag| tag.severity.unwrap_or(Severity::P2)),
+        severity: opening_tag(line).map(|tag| tag.severity),
         record_key: field_of(line).and(split_label(&line.plain)).map(|(label, _)| label),
     };
     1 + below.iter().enumerate().take_while(|(at, line)| head.owns(line, *at == 0)).count()
@@ -57,7 +59,7 @@ impl Head<'_> {
                 matches!(self.line.kind, Kind::Heading(own) if own < level) && opening_tag(line).is_none()
             }
             Kind::Item | Kind::Text => match (opening_tag(line), self.severity) {
-                (Some(tag), Some(own)) => self.nests(line) && own <= tag.severity.unwrap_or(Severity::P2),
+                (Some(tag), Some(own)) => self.nests(line) && own <= tag.severity,
                 // A title may have its severity on the line below.
                 (Some(_), None) => is_titled && is_next && line.kind == Kind::Text,
                 (None, _) => is_titled || self.nests(line) || wraps(line),
@@ -96,8 +98,8 @@ fn wraps(line: &Line) -> bool {
 
 /// Whether a line starts a part of the review, which no finding runs into.
 fn starts_section(line: &Line) -> bool {
-    if let Some((force, value)) = statement::labelled(&line.plain, false) {
-        return match statement::read(value, force) {
+    if let Some((strength, value)) = statement::labelled(&line.plain, false) {
+        return match statement::read(value, strength) {
             Some(statement) => !(line.is_nested() && statement.passes()),
             None => value.is_empty() && !line.is_nested() && field_of(line).is_none(),
         };
@@ -111,10 +113,10 @@ fn starts_section(line: &Line) -> bool {
     let Some((label, value)) = split_label(&line.plain) else { return false };
     let is_title = line.is_heading() || (value.is_empty() && (line.plain.ends_with(':') || line.opens));
     match Topic::of_title(label) {
-        Some(Topic::Assessment(_)) => label.contains(' ') || is_rating(value),
+        Some(Topic::Rating(_)) => label.contains(' ') || is_rating(value),
         _ if field_of(line).is_some() => false,
         Some(Topic::Findings(_)) => is_title || grade(label).is_none(),
-        topic => topic.is_some() && is_title,
+        _ => false,
     }
 }
 
@@ -139,7 +141,6 @@ pub fn overflow(head: &Line, is_tagged: bool, following: &[Line]) -> usize {
             Kind::Item if is_item => line.depth > head.depth || (head.numbered && !line.numbered && awaits_body),
             Kind::Item => is_tagged,
             Kind::Text if line.indented || !line.opens || follows_code => true,
-            Kind::Text if line.plain.ends_with(':') && Topic::of_introduction(&line.plain).is_some() => false,
             Kind::Text => is_tagged && awaits_body,
             _ => false,
         }

@@ -3,28 +3,26 @@
 mod entries;
 mod extent;
 mod sections;
-mod titles;
 mod verdicts;
 
 use self::sections::Section;
-use super::collector::{Collector, Extent};
-use super::entry::{Certainty, Context};
+use super::collector::{Collector, Extent, Sign};
 use super::outline::{Kind, Line, Outline, is_fence, span};
 use super::statement::LabelStrength;
 use super::text::plain;
-use super::topic::{Field, Topic};
-use super::{form, json, wording};
+use super::topic::Field;
+use super::{form, json};
 use crate::model::review::{Review, Severity, Unreadable};
 
-pub fn read(outline: &Outline) -> Result<Review, Unreadable> {
-    let (top, collector) = (Context::new(Topic::Untitled), Collector::default());
-    let mut walk = Walk { outline, at: 0, sections: Vec::new(), top, collector };
+/// If changes are requested, an entry needs the `least` sign to be a finding.
+pub fn read(outline: &Outline, least: Sign) -> Result<Review, Unreadable> {
+    let mut walk = Walk { outline, at: 0, sections: Vec::new(), collector: Collector::default() };
     while let Some(line) = outline.lines.get(walk.at) {
         walk.close_sections(|section| section.ends_at(line));
         walk.at += walk.step(line);
     }
     walk.close_sections(|_| true);
-    walk.collector.close(|taken, stated| form::other_words(outline.source, taken, stated))
+    walk.collector.close(least, |taken, stated| form::other_words(outline.source, taken, stated))
 }
 
 struct Walk<'a> {
@@ -33,8 +31,6 @@ struct Walk<'a> {
     at: usize,
     /// Those that are open, from the outermost in.
     sections: Vec<Section>,
-    /// The context outside every section.
-    top: Context,
     collector: Collector,
 }
 
@@ -58,65 +54,43 @@ impl<'a> Walk<'a> {
         self.outline.lines.get(self.at..).unwrap_or_default()
     }
 
-    fn previous(&self) -> Option<&'a Line<'a>> {
-        self.outline.lines.get(self.at.checked_sub(1)?)
-    }
-
     fn next(&self) -> Option<&'a Line<'a>> {
         self.outline.lines.get(self.at + 1)
     }
 
-    /// Whether the line before presents this one as somebody else's words.
-    fn is_reported(&self) -> bool {
-        self.previous().is_some_and(|line| {
-            let looks_back = line.is_heading() && Topic::of_title(&line.plain) == Some(Topic::Earlier);
-            looks_back || (line.plain.ends_with(':') && wording::introduces_exhibit(&line.plain))
-        })
-    }
-
     fn entry(&mut self, head: &Line) -> usize {
-        let (rest, context) = (self.rest(), self.context());
+        let (rest, topic) = (self.rest(), self.topic());
         let (mut lines, following) = rest.split_at(extent::length(rest));
         let mut entry = entries::of_lines(self.outline, head, lines);
-        let weight = entry.weight(context);
-        if matches!(weight, Certainty::Finding | Certainty::Likely)
-            && entry.severity(context.topic) != Severity::StyleOnly
-        {
-            let overflow = extent::overflow(head, entry.tag.is_some(), following);
-            if overflow > 0 {
-                lines = &rest[..lines.len() + overflow];
-                entry = entries::of_lines(self.outline, head, lines);
-            }
+        // The worker is not sent a style-only finding, so that one must take in no words that may be about more.
+        if entry.sign(topic) == Some(Sign::Strong) && entry.severity(topic) != Severity::StyleOnly {
+            lines = &rest[..lines.len() + extent::overflow(head, entry.tag.is_some(), following)];
+            entry = entries::of_lines(self.outline, head, lines);
+        }
+        if entry.tag.is_none() && entry.says_none() {
+            self.end_findings();
         }
         let wraps = |pair: &&[Line]| {
             pair[1].kind == Kind::Text && pair[1].indented && !pair[1].opens && !pair[0].text.ends_with('.')
         };
         let wrapped = lines.windows(2).take_while(wraps).count();
         let extent = Extent { whole: span(lines), certain: span(&lines[..=wrapped]) };
-        *self.context_mut() = self.collector.enter(entry, extent, weight, context);
+        self.collector.enter(entry, topic, extent);
         lines.len()
     }
 
     fn table(&mut self, head: &Line) -> usize {
         let rest = self.rest();
         let length = 1 + rest.iter().skip(1).take_while(|line| line.kind == Kind::Row).count();
-        let titles: Vec<String> = head.cells().into_iter().map(plain).collect();
-        let columns: Vec<_> = titles.iter().map(|title| Field::named(title)).collect();
-        let lists_checks = titles.iter().any(|title| matches!(title.as_str(), "check" | "result" | "criterion"));
-        let mut context = self.context();
-        if lists_checks && !context.topic.looks_back() {
-            context = Context::new(Topic::Checks);
-        }
+        let columns: Vec<_> = head.cells().into_iter().map(|title| Field::named(&plain(title))).collect();
         for line in &rest[..length] {
             if let Some(statement) = verdicts::in_row(line) {
                 self.collector.state(LabelStrength::Firm, statement);
             } else if line.kind == Kind::Row {
-                let entry = entries::of_row(&columns, line);
-                let weight = entry.weight(context);
-                context = self.collector.enter(entry, span(std::slice::from_ref(line)).into(), weight, context);
+                let extent = span(std::slice::from_ref(line)).into();
+                self.collector.enter(entries::of_row(&columns, line), self.topic(), extent);
             }
         }
-        self.context_mut().so_far = context.so_far;
         length
     }
 
@@ -126,7 +100,6 @@ impl<'a> Walk<'a> {
         let block = &rest[..rest.iter().take_while(|line| line.kind == first.kind).count()];
         if let [_, inside @ .., _] = block
             && is_fence(first.text)
-            && (!self.is_reported() || self.context().topic.lists_findings())
         {
             json::read_embedded(self.outline.whole(inside), &mut self.collector);
         }

@@ -54,6 +54,12 @@ fn a_location_is_kept_as_written() {
         ("bin/run:3 x", "ISSUES, P1 bin/run:3"),
         (".gitignore:3 x", "ISSUES, P1 .gitignore:3"),
         ("[app/[id]/page.tsx:3] x", "ISSUES, P1 app/[id]/page.tsx:3"),
+        ("app/[id]/page.tsx:3 x", "ISSUES, P1 app/[id]/page.tsx:3"),
+        ("[id]/page.tsx:3 x", "ISSUES, P1 [id]/page.tsx:3"),
+        ("pages/[[...slug]].tsx:3 x", "ISSUES, P1 pages/[[...slug]].tsx:3"),
+        ("app/(shop)/page.tsx:3 x", "ISSUES, P1 app/(shop)/page.tsx:3"),
+        ("x (see app/(critical)/page.tsx:3)", "ISSUES, P1 app/(critical)/page.tsx:3"),
+        ("cafe\u{301}/menu.py:3 x", "ISSUES, P1 cafe\u{301}/menu.py:3"),
         ("**pkg/__init__.py:3** x", "ISSUES, P1 pkg/__init__.py:3"),
         ("[a.rs:3](/repo/a.rs#L3) x", "ISSUES, P1 /repo/a.rs#L3"),
         ("[a.rs:3](/repo/a.rs) x", "ISSUES, P1 a.rs:3"),
@@ -77,7 +83,7 @@ fn findings_come_in_many_shapes() {
         &[
             "**Findings**\n\n1. High – a.rs:3 x\n2. Low – b.rs:9 y\n\n**Open questions / assumptions**\n\n\
              - Is it large?",
-            "- **[P1] x** — `a.rs:3`\n- **[P3] y** — `b.rs:9`\n\nThings that are fine:\n- `c.rs:1`",
+            "- **[P1] x** — `a.rs:3`\n- **[P3] y** — `b.rs:9`\n\nThings that are fine:\n- The lock",
             "[P1] a.rs:3 overflows.\n[P3] b.rs:9 is slow.",
             "**1. [High] Overflow**\n\nAt `a.rs:3`.\n\n**Suggestion:** clamp.\n\n**2. [Low] Slow**\n\nAt `b.rs:9`.",
             "## Findings\n\n**1. Overflow**\n- Severity: High\n- File: `a.rs:3`\n\n**2. Slow**\n- Severity: Low\n\
@@ -99,10 +105,6 @@ fn findings_come_in_many_shapes() {
             "## High\n\n`a.rs:3` overflows.\n\n## Low\n\n`b.rs:9` is slow.",
             "| Problem | Line | File | Priority |\n|---|---|---|---|\n| Overflow | 3 | a.rs | 🔴 High |\n\
              | `a || b` | 9 | b.rs | Low |",
-            "| Severity | Where | What |\n|-|-|-|\n| High | a.rs:3 | x |\n| Low | b.rs:9 | y |\n\n## Findings\n\n\
-             - [P1] a.rs:3 x\n- [P3] b.rs:9 y",
-            "## Findings\n\nI found two problems.\n\n- [P1] a.rs:3 x\n- [P3] b.rs:9 y\n\nOverall this is close.\n\n\
-             ## Next steps\n\n1. Fix a.rs:3",
             "## Summary\n\n- High: 1\n- Low: 1\n\n## Findings\n\n- [P1] a.rs:3 x\n- [P3] b.rs:9 y",
             "## Findings\n\n### [P1] Previous review comments are lost\n\na.rs:3\n\n### [P3] Slow tests\n\nb.rs:9",
             "## Findings\n\n```json\n\
@@ -117,12 +119,10 @@ fn a_finding_without_a_severity_is_p2() {
         "REVISE",
         "ISSUES, P2 a.rs:3, P2",
         &[
-            "1. a.rs:3 overflows.\n2. There is no rollback.",
-            "Two things to change:\n\n- a.rs:3 overflows.\n- There is no rollback.\n\nWhat I checked:\n\n- b.rs:1",
+            "## Findings\n\na.rs:3 overflows.\n\n## Other issues\n\nThere is no rollback.",
             "## Required changes\n\n- a.rs:3 overflows.\n- There is no rollback.",
             "## Issues\n\n### 1. Overflow\n\nSee a.rs:3.\n\n### 2. No rollback\n\nAdd one.",
             "## Findings\n\n### Correctness\n\n- a.rs:3 overflows.\n- There is no rollback.",
-            "- [P2] a.rs:3 overflows.\n- There is no rollback.",
         ],
     );
 }
@@ -136,7 +136,7 @@ fn json_may_name_its_fields_in_any_way() {
             r#"{"Verdict":"PASS","comments":[{"priority":1,"filePath":"a.rs","lineNumber":3,"body":"x"}]}"#,
             r#"{"review":{"verdict":"REVISE","findings":["[P1] a.rs:3 x"]}}"#,
             r#"{"verdict":"REVISE","findings":{"high":[{"location":{"path":"a.rs","line":3},"text":"x"}],"low":[]}}"#,
-            r#"{"verdict":"REVISE","findings":[{"severity":"P0","status":"fixed","text":"y"},{"severity":"P1","at":"a.rs:3"}]}"#,
+            r#"{"verdict":"REVISE","findings":[{"severity":"P1","at":"a.rs:3"}]}"#,
             "Here is my review:\n\n```json\n\
              {\"verdict\":\"ISSUES\",\"findings\":[{\"severity\":\"P1\",\"path\":\"a.rs:3\"}]}\n```",
         ],
@@ -164,16 +164,30 @@ fn the_json_of_codexs_own_review_is_read() {
 }
 
 #[test]
-fn praise_among_the_findings_is_none() {
+fn what_an_entry_says_does_not_decide_whether_it_is_a_finding() {
+    for words in ["Good use of the lock.", "F1 is fixed.", "Perhaps it wraps.", "No test covers it.", "See my notes."] {
+        assert_all_below(
+            "ISSUES",
+            "ISSUES, P2",
+            &[&format!("## Findings\n\n- {words}"), &format!("Findings: {words}")],
+        );
+        assert_all_below("ISSUES", "ISSUES, P2 a.rs:3", &[&format!("## Notes\n\na.rs:3 {words}")]);
+        assert_all_below("PASS", "ISSUES, P1", &[&format!("## Fixed\n\n- [P1] {words}")]);
+        assert_all_below("ISSUES", "unreadable", &[words, &format!("## Notes\n\n- {words}")]);
+    }
+}
+
+#[test]
+fn none_and_a_count_are_no_findings() {
     assert_all_below(
         "ISSUES",
         "ISSUES, P1 a.rs:3",
         &[
-            "## Findings\n\n- Good use of the lock at `b.rs:1`.\n- [P1] a.rs:3 overflows.\n- The tests are thorough.",
-            "## Findings\n\n- ✅ `b.rs:1` is covered\n- `b.rs:9` properly closes the file.\n- [P1] a.rs:3 overflows.",
+            "## Critical\n\nNone. I looked twice.\n\n## High\n\n- a.rs:3 overflows.",
+            "Critical: 0, High: 1\n\n- [P1] a.rs:3 overflows.\n- Nits: none",
+            "## Findings\n\n### Security\n\nNone.\n\n### Speed\n\n- [P1] a.rs:3 is slow.",
         ],
     );
-    assert_all_below("PASS", "wordy", &["## Findings\n\n- The new name says what it holds."]);
 }
 
 #[test]
@@ -187,19 +201,10 @@ fn what_is_no_finding_is_kept_word_for_word() {
 }
 
 #[test]
-fn a_re_review_keeps_only_what_is_open() {
-    assert_all_below(
-        "ISSUES",
-        "ISSUES, P1 a.rs:3",
-        &[
-            "## Previous findings\n\n- F1: fixed\n- F2 [P1] a.rs:3: still open\n- F3: dispute accepted",
-            "## Previous findings\n\n- F2: not fixed, see below\n\n## Findings\n\n- [P1] [a.rs:3] F2 still stands.",
-            "### Fixed\n\n- [P0] b.rs:1 x\n\n### Still open\n\n- [P1] a.rs:3 y",
-            "| ID | Severity | Location | Status |\n|-|-|-|-|\n| F1 | P0 | b.rs:1 | Resolved |\n\
-             | F2 | P1 | a.rs:3 | Open |",
-            "## Findings\n\n- [P0] b.rs:1 x — fixed\n- [P1] a.rs:3 F2 was marked fixed, yet it overflows.",
-        ],
-    );
+fn a_note_on_an_earlier_finding_needs_a_severity_or_a_place_like_any_other() {
+    let answer = "Verdict: ISSUES\n\n## Previous findings\n\n- F1: fixed\n- F2 [P1] a.rs:3: still open";
+    assert_readings([(answer, "ISSUES, P1 a.rs:3")]);
+    assert_eq!(read_review(answer).unwrap().other_words, "## Previous findings\n\n- F1: fixed");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A pass counts by itself only if it says nothing else.
 
 use super::{assert_all, assert_all_below, reading};
+use crate::rules::answer::read_review;
 
 pub const FORM: &str = "## Verdict\n\nPASS\n\n## Findings\n\nNone.\n\n## Evidence Review\n\n- not applicable\n\n## Validation Review\n\n- sufficient";
 
@@ -65,6 +66,28 @@ fn any_other_word_or_sign_does() {
             r#"{"verdict": "ISSUES", "verdict": "PASS"}"#,
         ],
     );
+}
+
+#[test]
+fn under_a_pass_a_mere_place_or_paragraph_is_asked_about() {
+    assert_all_below(
+        "PASS",
+        "wordy",
+        &[
+            "What I checked:\n\n- `a.rs:3` closes the file.",
+            "## Findings\n\nI saw nothing wrong in the diff.",
+            "## Findings\n\nNone.\n\nWhat I checked:\n\n- The callers",
+        ],
+    );
+}
+
+#[test]
+fn a_pass_rests_on_no_severity_that_the_reviewer_did_not_give() {
+    let is_plain = |text| read_review(&format!("Verdict: PASS\n\n{text}")).unwrap().is_plain;
+    assert!(is_plain("## Findings\n\n- [P3] The name is vague."));
+    assert!(!is_plain("## Findings\n\n- The check is inverted."));
+    assert!(!is_plain("The check is inverted, and so is the spacing (style-only)."));
+    assert!(!is_plain("## Style-only\n\na.rs:3 is inverted."));
 }
 
 #[test]

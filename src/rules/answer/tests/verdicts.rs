@@ -44,7 +44,7 @@ fn a_verdict_is_read_through_any_markup() {
 }
 
 #[test]
-fn a_pass_with_a_reason_is_wordy() {
+fn a_pass_with_words_set_apart_from_it_is_wordy() {
     assert_all(
         "wordy",
         &[
@@ -52,8 +52,8 @@ fn a_pass_with_a_reason_is_wordy() {
             "Verdict: PASS. The guard returns early if the list is empty.",
             "Verdict: APPROVE (no blocking issues)",
             "Verdict: PASS with no findings",
-            "Verdict: Approved as is.",
-            "Verdict: LGTM, ship it",
+            "Verdict: APPROVE (once CI passes)",
+            "Verdict: Approved — subject to a security review",
             "Verdict: PASS - both earlier issues are fixed",
             "Verdict: PASS — pending orders are now flushed on shutdown.",
             "Verdict: PASS (P0: 0, P1: 0, nits: 0)",
@@ -62,19 +62,18 @@ fn a_pass_with_a_reason_is_wordy() {
 }
 
 #[test]
-fn a_hedged_or_conditional_pass_is_unreadable() {
+fn a_pass_that_runs_on_into_other_words_is_unreadable() {
     assert_all(
         "unreadable",
         &[
             "Verdict: PASS if the tests are green",
             "Verdict: PASS, provided the migration is reverted",
-            "Verdict: APPROVE (once CI passes)",
-            "Verdict: Approved — subject to a security review",
+            "Verdict: Approved as is.",
+            "Verdict: LGTM, ship it",
             "Verdict: APPROVE after fixing the typo",
             "Verdict: PASS?",
             "Verdict: probably PASS",
             "Verdict: Conditional PASS",
-            "Verdict: PASS (conditional)",
             "Verdict: PASS, but the cache is wrong",
             "Verdict: LGTM modulo the rename",
             "Verdict: PASSABLE",
@@ -158,8 +157,7 @@ fn verdicts_that_disagree_are_unreadable() {
 fn an_earlier_verdict_contradicts_nothing() {
     assert_all_state_a_pass(&[
         "Previous verdict: ISSUES\n\nVerdict: PASS",
-        "Last cycle ended with:\n\nVerdict: ISSUES\n\n## Verdict\nPASS",
-        "## Previous review\nVerdict: ISSUES\n\n## Verdict\nPASS",
+        "Last cycle ended with:\n\n> Verdict: ISSUES\n\n## Verdict\nPASS",
     ]);
 }
 
@@ -169,8 +167,8 @@ fn a_request_for_changes_that_names_none_is_unreadable() {
         "unreadable",
         &[
             "Verdict: ISSUES\n\nPlease fix the problems before merging.",
-            "Verdict: ISSUES\n\n## Findings\n\nSee `reviews/1.md`.",
-            "Verdict: ISSUES\n\n## Findings\n\nThe full list is in reviews/1.md.",
+            "Verdict: ISSUES\n\n## Findings\n\nNone.",
+            "Verdict: ISSUES\n\n1. It overflows.\n2. There is no rollback.",
         ],
     );
 }

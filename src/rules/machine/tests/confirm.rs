@@ -88,6 +88,25 @@ fn an_unreadable_answer_does_not_use_up_the_question() {
 }
 
 #[test]
+fn a_request_for_changes_that_twice_shows_no_finding_is_one_that_blocks() {
+    const COMPLAINT: &str = "Verdict: ISSUES\n\nThe check is inverted.";
+    for answers in [
+        [COMPLAINT, COMPLAINT],
+        [COMPLAINT, "Verdict: ISSUES"],
+        [COMPLAINT, ""],
+        ["See my notes.", COMPLAINT],
+        [WORDY, COMPLAINT],
+    ] {
+        let mut sim = Sim::reviewing(Policy { block_on: Severity::P0, ..Policy::default() });
+        sim.answer(R1, answers[0]);
+        assert_eq!(sim.state.ledger.iter().len(), 0, "{answers:?}");
+        sim.answer(R1, answers[1]);
+        assert_eq!(sim.state.blocking().count(), 1, "{answers:?}");
+        assert_eq!(sim.prompt(WORKER).matches("The check is inverted.").count(), 1, "{answers:?}");
+    }
+}
+
+#[test]
 fn a_loop_whose_templates_predate_the_question_asks_it_and_relays_other_words() {
     let mut sim = confirming();
     sim.state.setup.templates.retain(|name, _| !["confirm.md", "other-words.md"].contains(&name.as_str()));
@@ -101,7 +120,7 @@ fn a_loop_whose_templates_predate_the_question_asks_it_and_relays_other_words() 
 fn a_weak_rating_adds_a_finding_only_if_none_is_listed_for_it() {
     for (finding, findings) in [
         ("[P2] [validation] Run it on an empty list.", 1),
-        ("[P2] [a.rs:1] No test covers this.", 1),
+        ("[P2] [a.rs:1] No test covers this.", 2),
         ("[P2] [a.rs:1] Wrong.", 2),
     ] {
         let mut sim = Sim::reviewing(Policy::default());

@@ -28,7 +28,7 @@ fn the_last_cycle_escalates_with_its_findings_and_no_fix_request() {
 
 #[test]
 fn an_unreadable_answer_is_asked_once_more_and_never_passes() {
-    for answer in ["", "I could read nothing.", "Verdict: ISSUES\n\n- [style-only] [a.rs:1] Spacing."] {
+    for answer in ["", "I could read nothing."] {
         let mut sim = Sim::reviewing(Policy::default());
         sim.answer(R1, answer);
         assert!(matches!(sim.request(R1).ask, Ask::Restate(_)) && !sim.request(R1).fresh);
