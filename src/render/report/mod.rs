@@ -12,7 +12,6 @@ pub mod story;
 pub mod summary;
 #[cfg(test)]
 pub(super) mod tests;
-mod validation;
 
 use chrono::SecondsFormat;
 use serde::Serialize;

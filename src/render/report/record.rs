@@ -2,11 +2,13 @@
 
 use std::sync::LazyLock;
 
+use jsonschema::{ValidationError, Validator};
 use serde_json::{Value, json};
 
 use super::{markdown, timestamp};
 use crate::model::review::Verdict;
 use crate::model::seat::Role;
+use crate::model::text::excerpt;
 use crate::rules::machine::Loop;
 use crate::rules::machine::history::{Cycle, Judgement};
 use crate::rules::machine::ledger::Statement;
@@ -20,8 +22,16 @@ pub const SCHEMA_FILE: &str = "CROSS-REVIEW-LOOP.schema.json";
 pub struct Invalid(Vec<String>);
 
 pub fn validate(record: &Value) -> Result<(), Invalid> {
-    static PARSED: LazyLock<Value> = LazyLock::new(|| serde_json::from_str(SCHEMA).expect("constant JSON"));
-    let faults = super::validation::faults(&PARSED, record);
+    // A router validates at each event, so the schema is compiled once.
+    static VALIDATOR: LazyLock<Validator> = LazyLock::new(|| {
+        jsonschema::validator_for(&serde_json::from_str(SCHEMA).expect("constant JSON")).expect("constant schema")
+    });
+    // No value is quoted, since it may be long or secret. A key may be long too.
+    let describe = |fault: ValidationError| {
+        let path = fault.instance_path().as_str();
+        format!("at `{}`, {}", if path.is_empty() { "/" } else { path }, excerpt(&fault.masked().to_string(), 160))
+    };
+    let faults: Vec<_> = VALIDATOR.iter_errors(record).map(describe).collect();
     if faults.is_empty() { Ok(()) } else { Err(Invalid(faults)) }
 }
 
