@@ -13,12 +13,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::project::{PLANTED, SCRIPT, TASK};
 pub use self::stand_in::{StandInRole, play};
 use crate::model::seat::PaneRef;
 use crate::store::catalog;
+use crate::sys::job;
 use crate::sys::tmux::{NewPane, Tmux};
 use crate::tui;
 
@@ -40,13 +40,10 @@ pub async fn run(json: bool) -> Result<bool> {
     let stage = Demo::build()?;
     let size = (!json && tui::has_terminal()).then(crossterm::terminal::size).and_then(Result::ok);
     let screen = size.filter(|&(columns, rows)| columns >= SMALLEST.0 && rows >= SMALLEST.1);
-    let (mut interrupt, mut terminate, mut hangup) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let interruption = job::interruption()?;
     let result = tokio::select! {
         result = stage.perform(json, screen) => result,
-        _ = interrupt.recv() => Ok(false),
-        _ = terminate.recv() => Ok(false),
-        _ = hangup.recv() => Ok(false),
+        _ = interruption => Ok(false),
     };
     stage.clear().await;
     result

@@ -10,8 +10,10 @@ use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use process_wrap::std::{CommandWrap, CommandWrapper, ProcessSession};
-use tokio::signal::unix::{SignalKind, signal};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook_tokio::Signals;
 
 use self::tree::{MARK_VARIABLE, Tree};
 use super::child::RunningChild;
@@ -110,15 +112,9 @@ pub async fn end_orphans(mark: &str) {
 
 /// From this call on, SIGINT, SIGTERM and SIGHUP no longer end the process. The result gives the number of the first.
 pub fn interruption() -> io::Result<impl Future<Output = u8> + use<>> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(async move {
-        tokio::select! {
-            _ = hangup.recv() => 1,
-            _ = interrupt.recv() => 2,
-            _ = terminate.recv() => 15,
-        }
-    })
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    // The stream ends only if it is closed, which nothing does.
+    Ok(async move { signals.next().await.unwrap_or(SIGTERM) as u8 })
 }
 
 #[cfg(test)]
