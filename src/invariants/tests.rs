@@ -12,8 +12,8 @@ const DRAWING: &str =
 const SETTINGS: &str = " ¦\n¦`¦\"¦=¦:¦空¦(¦task-¦http://localhost/¦GEMINI_API_KEY=¦Authorization: Bearer ¦x";
 
 fn fixtures(pattern: &str) -> Vec<String> {
-    let paths = glob::glob(&format!("{}/tests/fixtures/{pattern}", glob::Pattern::escape(env!("CARGO_MANIFEST_DIR"))));
-    paths.unwrap().map(|path| std::fs::read_to_string(path.unwrap()).unwrap()).collect()
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    crate::sys::files::below(&folder, pattern).map(|path| std::fs::read_to_string(path).unwrap()).collect()
 }
 
 fn strewn(rng: &mut Rng, text: &str, scraps: &str, most: usize) -> String {

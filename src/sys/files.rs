@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use etcetera::BaseStrategy;
+use globset::GlobBuilder;
 
 use crate::model::text::{LARGEST_ANSWER, with_line_feeds};
 use crate::redact::Masked;
@@ -101,8 +102,39 @@ pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// The files that match a glob below a folder whose own name is no pattern.
 pub fn below(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
-    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
-    glob::glob(&pattern).into_iter().flatten().flatten()
+    let mut paths = vec![folder.to_owned()];
+    // One name at a time, so that only folders on the way to a match are read.
+    for name in pattern.split('/').filter(|name| !name.is_empty()) {
+        if name == "**" {
+            paths = with_subfolders(paths);
+        } else if !name.contains(['*', '?', '[']) {
+            paths = paths.iter().map(|path| path.join(name)).filter(|path| path.symlink_metadata().is_ok()).collect();
+        } else if let Ok(glob) = GlobBuilder::new(name).backslash_escape(false).build() {
+            let matcher = glob.compile_matcher();
+            let is_match = |path: &PathBuf| path.file_name().is_some_and(|name| matcher.is_match(name));
+            paths = paths.iter().flat_map(|path| entries(path)).filter(is_match).collect();
+        } else {
+            paths.clear();
+        }
+    }
+    paths.sort();
+    paths.into_iter()
+}
+
+/// The files that match a glob of their whole path.
+pub fn matching(pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    below(Path::new(if pattern.starts_with('/') { "/" } else { "." }), pattern)
+}
+
+/// These folders and all inside them. Links are not followed, since they may lead in a circle.
+fn with_subfolders(mut unread: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    while let Some(folder) = unread.pop() {
+        let inside = fs::read_dir(&folder).into_iter().flatten().flatten();
+        unread.extend(inside.filter(|entry| entry.file_type().is_ok_and(|it| it.is_dir())).map(|entry| entry.path()));
+        folders.push(folder);
+    }
+    folders
 }
 
 /// Whether the error comes from a disk, a quota or a limit on file size that leaves no room.
@@ -204,6 +236,20 @@ pub fn worktree_of(path: &Path) -> Option<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_glob_matches_name_by_name_below_a_folder_that_looks_like_one() {
+        let folder = tempfile::Builder::new().prefix("{a,b}[*]").tempdir().unwrap();
+        for file in ["log/.a.json", "log/1/2/b.json", "log/c.txt"] {
+            fs::create_dir_all(folder.path().join(file).parent().unwrap()).unwrap();
+            fs::write(folder.path().join(file), "").unwrap();
+        }
+        std::os::unix::fs::symlink(".", folder.path().join("log/circle")).unwrap();
+        let patterns = ["*/*.json", "l?g/**/*.json", "log/c.txt", "log/d.txt", "log/["];
+        assert_eq!(patterns.map(|pattern| below(folder.path(), pattern).count()), [1, 2, 1, 0, 0]);
+        let whole = format!("{}/log/*.txt", globset::escape(folder.path().to_str().unwrap()));
+        assert_eq!(Vec::from_iter(matching(&whole)), [folder.path().join("log/c.txt")]);
+    }
 
     #[test]
     fn text_reads_the_same_however_it_was_saved() {

@@ -34,7 +34,7 @@ impl Conversation {
         let mut begun = Self { cli, stage, pane, transcript: PathBuf::new(), _model: model };
         let answer = begun.through_loop();
         let pattern = if cli == Cli::Claude { ".claude/projects/*/*.jsonl" } else { "codex-*/sessions/**/*.jsonl" };
-        let mut files = glob::glob(begun.stage.home.join(pattern).to_str().unwrap()).unwrap().flatten();
+        let mut files = begun.stage.files(pattern).into_iter();
         begun.transcript = files.find(|file| fs::read_to_string(file).unwrap().contains(&answer)).unwrap();
         begun
     }

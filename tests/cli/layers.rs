@@ -41,7 +41,8 @@ fn faults(module: &str, source: &str) -> Vec<String> {
 fn no_import_points_upward_and_the_first_layers_are_pure() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut found = Vec::new();
-    for file in glob::glob(&format!("{}/**/*.rs", glob::Pattern::escape(root.to_str().unwrap()))).unwrap().flatten() {
+    let files = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
+    for file in files.filter(|file| file.extension().is_some_and(|extension| extension == "rs")) {
         let path = file.strip_prefix(&root).unwrap().with_extension("");
         let module = path.iter().next().unwrap().to_str().unwrap();
         if !["lib", "main", "invariants"].contains(&module) && path.iter().all(|part| part != "tests") {

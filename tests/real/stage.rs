@@ -136,12 +136,19 @@ impl Stage {
         command.args(["--env", "npm_config_offline"]);
     }
 
+    /// The files in its home that match a glob.
+    pub fn files(&self, pattern: &str) -> Vec<PathBuf> {
+        let glob = globset::GlobBuilder::new(pattern).literal_separator(true).build().unwrap().compile_matcher();
+        let files = walkdir::WalkDir::new(&self.home).into_iter().flatten().map(|entry| entry.into_path());
+        files.filter(|file| glob.is_match(file.strip_prefix(&self.home).unwrap())).collect()
+    }
+
     /// The router and Codex's daemons, which outlive tmux. A daemon runs from a copy in this home.
     fn survivors(&self) -> Vec<Pid> {
         let json = |bytes: &[u8]| serde_json::from_slice::<Value>(bytes).ok();
         let status = self.loop_command(&["status", "--json"]).output().ok().and_then(|it| json(&it.stdout));
-        let files = glob::glob(&format!("{}/codex-*/app-server-daemon/*.pid", self.home.display())).unwrap();
-        let daemons = files.flatten().filter_map(|file| json(&fs::read(file).ok()?)).filter(|daemon| {
+        let files = self.files("codex-*/app-server-daemon/*.pid");
+        let daemons = files.into_iter().filter_map(|file| json(&fs::read(file).ok()?)).filter(|daemon| {
             fs::read_link(format!("/proc/{}/exe", daemon["pid"])).is_ok_and(|program| program.starts_with(&self.home))
         });
         daemons.chain(status).filter_map(|process| pid(&process["pid"])).collect()

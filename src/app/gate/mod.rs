@@ -275,13 +275,8 @@ impl Gate {
             (earlier.attempt, earlier.successes_before) == (counts.attempts, counts.successes),
             "another gate has reviewed this artifact since",
         )?;
-        let is_kept = |pattern: String| {
-            glob::glob(&pattern)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .any(|file| file.metadata().is_ok_and(|it| it.len() > 0))
-        };
+        let is_kept =
+            |pattern: String| files::matching(&pattern).any(|file| file.metadata().is_ok_and(|it| it.len() > 0));
         let session = earlier.session_id.filter(|id| !id.starts_with('-') && adapter.history(id).is_none_or(is_kept));
         allow(session.is_some(), "the reviewer no longer has that conversation; use another --gate-id")?;
         Ok(Continuation {

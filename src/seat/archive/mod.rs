@@ -65,8 +65,7 @@ impl Archive {
 /// The model that last answered in the conversation with this id. `home` is the agent's own folder.
 pub fn model_of(runner: &Runner, home: &Path, id: &str) -> Option<String> {
     let archive = Archive::of(runner);
-    let pattern =
-        runner.profile.files.transcripts.replace("{project}", "*").replace("{id}", &glob::Pattern::escape(id));
+    let pattern = runner.profile.files.transcripts.replace("{project}", "*").replace("{id}", &globset::escape(id));
     let transcripts = below(home, &pattern).map(|file| if archive.is_database() { file.join(id) } else { file });
     last_model(transcripts.filter_map(|transcript| archive.read(&transcript, 0)).flatten())
 }

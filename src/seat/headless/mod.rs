@@ -198,9 +198,9 @@ impl Adapter {
 
     /// A glob of the files in which it keeps a conversation, if that is known.
     pub fn history(&self, session: &str) -> Option<String> {
-        let files = self.cli?.history?.replace("{id}", &glob::Pattern::escape(session));
+        let files = self.cli?.history?.replace("{id}", &globset::escape(session));
         let home = self.environment.home(&self.runner.as_ref()?.profile.files);
-        Some(format!("{}/{files}", glob::Pattern::escape(&home.to_string_lossy())))
+        Some(format!("{}/{files}", globset::escape(&home.to_string_lossy())))
     }
 
     /// Where and how it starts for work in this directory. It fails if it would run one of the repository's files.

@@ -122,7 +122,7 @@ impl Agent {
 
     /// Fills in what a glob of the profile says of this agent.
     fn own(&self, pattern: &str) -> String {
-        let project = self.project().map_or("*".to_owned(), |name| glob::Pattern::escape(&name));
+        let project = self.project().map_or("*".to_owned(), |name| globset::escape(&name));
         pattern.replace("{pid}", &self.process.pid.to_string()).replace("{project}", &project)
     }
 
@@ -149,7 +149,7 @@ impl Agent {
         if files.queries.is_some() {
             return self.all_transcripts();
         }
-        let only = ids.first().filter(|_| ids.len() == 1).map(|id| glob::Pattern::escape(id));
+        let only = ids.first().filter(|_| ids.len() == 1).map(|id| globset::escape(id));
         let pattern = self.own(&files.transcripts).replace("{id}", only.as_deref().unwrap_or("*"));
         let is_present = |path: &PathBuf| ids.iter().any(|id| path.to_string_lossy().contains(id));
         if ids.is_empty() { Vec::new() } else { below(&self.home, &pattern).filter(is_present).collect() }

@@ -100,8 +100,8 @@ impl Job {
     }
 
     fn trace_size(&self) -> u64 {
-        let files = self.traces.iter().filter_map(|pattern| glob::glob(pattern).ok()).flatten().flatten();
-        files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+        let Some(pattern) = &self.traces else { return 0 };
+        super::files::matching(pattern).filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
     }
 }
 
