@@ -41,7 +41,8 @@ pub fn new_id(root: &Path, now: Time) -> String {
     format!("{stamp}-{}", std::iter::repeat_with(fastrand::lowercase).take(4).collect::<String>())
 }
 
-fn links() -> Option<PathBuf> {
+/// The folder with a link to every loop.
+pub fn links() -> Option<PathBuf> {
     Some(files::state_folder().ok()?.join("loops"))
 }
 

@@ -1,11 +1,15 @@
-//! Polls the stores, git and tmux, and reports what has changed. Each has a thread, so a slow one holds up no other.
+//! Reads the stores, git and tmux, and reports what has changed. Each has a thread, so a slow one holds up no other.
 //!
-//! A poll whose cost grows with the number of loops or files is throttled to a share of the time.
+//! A change to a loop's folder wakes its reader. Worktrees and panes cannot be watched, so they have fixed intervals.
 
 use std::collections::BTreeMap;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::path::PathBuf;
+use std::sync::mpsc::Sender;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
+
+use tokio::sync::watch;
+use tokio::time::sleep;
 
 use super::app::Message;
 use super::code::{self, Code, CodeRequest, DiffCache};
@@ -20,21 +24,22 @@ use crate::store::summary::{LoopList, LoopSummary, SummaryCache};
 use crate::store::{EventTail, Revision, Store, catalog};
 use crate::sys::files;
 use crate::sys::tmux::Tmux;
+use crate::sys::watcher::FileWatcher;
 
-const POLL: Duration = Duration::from_millis(200);
-/// The least time between two throttled polls.
-const SLOW_POLL: Duration = Duration::from_secs(1);
-/// A throttled poll rests this many times as long as it took. Together they stay under 2% of a core.
-const REST_AFTER_LIST: u32 = 600;
-const REST_AFTER_SELECTED_PASS: u32 = 250;
-const REST_AFTER_OTHER_PASSES: u32 = 1000;
-const REST_AFTER_STILL_PANES: u32 = 600;
-/// The most that a first poll is taken to cost.
-const FIRST_COST: Duration = Duration::from_millis(40);
-/// The preview of a running loop is never older than this.
-const LONGEST_LIVE_REST: Duration = Duration::from_secs(1);
-/// How many of the loops that wait for the user are checked on every poll, since they are the likeliest to be resumed.
-const CLOSELY_WATCHED: usize = 20;
+/// The rest while things are changing.
+const SHORT_REST: Duration = Duration::from_millis(200);
+/// The rest otherwise. It also bounds a wait for a file, since a router that dies changes none.
+const REST: Duration = Duration::from_secs(1);
+/// How often the panes of a loop that has ended are captured.
+const ENDED_PANES_INTERVAL: Duration = Duration::from_secs(10);
+/// How often all loops are read, for changes to those that are not watched.
+const LIST_INTERVAL: Duration = Duration::from_secs(10);
+/// How often the selected loop is compared with its worktree. With 50,000 files that takes 1.5% of a core.
+const SELECTED_PASS_INTERVAL: Duration = Duration::from_secs(10);
+/// How often one of the other clean loops is compared with its worktree.
+const OTHER_PASS_INTERVAL: Duration = Duration::from_mins(1);
+/// How many of the loops that wait for the user are watched, since they are the likeliest to be resumed.
+const MOST_WAITING: usize = 20;
 /// More tool calls than a card has rows.
 const MOST_ACTIVITY: usize = 60;
 
@@ -61,31 +66,28 @@ pub struct Subscription {
 
 /// The threads end when this is dropped.
 pub struct Poller {
-    threads: Vec<(Sender<Subscription>, JoinHandle<()>)>,
-    subscription: Subscription,
+    /// `None` once the threads have been told to end.
+    subscription: Option<watch::Sender<Subscription>>,
+    threads: Vec<JoinHandle<()>>,
 }
 
 impl Poller {
     pub fn start(messages: &Sender<Message>) -> std::io::Result<Self> {
-        let (mut list, mut current) = (ListPoll::default(), DetailPoll::default());
-        let (mut passes, mut panes) = (FreshnessPoll::default(), PanePoll::default());
-        let mut code = CodePoll::default();
-        let runtime = super::runtime()?;
+        let subscription = watch::Sender::default();
         let threads = vec![
-            repeat(messages, move |wanted| current.poll(wanted).into_iter().chain(list.poll(wanted)).collect()),
-            repeat(messages, move |wanted| passes.poll(wanted)),
-            repeat(messages, move |wanted| Vec::from_iter(code.poll(wanted))),
-            repeat(messages, move |wanted| runtime.block_on(panes.poll(wanted))),
+            repeat(StorePoll::new(), messages, &subscription)?,
+            repeat(CodePoll::new(), messages, &subscription)?,
+            repeat(FreshnessPoll::default(), messages, &subscription)?,
+            repeat(PanePoll::default(), messages, &subscription)?,
         ];
-        Ok(Self { threads, subscription: Subscription::default() })
+        Ok(Self { subscription: Some(subscription), threads })
     }
 
-    pub fn subscribe(&mut self, subscription: Subscription) {
-        if subscription != self.subscription {
-            for (thread, _) in &self.threads {
-                let _ = thread.send(subscription.clone());
-            }
-            self.subscription = subscription;
+    pub fn subscribe(&mut self, wanted: Subscription) {
+        if let Some(subscription) = &self.subscription
+            && *subscription.borrow() != wanted
+        {
+            subscription.send_replace(wanted);
         }
     }
 }
@@ -93,48 +95,76 @@ impl Poller {
 impl Drop for Poller {
     /// A poll that is under way has a scratch folder to remove. One that hangs is not waited for.
     fn drop(&mut self) {
-        let (threads, began): (Vec<_>, _) =
-            (self.threads.drain(..).map(|(_, thread)| thread).collect(), Instant::now());
-        while !threads.iter().all(JoinHandle::is_finished) && began.elapsed() < SLOW_POLL {
-            std::thread::sleep(POLL / 40);
-        }
-    }
-}
-
-/// Polls at intervals, and at once when the subscription changes.
-fn repeat(
-    messages: &Sender<Message>,
-    mut poll: impl FnMut(&Subscription) -> Vec<Message> + Send + 'static,
-) -> (Sender<Subscription>, JoinHandle<()>) {
-    let (messages, (sender, subscriptions)) = (messages.clone(), mpsc::channel());
-    let thread = std::thread::spawn(move || {
-        let mut subscription = Subscription::default();
-        while poll(&subscription).into_iter().all(|message| messages.send(message).is_ok()) {
-            match subscriptions.recv_timeout(POLL) {
-                Ok(next) => subscription = subscriptions.try_iter().last().unwrap_or(next),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => break,
-            }
-        }
-    });
-    (sender, thread)
-}
-
-/// When a costly poll last ended, and how long it took.
-#[derive(Default)]
-struct Throttle(Option<(Instant, Duration)>);
-
-impl Throttle {
-    fn is_due(&self, rest: u32) -> bool {
-        self.0.is_none_or(|(ended, took)| ended.elapsed() >= SLOW_POLL.max(took * rest))
-    }
-
-    /// The cost that counts grows at most fourfold each time, so that a cold cache or a busy moment causes no long rest.
-    fn run<T>(&mut self, poll: impl FnOnce() -> T) -> T {
+        self.subscription = None;
         let began = Instant::now();
-        let (result, most) = (poll(), self.0.map_or(FIRST_COST, |(_, took)| FIRST_COST.max(took * 4)));
-        self.0 = Some((Instant::now(), began.elapsed().min(most)));
-        result
+        while !self.threads.iter().all(JoinHandle::is_finished) && began.elapsed() < REST {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+}
+
+/// What one thread reads.
+trait Poll: Send + 'static {
+    async fn poll(&mut self, wanted: &Subscription) -> Vec<Message>;
+
+    /// Returns when there may be something new.
+    async fn rest(&mut self);
+}
+
+/// Polls after each rest, and at once when the subscription changes.
+fn repeat(
+    mut source: impl Poll,
+    messages: &Sender<Message>,
+    subscription: &watch::Sender<Subscription>,
+) -> std::io::Result<JoinHandle<()>> {
+    let (runtime, messages, mut subscription) = (super::runtime()?, messages.clone(), subscription.subscribe());
+    let mut run = async move || loop {
+        let wanted = subscription.borrow_and_update().clone();
+        if source.poll(&wanted).await.into_iter().any(|message| messages.send(message).is_err()) {
+            return;
+        }
+        tokio::select! {
+            biased;
+            changed = subscription.changed() => if changed.is_err() { return },
+            () = source.rest() => {}
+        }
+    };
+    Ok(std::thread::spawn(move || runtime.block_on(run())))
+}
+
+fn is_due(last: Option<Instant>, interval: Duration) -> bool {
+    last.is_none_or(|last| last.elapsed() >= interval)
+}
+
+/// The list of loops, and the current one in detail.
+struct StorePoll {
+    list: ListPoll,
+    detail: DetailPoll,
+    watcher: FileWatcher,
+}
+
+impl StorePoll {
+    fn new() -> Self {
+        Self { list: ListPoll::default(), detail: DetailPoll::default(), watcher: FileWatcher::new(SHORT_REST) }
+    }
+}
+
+impl Poll for StorePoll {
+    async fn poll(&mut self, wanted: &Subscription) -> Vec<Message> {
+        let mut messages = self.detail.poll(wanted);
+        messages.extend(self.list.poll(wanted));
+        let mut paths: Vec<PathBuf> = self.list.watched.iter().map(|(store, ..)| store.folder().to_owned()).collect();
+        paths.extend(catalog::links());
+        if let Some(store) = &wanted.current {
+            paths.push(store.folder().to_owned());
+            paths.extend(wanted.activity.iter().map(|&id| RequestFiles::of(store, id).activity()));
+        }
+        self.watcher.watch(paths);
+        messages
+    }
+
+    async fn rest(&mut self) {
+        self.watcher.wait(REST).await;
     }
 }
 
@@ -142,28 +172,32 @@ impl Throttle {
 struct ListPoll {
     cache: SummaryCache,
     list: Option<LoopList>,
-    /// The loops that are checked on every poll, each with its revision and router.
-    close: Vec<(Store, Revision, Option<u32>)>,
+    /// The loops that are likely to change, each with its revision and router.
+    watched: Vec<(Store, Revision, Option<u32>)>,
     current: Option<(Store, Revision)>,
     catalog_changed: Option<SystemTime>,
-    throttle: Throttle,
+    listed: Option<Instant>,
 }
 
 impl ListPoll {
     fn poll(&mut self, wanted: &Subscription) -> Option<Message> {
         let (catalog_changed, current) = (catalog::last_change(), wanted.current.clone().map(|it| (it.revision(), it)));
         let has_changed = std::mem::replace(&mut self.catalog_changed, catalog_changed) != catalog_changed
-            || self.close.iter().any(|(store, revision, pid)| store.revision() != *revision || store.router() != *pid)
+            || self
+                .watched
+                .iter()
+                .any(|(store, revision, pid)| store.revision() != *revision || store.router() != *pid)
             || self.current.as_ref().is_some_and(|(store, revision)| store.revision() != *revision);
         self.current = current.map(|(revision, store)| (store, revision));
-        if !has_changed && !self.throttle.is_due(REST_AFTER_LIST) {
+        if !has_changed && !is_due(self.listed, LIST_INTERVAL) {
             return None;
         }
-        let list = self.throttle.run(|| self.cache.list(catalog::everywhere()));
+        let list = self.cache.list(catalog::everywhere());
+        self.listed = Some(Instant::now());
         let with = |wanted: fn(&LoopSummary) -> bool| list.loops.iter().filter(move |(_, summary)| wanted(summary));
-        let waiting = with(|it| it.status.pid.is_none() && it.status.kind.needs_user()).take(CLOSELY_WATCHED);
-        let close = with(|it| it.status.pid.is_some()).chain(waiting);
-        self.close = close.map(|(store, summary)| (store.clone(), summary.revision, summary.status.pid)).collect();
+        let waiting = with(|it| it.status.pid.is_none() && it.status.kind.needs_user()).take(MOST_WAITING);
+        let watched = with(|it| it.status.pid.is_some()).chain(waiting);
+        self.watched = watched.map(|(store, summary)| (store.clone(), summary.revision, summary.status.pid)).collect();
         (self.list.as_ref() != Some(&list)).then(|| Message::Loops(self.list.insert(list).clone()))
     }
 }
@@ -209,16 +243,32 @@ fn latest_activity(store: &Store, request: RequestId) -> Vec<String> {
     String::from_utf8_lossy(&log).lines().rev().take(MOST_ACTIVITY).map(str::to_owned).collect()
 }
 
-#[derive(Default)]
 struct CodePoll {
     served: Option<(Store, Revision, CodeRequest)>,
     diffs: DiffCache,
+    watcher: FileWatcher,
+}
+
+impl Poll for CodePoll {
+    async fn poll(&mut self, wanted: &Subscription) -> Vec<Message> {
+        let message = self.read(wanted);
+        self.watcher.watch(self.served.as_ref().map(|(store, ..)| store.folder().to_owned()));
+        Vec::from_iter(message)
+    }
+
+    async fn rest(&mut self) {
+        self.watcher.wait(REST).await;
+    }
 }
 
 impl CodePoll {
-    fn poll(&mut self, wanted: &Subscription) -> Option<Message> {
+    fn new() -> Self {
+        Self { served: None, diffs: DiffCache::default(), watcher: FileWatcher::new(SHORT_REST) }
+    }
+
+    fn read(&mut self, wanted: &Subscription) -> Option<Message> {
         let Some((store, request)) = wanted.current.as_ref().zip(wanted.code.as_ref()) else {
-            *self = Self::default();
+            (self.served, self.diffs) = Default::default();
             return None;
         };
         let asked = (store.clone(), store.revision(), request.clone());
@@ -234,54 +284,70 @@ impl CodePoll {
 
 #[derive(Default)]
 struct FreshnessPoll {
-    /// By the loop's id.
-    throttles: BTreeMap<String, Throttle>,
+    /// When each loop was last compared with its worktree, by its id.
+    checked: BTreeMap<String, Instant>,
     current: Option<Store>,
+    /// The last poll checked a loop, so others may be due.
+    was_busy: bool,
+}
+
+impl Poll for FreshnessPoll {
+    async fn poll(&mut self, wanted: &Subscription) -> Vec<Message> {
+        let message = self.check_one(wanted);
+        self.was_busy = message.is_some();
+        Vec::from_iter(message)
+    }
+
+    async fn rest(&mut self) {
+        sleep(if self.was_busy { SHORT_REST } else { REST }).await;
+    }
 }
 
 impl FreshnessPoll {
     /// Checks one loop at most, so that the current one never waits behind the others.
-    fn poll(&mut self, wanted: &Subscription) -> Vec<Message> {
+    fn check_one(&mut self, wanted: &Subscription) -> Option<Message> {
         if self.current != wanted.current {
             self.current = wanted.current.clone();
-            self.throttles.retain(|id, _| wanted.passes.iter().any(|store| store.id() == id));
-            self.current.iter().for_each(|store| _ = self.throttles.remove(store.id()));
-        }
-        if let Some(store) = wanted.current.as_ref().filter(|_| wanted.may_accept) {
-            let throttle = self.throttles.entry(store.id().to_owned()).or_default();
-            if throttle.is_due(REST_AFTER_SELECTED_PASS) {
-                let changed = throttle.run(|| steer::changed_since_review(store, &store.load()?));
-                return vec![Message::AsReviewed(store.id().to_owned(), changed.is_ok_and(|paths| paths.is_empty()))];
+            self.checked.retain(|id, _| wanted.passes.iter().any(|store| store.id() == id));
+            if let Some(store) = &self.current {
+                self.checked.remove(store.id());
             }
         }
-        for store in &wanted.passes {
-            let rest = match self.current.as_ref() == Some(store) {
-                true => REST_AFTER_SELECTED_PASS,
-                false => REST_AFTER_OTHER_PASSES * wanted.passes.len() as u32,
+        let needs_check = |store: &&Store| {
+            let interval = match wanted.current.as_ref() == Some(store) {
+                true => SELECTED_PASS_INTERVAL,
+                false => OTHER_PASS_INTERVAL * wanted.passes.len() as u32,
             };
-            let throttle = self.throttles.entry(store.id().to_owned()).or_default();
-            if throttle.is_due(rest) {
-                let changed = throttle.run(|| check::changed_since_pass(store, &store.load().ok()?));
-                return vec![Message::ChangedSincePass(store.id().to_owned(), changed)];
-            }
-        }
-        Vec::new()
+            is_due(self.checked.get(store.id()).copied(), interval)
+        };
+        let acceptable = wanted.current.as_ref().filter(|_| wanted.may_accept).filter(needs_check);
+        let store = acceptable.or_else(|| wanted.passes.iter().find(needs_check))?;
+        let (id, state) = (store.id().to_owned(), store.load().ok());
+        let message = if acceptable.is_some() {
+            let changed = state.and_then(|state| steer::changed_since_review(store, &state).ok());
+            Message::AsReviewed(id.clone(), changed.is_some_and(|paths| paths.is_empty()))
+        } else {
+            let changed = state.and_then(|state| check::changed_since_pass(store, &state));
+            Message::ChangedSincePass(id.clone(), changed)
+        };
+        self.checked.insert(id, Instant::now());
+        Some(message)
     }
 }
 
 #[derive(Default)]
 struct PanePoll {
     captures: Vec<(PaneRef, Result<String, String>)>,
-    /// When they were taken, and how long to rest after that.
-    captured: Option<(Instant, Duration)>,
+    captured: Option<Instant>,
+    /// The last captures differed from those before.
+    is_changing: bool,
     discovered: Option<Instant>,
 }
 
-impl PanePoll {
+impl Poll for PanePoll {
     async fn poll(&mut self, wanted: &Subscription) -> Vec<Message> {
         let mut messages = Vec::from_iter(self.previews(wanted).await);
-        let is_due = self.discovered.is_none_or(|at| at.elapsed() >= SLOW_POLL);
-        if let Some(running) = wanted.discovery.as_ref().filter(|_| is_due) {
+        if let Some(running) = wanted.discovery.as_ref().filter(|_| is_due(self.discovered, REST)) {
             let failed = |error| Discovery { error: Some(format!("{error:#}")), ..Discovery::default() };
             messages.push(Message::Discovered(discover(running).await.unwrap_or_else(failed)));
             self.discovered = Some(Instant::now());
@@ -289,24 +355,26 @@ impl PanePoll {
         messages
     }
 
-    /// Each capture starts a tmux client, so panes that stay the same are captured less and less often.
+    async fn rest(&mut self) {
+        sleep(if self.is_changing { SHORT_REST } else { REST }).await;
+    }
+}
+
+impl PanePoll {
+    /// Each capture starts a tmux client, so panes that stay the same are captured less often.
     async fn previews(&mut self, wanted: &Subscription) -> Option<Message> {
-        let longest = if wanted.panes_are_live { LONGEST_LIVE_REST } else { Duration::MAX };
         let are_same = self.captures.iter().map(|(pane, _)| pane).eq(&wanted.panes);
-        let rested = self.captured.filter(|_| are_same);
-        if rested.is_some_and(|(at, rest)| at.elapsed() < rest.min(longest)) {
+        if are_same && !wanted.panes_are_live && !self.is_changing && !is_due(self.captured, ENDED_PANES_INTERVAL) {
             return None;
         }
-        let (began, mut captures) = (Instant::now(), Vec::new());
+        let mut captures = Vec::new();
         for pane in &wanted.panes {
             let capture = Tmux::look(pane).await.map(|(_, screen)| screen);
             captures.push((pane.clone(), capture.map_err(|error| error.to_string())));
         }
-        let has_changed = captures != self.captures;
-        let rest = rested.filter(|_| !has_changed).map_or(Duration::ZERO, |(_, rest)| rest * 2 + POLL);
-        self.captured = Some((Instant::now(), rest.min(began.elapsed() * REST_AFTER_STILL_PANES)));
-        self.captures = captures;
+        self.is_changing = captures != self.captures;
+        (self.captures, self.captured) = (captures, Some(Instant::now()));
         let previews = self.captures.iter().cloned().map(|(pane, capture)| (pane, capture.map(|it| preview(&it))));
-        has_changed.then(|| Message::Previews(previews.collect()))
+        self.is_changing.then(|| Message::Previews(previews.collect()))
     }
 }
