@@ -2,6 +2,8 @@
 
 use super::text::pattern;
 
+/// The search for each candidate may read the rest of the text, so their number needs a bound.
+const MOST_CANDIDATES: usize = 100;
 const LINES: &str = r"(?::L?|#L)[0-9]+(?:[-–:]L?[0-9]+)*";
 /// A path outside any markup. Brackets are part of it only as a name of their own, as in `app/(shop)/[id].tsx`.
 const BARE_PATH: &str = concat!(
@@ -33,7 +35,7 @@ pattern!(LEADING_PATH = r"^[^\p{L}`\[./]*(?:`([^`]+)`|\[([^\]]+)\]|([^\s`*:,]+))
 
 /// The first `path:line` in the text.
 pub fn first_place(text: &str) -> Option<String> {
-    let written = CANDIDATE.captures_iter(text).find_map(|found| {
+    let written = CANDIDATE.captures_iter(text).take(MOST_CANDIDATES).find_map(|found| {
         let part = |group| found.get(group).map(|part| part.as_str().trim().trim_matches('`'));
         let mut parts = [1, 3, 2, 4, 5].into_iter().filter_map(part);
         parts.find_map(|part| if is_place(part) { Some(part) } else { bare_place(part) })

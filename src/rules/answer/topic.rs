@@ -4,6 +4,9 @@ use super::tag::{SEVERITY, grade, severity_in};
 use super::text::pattern;
 use crate::model::review::Severity;
 
+/// No known title is longer, and trimming an endless line would take quadratic time.
+const LONGEST_TITLE: usize = 120;
+
 pattern!(TRIMMINGS = r"^(?:[0-9]+|[ivx]+)[.)] |\([^)]*\)|\[[^\]]*\]|[:.]$");
 pattern!(
     /// Captures the evidence, the validation or both.
@@ -40,6 +43,9 @@ pub enum RatingSubject {
 impl Topic {
     /// Reads a plain heading, label or JSON key.
     pub fn of_title(written: &str) -> Option<Self> {
+        if written.len() > LONGEST_TITLE {
+            return None;
+        }
         let title = TRIMMINGS.replace_all(written, "");
         let title = title.trim();
         if let Some(found) = RATING.captures(title) {
