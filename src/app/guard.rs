@@ -13,11 +13,11 @@ const HOOK: &str = include_str!("../../templates/init/pre-push");
 /// Tells the hook from another.
 const SIGNATURE: &str = "# The push guard. `loop init --hook pre-push` wrote this file";
 /// For a hook of the user's own. It gives the list of refs back to the commands that follow.
-const OWN_LINES: &str = r#"  refs=$(cat)
-  [ -z "$refs" ] || printf '%s\n' "$refs" | loop check --pushing-to "$1" || exit
-  exec <<EOF
-  $refs
-  EOF"#;
+const OWN_LINES: &str = r#"refs=$(cat)
+[ -z "$refs" ] || printf '%s\n' "$refs" | loop check --pushing-to "$1" || exit
+exec <<EOF
+$refs
+EOF"#;
 const LEFTHOOK: &str = r#"  pre-push:
     commands:
       loop:
@@ -42,7 +42,8 @@ pub fn install(repo: &Repo) -> Result<Installed> {
     let other = present.as_deref().filter(|text| !text.contains(SIGNATURE) && !is_only_check(text));
     refuse_managed(repo, &path, other)?;
     let program = std::env::current_exe().context("cannot find loop's own program")?;
-    let (hook, mut notes) = (HOOK.replace("LOOP_PROGRAM", &shlex::try_quote(&program.to_string_lossy())?), Vec::new());
+    let (hook, mut notes) =
+        (HOOK.replace("'LOOP_PROGRAM'", &shlex::try_quote(&program.to_string_lossy())?), Vec::new());
     if let Some(text) = other {
         let moved = path.with_extension("before-loop");
         ensure!(
@@ -89,9 +90,7 @@ fn refuse_managed(repo: &Repo, path: &Path, other: Option<&str>) -> Result<()> {
     let names = ["lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".lefthook.yaml", "lefthook.toml", "lefthook.json"];
     let lefthook = names.into_iter().find(|name| repo.root.join(name).exists());
     if path.iter().any(|part| part == ".husky") {
-        bail!(
-            "husky keeps this repository's hooks; put these lines, unindented, first in .husky/pre-push:\n{OWN_LINES}"
-        );
+        bail!("husky keeps this repository's hooks; put these lines first in .husky/pre-push:\n{OWN_LINES}");
     } else if lefthook.is_some() || says("lefthook") {
         bail!("lefthook keeps this repository's hooks; add this to {}:\n{LEFTHOOK}", lefthook.unwrap_or(names[0]));
     } else if says("pre-commit.com") || says("pre_commit") {
@@ -100,7 +99,7 @@ fn refuse_managed(repo: &Repo, path: &Path, other: Option<&str>) -> Result<()> {
     let is_in_project = path.starts_with(&repo.root) && !path.starts_with(&repo.common_dir);
     // A script that goes by its own name would not work under another.
     if is_in_project || says("basename") || says("${0##") {
-        bail!("{} stays as it is; put these lines, unindented, first in it:\n{OWN_LINES}", path.display());
+        bail!("{} stays as it is; put these lines first in it:\n{OWN_LINES}", path.display());
     }
     Ok(())
 }

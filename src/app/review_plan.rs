@@ -44,6 +44,8 @@ pub struct ReviewPlan {
     pub work: Work,
     pub covered: Covered,
     pub inheritance: Inheritance,
+    /// Where the work left the trunk. Git may drop any later commit, such as that of a lower branch.
+    fork: String,
 }
 
 impl ReviewPlan {
@@ -99,7 +101,7 @@ impl ReviewPlan {
             true => inheritance(judge, terms, (&candidate, &work), &material.paths)?,
             false => Inheritance::default(),
         };
-        Ok(Self { snapshot, material, work, covered, inheritance })
+        Ok(Self { snapshot, material, work, covered, inheritance, fork: destination.fork })
     }
 
     /// Whether a finding that blocks is on the very change that it was raised on, so that a review could not close it.
@@ -115,8 +117,8 @@ impl ReviewPlan {
         self.material.store(store, round)?;
         let (work, covered) = (&self.work, &self.covered);
         let own = [&self.snapshot.tree, &covered.shown, &covered.accepted, &work.tree];
-        let mut changes: Vec<_> = own.into_iter().map(|tree| (&work.base, tree)).collect();
-        changes.extend((covered.base != work.base).then_some((&work.base, &covered.base_tree)));
+        let mut changes: Vec<_> = own.into_iter().map(|tree| (&self.fork, tree)).collect();
+        changes.extend((covered.base != self.fork).then_some((&self.fork, &covered.base_tree)));
         for inherited in self.inheritance.findings.iter().filter_map(|finding| finding.inherited.as_ref()) {
             changes.extend([&inherited.work.tree, &inherited.snapshot.tree].map(|tree| (&inherited.work.base, tree)));
         }

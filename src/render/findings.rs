@@ -56,9 +56,12 @@ impl<'a> ReviewResult<'a> {
         });
         let mut findings: Vec<_> = open.collect();
         findings.sort_by_key(|finding| finding.severity);
+        let is_judged = state.rounds().any(|round| !round.judgements.is_empty());
         let verdict = match state.outcome() {
             _ if state.has_passed() => Some(Verdict::Pass),
             Some(Outcome::Escalated(Reason::Blocked(_))) => Some(Verdict::Blocked),
+            // A finding of an earlier loop is no verdict of a review that could not be made.
+            Some(Outcome::Escalated(reason)) if !reason.is_about_the_work() && !is_judged => None,
             _ => state.blocking().next().map(|_| Verdict::Issues),
         };
         Self { id: state.id(), verdict, findings, unshown: state.unshown() }

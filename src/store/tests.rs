@@ -48,7 +48,10 @@ fn a_running_loop_of_version_1_goes_on() {
 fn the_states_of_every_version_open_whole() {
     fn keeps(old: &Value, new: &Value) -> bool {
         match (old, new) {
-            (Value::Object(old), _) => old.iter().all(|(key, old)| new.get(key).is_some_and(|new| keeps(old, new))),
+            (Value::Object(old), _) => old.iter().all(|(key, old)| {
+                // That key only repeated the tree of `snapshot`.
+                key == "panelTree" || new.get(key).is_some_and(|new| keeps(old, new))
+            }),
             (Value::Array(old), Value::Array(new)) => {
                 old.len() == new.len() && old.iter().zip(new).all(|(a, b)| keeps(a, b))
             }

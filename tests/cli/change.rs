@@ -69,19 +69,11 @@ fn a_later_loop_retires_an_escalation_whose_advice_then_names_it() {
 }
 
 #[test]
-fn another_hook_is_not_replaced() {
-    let stage = Stage::without_server();
-    stage.sh("mkdir -p .git/hooks && echo mine > .git/hooks/pre-push").exits(0);
-    stage.run("init --hook pre-push").exits(2).mentions("another hook");
-    assert_eq!(fs::read_to_string(stage.repo.join(".git/hooks/pre-push")).unwrap(), "mine\n");
-}
-
-#[test]
-fn the_latest_verdict_on_a_tree_decides_from_any_worktree() {
+fn passes_and_findings_count_in_every_worktree() {
     let stage = with_remote("git worktree add -q -b twin ../twin");
     let twin = stage.home.join("twin");
     review(&stage, &stage.agent("claude", says(&[READY])), APPROVE, "").exits(0);
-    assert_eq!([check(&stage, "twin"), check(&stage, "origin/main")], ["clean", "unreviewed"]);
+    assert_eq!([check(&stage, "twin"), check(&stage, "origin/main")], ["clean", "nothing-new"]);
 
     stage.cli("codex", OBJECT);
     let pane = stage.agent_in(&twin, "claude", says(&[READY])).pane;

@@ -72,7 +72,9 @@ fn a_waiver_lasts_in_every_worktree_until_its_code_changes_or_it_is_taken_back()
     stage.sh("seq 20 > work.txt").exits(0);
     stage.run(REVIEW).exits(0);
     stage.run("waive --undo W2").exits(2).mentions("no waiver W2");
+    stage.run("check").exits(0);
     stage.run("waive --undo W1").exits(0).mentions("no waivers");
+    stage.run("check").exits(1).mentions("open findings");
     stage.run(REVIEW).exits(1);
 }
 

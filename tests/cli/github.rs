@@ -68,10 +68,14 @@ impl GitHub {
 
     /// Runs `loop` with a `gh` that is logged in to the mock.
     pub fn run(&self, stage: &Stage, line: &str) -> Ran {
+        run(self.command(stage).args(shlex::split(line).unwrap()), "")
+    }
+
+    pub fn command(&self, stage: &Stage) -> Command {
         let mut command = stage.command("loop");
         command.envs([("GH_HOST", "github.localhost"), ("GH_TOKEN", TOKEN)]);
         command.envs(["http_proxy", "https_proxy"].map(|name| (name, &self.proxy)));
-        run(command.args(shlex::split(line).unwrap()), "")
+        command
     }
 }
 

@@ -14,6 +14,10 @@ pub struct Cli {
 }
 
 impl Cli {
+    pub fn of(stage: &Stage, name: &str) -> Self {
+        Self { calls: stage.home.join("calls"), name: name.to_owned() }
+    }
+
     /// A file that its `nth` call left, counting from 1.
     pub fn given(&self, nth: usize, what: &str) -> String {
         fs::read_to_string(self.calls.join(format!("{}{nth}/{what}", self.name))).unwrap_or_default()
@@ -37,7 +41,7 @@ impl Stage {
         let _ = fs::remove_file(&link);
         std::os::unix::fs::symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/fake-cli"), link).unwrap();
         fs::write(self.home.join(format!("{name}.sh")), script).unwrap();
-        Cli { calls: self.home.join("calls"), name: name.to_owned() }
+        Cli::of(self, name)
     }
 
     pub fn git(&self, line: &str) {

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::github::{Fault, GitHub, LOGIN, URL, comment};
-use crate::stage::Stage;
+use crate::stage::{Stage, run};
 
 const INSIDE: &str = "[P1] [work.txt:20] It is wrong. Ask @octocat, and it closes #3.";
 const RANGE: &str = "[P2] [work.txt:19-30] It runs on.";
@@ -135,10 +135,12 @@ fn a_head_with_other_files_is_refused_and_one_with_the_same_files_is_not() {
     github.run(&stage, "publish").exits(2).mentions("it differs in more.txt");
     stage.sh("git add .; git commit -qm more; git push -q; git clone -qb work ~/github.git ~/other").exits(0);
     stage.sh("cd ~/other; echo late >> work.txt; git commit -qam late; git push -q").exits(0);
+    github.run(&stage, "publish").exits(2).mentions("is not here");
+    stage.sh("git fetch -q ~/github.git work").exits(0);
     github.run(&stage, "publish").exits(2).mentions("is not what loop");
     assert_eq!(github.state().writes, [""; 0]);
 
-    stage.sh("cd ~/other; git revert --no-edit HEAD; git push -q").exits(0);
+    stage.sh("cd ~/other; git revert --no-edit HEAD; git push -q; cd -; git fetch -q ~/github.git work").exits(0);
     github.run(&stage, "publish").exits(0).mentions("loop/review is success");
     let state = github.state();
     assert_eq!(state.statuses[0]["sha"], state.head());
@@ -149,7 +151,7 @@ fn a_pass_is_not_published_after_a_later_finding_or_for_a_part_of_the_change() {
     let (stage, github) = pull_request();
     let (pass, later) = (review(&stage, "", &[]), review(&stage, "", &[INSIDE]));
     github.run(&stage, &format!("publish {pass}")).exits(2).mentions(&format!("loop publish {later}"));
-    stage.sh("echo more >> work.txt; git commit -qam more; git push -q").exits(0);
+    stage.sh("for n in 1 2; do echo more $n >> work.txt; git commit -qam more; done; git push -q").exits(0);
     review(&stage, "--base HEAD~1", &[]);
     github.run(&stage, "publish").exits(2).mentions("part of pull request 7 is not reviewed");
     assert_eq!(github.state().writes, [""; 0]);
@@ -196,4 +198,33 @@ fn each_missing_piece_is_named() {
     fs::create_dir(stage.home.join("only")).unwrap();
     let without_gh = r#"ln -s "$(command -v git)" "$(command -v loop)" ~/only; PATH=~/only; loop publish"#;
     stage.sh(without_gh).exits(2).mentions("install GitHub's CLI");
+}
+
+#[test]
+fn a_pull_request_is_judged_by_its_base_as_it_is_now() {
+    let (stage, github) = pull_request();
+    stage.sh("git config url.\"$HOME/github.git\".insteadOf http://github.localhost/acme/demo.git").exits(0);
+    review(&stage, "", &[]);
+    let publish =
+        || run(github.command(&stage).env("GH_REPO", "github.localhost/acme/demo").args(["publish", "--pr", "7"]), "");
+    // Without the fetch, the trunk's new commit would be taken for the branch's own.
+    stage
+        .sh("git switch -q main; echo x > mate.txt; git add .; git commit -qm mate; git push -q ~/github.git main")
+        .exits(0);
+    stage
+        .sh("git switch -q work; git rebase -q main; git push -qf; git update-ref refs/remotes/origin/main main~1")
+        .exits(0);
+    publish().exits(0).mentions("is success");
+    stage.sh("git push -qf ~/github.git main~1:main; git update-ref refs/remotes/origin/main main").exits(0);
+    publish().exits(2).mentions("mate.txt");
+}
+
+#[test]
+fn without_push_access_the_comments_are_posted_and_no_status_is_set() {
+    let (stage, github) = pull_request();
+    review(&stage, "", &[INSIDE]);
+    github.state().fault = Some(Fault::Refuse("statuses", 403));
+    github.run(&stage, "publish").exits(0).mentions("no status was set");
+    let state = github.state();
+    assert_eq!((state.inline.len(), state.comments.len(), state.statuses.len()), (1, 1, 0));
 }

@@ -22,7 +22,7 @@ fn with_branch() -> Stage {
 fn findings_are_printed_as_a_compiler_would_and_a_pass_counts_for_check() {
     let stage = Stage::without_server().with_change();
     stage.cli("codex", OBJECT);
-    assert_eq!(stage.run(REVIEW).exits(1).stdout, "work.txt:1: P1: It is wrong.\n");
+    assert_eq!(stage.run(REVIEW).exits(1).stdout, "work.txt:1: P1: It is wrong. [F1]\n");
     let found = stage.run(&format!("{REVIEW} --json")).exits(1).json();
     let finding =
         json!({"id": "F1", "severity": "P1", "location": "work.txt:1", "text": "It is wrong.", "reviewer": "r1"});
@@ -31,6 +31,7 @@ fn findings_are_printed_as_a_compiler_would_and_a_pass_counts_for_check() {
     stage.cli("codex", "exit 1");
     assert!(stage.run(&format!("{REVIEW} --json")).exits(3).json()["verdict"].is_null());
     stage.cli("codex", APPROVE);
+    stage.sh("echo fixed > work.txt").exits(0);
     stage.run(REVIEW).exits(0);
     stage.run("check").exits(0);
 }

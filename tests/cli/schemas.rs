@@ -88,7 +88,7 @@ fn every_schema_is_valid_and_allows_no_extra_key() {
         let schema = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
         assert!(jsonschema::meta::is_valid(&schema) && is_closed(&schema), "{}", path.display());
     }
-    let check = json!({"id": null, "result": "unreviewed", "changed": [], "commit": null, "base": null});
+    let check = json!({"id": null, "result": "unreviewed", "changed": [], "commit": null, "base": null, "findings": [], "notes": []});
     assert!(validator("output/check").is_valid(&check) && !validator("output/resume").is_valid(&check));
 }
 

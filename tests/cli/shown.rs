@@ -70,7 +70,7 @@ fn untracked_files_past_the_cap_are_named_and_no_part_of_the_pass() {
     for command in ["status", "report", "check"] {
         stage.run(command).exits(0).mentions("part5.py (past --max-parts)");
     }
-    stage.sh("git add work.txt new.txt part1.py part2.py; git commit -qm shown; loop check HEAD").exits(0);
+    stage.sh("git add work.txt new.txt part1.py; git commit -qm shown; loop check HEAD").exits(0);
     stage.sh("git add .; git commit -qm all; loop check HEAD").exits(1).mentions("part5.py");
 }
 

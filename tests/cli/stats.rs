@@ -29,7 +29,7 @@ fn removed_worktrees_count_and_other_repositories_only_with_all() {
 #[test]
 fn an_old_loop_is_left_out_on_request_and_a_damaged_one_is_named() {
     let stage = Stage::without_server().with_change();
-    let (damaged, _) = (review(&stage, "", &[FINDING]), review(&stage, "", &[]));
+    let (damaged, _) = (review(&stage, "", &[]), review(&stage, "", &[FINDING]));
     let total = |line| stage.run(line).exits(0).json()["loops"]["total"].clone();
     assert_eq!([total("stats --json --since 1d"), total("stats --json --since 0s")], [2, 0]);
     crate::stage::eventually("the routers to end", || {

@@ -63,3 +63,33 @@ fn stored_waivers_reach_the_next_review() {
     stage.run("review --reviewer headless:codex").exits(0);
     stage.sh("grep -q 'For a later change.' .loop/*/requests/*").exits(0);
 }
+
+#[test]
+fn a_loop_of_version_1_is_found_by_its_id_at_the_first_try() {
+    let stage = with_old_loop();
+    stage
+        .sh(&format!("mkdir -p ~/.local/state/loop/loops; ln -s \"$PWD/.loop/{ID}\" ~/.local/state/loop/loops/"))
+        .exits(0);
+    stage.run("status glzi").exits(0).mentions("clean");
+}
+
+/// On `open`, a P0 and a waived nit. On `fixed`, a P1 and then a pass of the uncommitted fix, beside a `.env`.
+#[test]
+fn the_passes_findings_and_waivers_of_version_2_still_count() {
+    let stage = Stage::without_server();
+    let root = stage.repo.display();
+    let copy = format!(
+        "sh '{FIXTURES}/v2/repository/history.sh'; cp -R '{FIXTURES}/v2/repository/loop' .git; chmod -R go= .git/loop
+         for state in .git/loop/main/*/state.json; do sed 's#\"/repo#\"{root}#g' $state > ~/new; cp ~/new $state; done"
+    );
+    stage.sh(&copy).exits(0);
+    stage.run("check open").exits(1).mentions("(F1)");
+    stage.sh("echo 'sound work' > fixed.txt; echo DB_PASS=made-up > .env; loop check").exits(0);
+    stage.sh("git add .; git commit -qm all; loop check").exits(1).mentions(".env");
+    stage.sh("git rm -q .env; git commit -qm less; git switch -q main; echo x > mate.txt; git add .; git commit -qm mate").exits(0);
+    stage.sh("git rebase -q main fixed; loop prune --older-than 0s; loop check").exits(0);
+
+    let codex = stage.cli("codex", APPROVE);
+    stage.sh("git switch -q open; loop review --reviewer headless:codex").exits(1).mentions("It loses data. [F1]");
+    assert!(codex.given(1, "stdin").contains("It loses data.") && codex.given(1, "stdin").contains("By design."));
+}

@@ -18,10 +18,9 @@ impl Diff {
         let (parts, dropped) = loop {
             let (kept, dropped) = self.most_needed(room);
             let groups = related(kept);
-            let mut parts = pack(&groups, true);
-            if parts.len() > most {
-                parts = pack(&groups, false);
-            }
+            // Each part costs a review, so keeping files together may add only a few.
+            let (together, tight) = (pack(&groups, true), pack(&groups, false));
+            let parts = if together.len() <= most.min(tight.len() + tight.len() / 3) { together } else { tight };
             if parts.len() <= most || room == 0 {
                 break (parts, dropped.into_iter().map(Patch::past_cap).collect::<Vec<_>>());
             }
@@ -31,6 +30,7 @@ impl Diff {
         self.patches.retain(|patch| !by_path.contains_key(&patch.path));
         self.unshown.retain(|file| !by_path.contains_key(&file.path));
         self.unshown.extend(by_path.into_values());
+        self.unshown.sort_by(|a, b| a.path.cmp(&b.path));
         parts
     }
 }

@@ -317,15 +317,16 @@ impl Ledger {
             };
             ids = self.ids(is_covered);
         }
-        if ids.is_empty() {
-            let id = self.add(review.cycle, subject, statement, review.last_id);
-            if let Some(waiver) = waiver {
-                self.record(id, review.cycle, Change::Waived { reason: waiver.reason.clone(), by: Some(waiver.id) });
-            }
-            return vec![id];
-        }
         for &id in &ids {
             self.record(id, review.cycle, Change::RaisedAgain(statement.clone()));
+        }
+        if ids.is_empty() {
+            ids.push(self.add(review.cycle, subject, statement, review.last_id));
+        }
+        if let (Some(waiver), &[id]) = (waiver, &ids[..])
+            && self.get(id).is_some_and(|finding| finding.is_live() && covers(waiver, &finding.latest().remark))
+        {
+            self.record(id, review.cycle, Change::Waived { reason: waiver.reason.clone(), by: Some(waiver.id) });
         }
         ids
     }

@@ -148,7 +148,7 @@ impl Loop {
             other_words: String::new(),
             is_plain: true,
         };
-        self.enter_review(request.seat, review, answer);
+        self.enter_review(request.lane(), review, answer);
     }
 
     fn raise(&self, ledger: &mut Ledger, reviewer: SeatId, review: &Review) -> Raised {

@@ -1,7 +1,7 @@
 //! The user's orders to a loop, running or escalated.
 
 use super::history::Steering;
-use super::ledger::{Change, Finding};
+use super::ledger::Change;
 use super::outcome::{Outcome, Reason};
 use super::request::{Ask, Request, Retries, Wait};
 use super::state::{Loop, Phase};
@@ -275,7 +275,9 @@ impl Loop {
             return Err(Refusal::Over);
         }
         for &id in ids {
-            self.ledger.get(id).and_then(Finding::waiver).ok_or(Refusal::NotWaived(id))?;
+            let finding = self.ledger.get(id).filter(|it| it.waiver().is_some()).ok_or(Refusal::NotWaived(id))?;
+            let (by, own) = (finding.inherited_waiver(), (&self.id, id));
+            self.waivers.retain(|waiver| Some(waiver.id) != by && (&waiver.loop_id, waiver.finding) != own);
             self.ledger.record(id, self.cycle(), Change::Unwaived);
         }
         if self.has_passed() && self.blocking().next().is_some() {

@@ -88,9 +88,10 @@ fn superseded(entries: &[Entry]) -> BTreeSet<&String> {
     let (mut passed, mut superseded) = (BTreeMap::<_, Vec<&String>>::new(), BTreeSet::new());
     for entry in entries.iter().filter(|entry| entry.is_isolated) {
         let Some(work) = entry.works.last() else { continue };
-        // Work that was not committed may have gone on under another branch's name.
         let lines = [(&entry.root, entry.branch.as_ref(), None), (&entry.root, None, Some(&work.base))];
-        let later = lines.iter().filter_map(|line| passed.get(line)).flatten();
+        // Work without a commit of its own may have gone on under another branch's name.
+        let own_lines = if work.head.as_ref() == Some(&work.base) { &lines[..] } else { &lines[..1] };
+        let later = own_lines.iter().filter_map(|line| passed.get(line)).flatten();
         if later.clone().next().is_some() && later.into_iter().all(|tree| **tree != work.tree) {
             superseded.insert(&entry.id);
         }

@@ -100,7 +100,7 @@ fn a_snapshot_is_the_tree_of_git_add_and_leaves_the_repository_as_it_was() {
 #[test]
 fn the_base_is_where_the_work_left_what_the_remote_has() {
     let project = Project::with("git tag first");
-    project.has_base("main", "first");
+    project.has_base("HEAD", "first");
     project.sh("git branch -m develop; git switch -qc feature; git commit -q --allow-empty -m work");
     project.has_base("develop", "first");
     project.sh("git init -q --bare ../remote; git remote add origin ../remote; git push -qu origin develop feature");

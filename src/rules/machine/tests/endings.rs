@@ -73,23 +73,38 @@ fn accept_needs_a_review_that_was_completed() {
 }
 
 #[test]
-fn a_finding_whose_author_fails_closes_only_after_a_fix_that_changed_files() {
-    for (answer, changes, is_clean) in [("disputed", 1, false), ("fixed", 0, false), ("fixed", 1, true)] {
+fn a_finding_waits_for_its_author_to_close_it() {
+    for answer in ["disputed", "fixed"] {
         let mut sim = Sim::new(&[Role::Required, Role::Optional], Policy::default());
         sim.worker_ready("");
         sim.answer(R1, PASS);
         sim.answer(R2, &issues(&["[P0] [a.rs:1] It deletes the data."]));
-        sim.content += changes;
+        sim.content += 1;
         sim.worker_ready(&format!("- F1: {answer} - see"));
         sim.event(R2, SeatEvent::Failed(Failure::Silent));
         sim.answer(R1, PASS);
-        assert_eq!(sim.is_clean(), is_clean, "{answer} {changes}");
-        if !is_clean {
-            assert_eq!(sim.reason(), &Reason::AuthorFailed(vec![FindingId(1)]));
-            sim.order(Order::Resume);
-            [R1, R2].into_iter().for_each(|seat| sim.answer(seat, PASS));
-            assert!(sim.is_clean());
-        }
+        assert_eq!(sim.reason(), &Reason::AuthorFailed(vec![FindingId(1)]));
+        sim.order(Order::Resume);
+        [R1, R2].into_iter().for_each(|seat| sim.answer(seat, PASS));
+        assert!(sim.is_clean());
+    }
+}
+
+#[test]
+fn a_finding_that_a_review_leaves_out_closes_only_after_an_edit_a_dispute_or_a_new_report() {
+    for (finding, answer, edits, closes) in [
+        ("[P1] [a.rs:1] It leaks.", "fixed", 0, false),
+        ("[P1] [a.rs:1] It leaks.", "fixed", 1, true),
+        ("[P1] [a.rs:1] It leaks.", "disputed", 0, true),
+        ("[P1] [validation] No test was run.", "fixed", 0, true),
+    ] {
+        let mut sim = Sim::reviewing(Policy::default());
+        sim.answer(R1, &issues(&[finding]));
+        sim.content += edits;
+        sim.worker_ready(&format!("- F1: {answer} - see"));
+        sim.answer(R1, PASS);
+        assert_eq!(sim.is_clean(), closes, "{finding} {answer} {edits}");
+        assert!(closes || sim.prompt(WORKER).contains("still open, since no file has changed"));
     }
 }
 

@@ -50,7 +50,7 @@ fn a_rejected_dispute_escalates_with_both_sides() {
     let mut sim = Sim::fixing(Policy::default());
     sim.worker_ready("- F1: disputed - The list is never empty.\n- F9: fixed - unknown ids are ignored");
     assert!(sim.prompt(R1).contains("The list is never empty."));
-    sim.answer(R1, &issues(&["[P1] [a.rs:1] As in F1, an import gives an empty one."]));
+    sim.answer(R1, &issues(&["[P1] [a.rs:1] F1: an import gives an empty one."]));
     assert_eq!(sim.reason(), &Reason::DisputeRejected(vec![FindingId(1)]));
     let reason = sim.state.stop_reason().unwrap();
     assert!(reason.contains("never empty") && reason.contains("an import gives"), "{reason}");
@@ -106,7 +106,8 @@ fn better_validation_needs_no_changed_file() {
 #[test]
 fn a_waiver_does_not_cover_a_new_finding_that_mentions_it() {
     let remarks = [
-        ("[P1] [a.rs:1] F1 still stands.", true),
+        ("[P1] [a.rs:1] F1: It divides by zero.", true),
+        ("[P1] [a.rs:1] F1 still stands.", false),
         ("[P0] [a.rs:1] F1 still stands, and loses data.", false),
         ("[P1] [a.rs:1] F1 is waived, but save() still logs passwords.", false),
         ("[P1] [a.rs:40] F1: save() logs passwords.", false),

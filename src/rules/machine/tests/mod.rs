@@ -121,7 +121,12 @@ impl Sim {
         let is_unchanged = |finding: &&_| self.state.work_of(finding).is_some_and(|work| work.tree == tree);
         let unchanged = self.state.ledger.iter().filter(is_unchanged).map(|it| self.state.origin_of(it)).collect();
         self.try_input(Input::Snapshot(Box::new(Comparison {
-            work: self.state.reviews_code().then(|| Work { at: self.now, tree: tree.clone(), ..Work::default() }),
+            work: self.state.reviews_code().then(|| Work {
+                at: self.now,
+                branch: self.state.setup.branch.clone(),
+                tree: tree.clone(),
+                ..Work::default()
+            }),
             covered: Some(Covered { shown: tree.clone(), accepted: tree, ..Covered::default() }),
             inheritance: Inheritance { unchanged, ..Inheritance::default() },
             snapshot,

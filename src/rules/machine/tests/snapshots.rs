@@ -62,7 +62,7 @@ fn without_the_fingerprint_a_pass_is_for_no_tree() {
     let mut sim = Sim::reviewing(Policy { fingerprint: false, ..Policy::default() });
     sim.content += 1;
     sim.answer(R1, PASS);
-    assert!(sim.is_clean() && verdicts(&sim).is_empty());
+    assert!(sim.is_clean() && passed_trees(&sim).is_empty());
 }
 
 #[test]
@@ -77,6 +77,6 @@ fn a_panel_that_finds_nothing_is_clean_only_if_no_file_changed() {
         let (status, notice) =
             if edits == 0 { ("clean", NoticeKind::Clean) } else { ("escalated", NoticeKind::Escalated) };
         assert_eq!((sim.record()["status"].as_str(), sim.notices()), (Some(status), vec![notice]));
-        assert!(verdicts(&sim).is_empty());
+        assert!(passed_trees(&sim).is_empty());
     }
 }

@@ -36,8 +36,11 @@ fn with_duplicate(answer: &str) -> Sim {
 #[test]
 fn an_earlier_waiver_covers_the_same_finding_and_nothing_more() {
     for (finding, is_covered) in [
-        ("[P2] [a.rs:12] It blocks the thread", true),
-        ("[nit] [a.rs:10] W7: this call is blocking.", true),
+        ("[P2] [a.rs:10] It blocks the thread", true),
+        ("[nit] [./a.rs:10] W7: it blocks the thread.", true),
+        ("[P2] [a.rs:12] It blocks the thread.", false),
+        ("[P2] [src/a.rs:10] It blocks the thread.", false),
+        ("[P2] [a.rs:10] W7 no longer applies.", false),
         ("[P1] [a.rs:10] It blocks the thread.", false),
         ("[P2] [b.rs:10] It blocks the thread.", false),
         ("[P2] [a.rs:90] It blocks the thread.", false),
@@ -71,7 +74,7 @@ fn a_waiver_taken_back_during_a_review_is_not_closed_by_that_review() {
 }
 
 #[test]
-fn duplicates_close_stand_and_are_waived_together() {
+fn duplicates_close_and_stand_together_and_a_waiver_takes_no_graver_one_along() {
     for answer in ["duplicate of F1", "**Duplicate of `F1`** - same cause", "fixed - a duplicate of F1", "(dup of F1)"]
     {
         let mut closes = with_duplicate(answer);
@@ -85,8 +88,10 @@ fn duplicates_close_stand_and_are_waived_together() {
     let mut stands = with_duplicate("duplicate of F1");
     stands.answer(R1, &issues(&["[nit] [a.rs:1] F1 still stands."]));
     assert_eq!([stands.status(1), stands.status(2)], ["open"; 2]);
+    let mut graver = Sim { state: stands.state.clone(), ..Sim::reviewing(Policy::default()) };
     stands.waive(1);
-    assert_eq!(stands.status(2), "waived");
+    graver.waive(2);
+    assert_eq!([stands.status(2), graver.status(1)], ["open", "waived"]);
 }
 
 #[test]
