@@ -1,6 +1,7 @@
 //! The measurements of `docs/speed.md`. `scripts/bench` runs those that it is given by name, or else all.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod branch;
 mod endurance;
 mod latency;
 mod old_loops;
@@ -29,6 +30,7 @@ const MEASURES: &[(&str, fn())] = &[
     ("endurance", endurance::run),
     ("waiting", waiting::run),
     ("old-loops", old_loops::run),
+    ("branch", branch::run),
     ("snapshot", scale::snapshot),
     ("large-files", scale::large_files),
     ("verdict", scale::verdict),
