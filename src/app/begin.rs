@@ -243,7 +243,7 @@ impl Draft {
             self.setup.has_fewer_reviews = looser::has_fewer_reviews(usual, &self.settings, self.worker.is_some());
         }
         let mut ready = Ready { coverage: None, inheritance: None, draft: self, seats, protocol, by_worker };
-        if ready.protocol.document().is_none() && !ready.protocol.is_advisory() {
+        if ready.protocol.judges_branch() {
             ready.look_ahead(&repo)?;
         }
         Ok(ready)

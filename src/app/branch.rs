@@ -6,6 +6,7 @@ use super::check::Checker;
 use crate::model::id::FindingId;
 use crate::render::report::story::Story;
 use crate::rules::machine::Loop;
+use crate::rules::protocol::UnderReview;
 use crate::rules::standing::entry::Entry;
 use crate::rules::standing::{History, findings};
 use crate::store::book::Book;
@@ -110,7 +111,10 @@ pub fn story(store: &Store, state: &Loop) -> Story {
         Some(Story { check: Some(check), commit, loops: other_loops(&mut checker, &candidate, state.id()).ok()? })
     };
     let of_document = || Story { check: super::check::of_loop(store, state), ..Story::default() };
-    if state.reviews_code() { tell().unwrap_or_default() } else { of_document() }
+    match state.under_review() {
+        UnderReview::Change => tell().unwrap_or_default(),
+        UnderReview::Plan(_) => of_document(),
+    }
 }
 
 /// The loops besides this one that have reviewed the work, oldest first.

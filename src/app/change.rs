@@ -11,9 +11,11 @@ use crate::model::change::{Base, Snapshot};
 use crate::model::work::Scope;
 use crate::rules::diff::Diff;
 use crate::rules::machine::Loop;
+use crate::rules::machine::progress::Phase;
 use crate::rules::machine::setup::Setup;
 use crate::rules::machine::snapshot::Comparison;
-use crate::rules::machine::state::Phase;
+use crate::rules::protocol::UnderReview;
+use crate::rules::protocol::plan::Plan;
 use crate::store::Store;
 use crate::sys::git::{Contents, DiffTerms, Globs, Repo, Trees};
 
@@ -68,9 +70,11 @@ pub fn trees_of(store: &Store, repo: &Repo) -> Result<Trees> {
 
 /// A snapshot of all that the loop reviews: one document, or else the files in its scope.
 pub fn take_snapshot(trees: &mut Trees, state: &Loop, contents: Contents) -> Result<Snapshot> {
-    match state.protocol().document() {
-        Some(file) => trees.snapshot_file(file).with_context(|| format!("cannot read {file}")),
-        None => {
+    match state.under_review() {
+        UnderReview::Plan(Plan { file, .. }) => {
+            trees.snapshot_file(file).with_context(|| format!("cannot read {file}"))
+        }
+        UnderReview::Change => {
             let files = snapshot_files(trees, state.setup(), contents)?;
             let base = state.setup().base_commit.as_ref().map(|base| base.commit.as_str());
             in_scope(trees, &state.setup().scope, base.unwrap_or(&files.tree), &files)
@@ -108,26 +112,32 @@ pub fn compare(store: &Store, state: &Loop) -> Result<Comparison> {
         Repo::open(&checkout.folder)?.reset_checkout(&checkout.commit)?;
     }
     let repo = Repo::open(&setup.root)?;
-    if is_opening && state.reviews_code() {
+    if is_opening && state.under_review() == UnderReview::Change {
         return prepare_review(store, state, &mut Judge::open(&repo)?);
     }
     let mut trees = trees_of(store, &repo)?;
     let snapshot = take_snapshot(&mut trees, state, if is_opening { Contents::Copied } else { Contents::Hashed })?;
     let mut comparison =
         Comparison { changed: changed_since_last(&mut trees, state, &snapshot)?, ..Comparison::default() };
-    if let Some(file) = state.protocol().document().filter(|_| is_opening) {
-        comparison.rules = project_rules::find(&repo, setup, &[file.to_owned()])?;
-        trees.keep(state.snapshot().map(|last| last.tree.as_str()), &snapshot.tree, &[], &store.objects())?;
-    } else if let Some((base, last)) = setup.base_commit.as_ref().zip(state.snapshot()).filter(|_| state.reviews_code())
-    {
-        comparison.vanished = trees.vanished(&base.commit, last, &snapshot, &comparison.changed)?;
+    match (state.under_review(), &setup.base_commit, state.snapshot()) {
+        (UnderReview::Plan(plan), _, last) if is_opening => {
+            comparison.rules = project_rules::find(&repo, setup, std::slice::from_ref(&plan.file))?;
+            trees.keep(last.map(|last| last.tree.as_str()), &snapshot.tree, &[], &store.objects())?;
+        }
+        (UnderReview::Change, Some(base), Some(last)) => {
+            comparison.vanished = trees.vanished(&base.commit, last, &snapshot, &comparison.changed)?;
+        }
+        _ => {}
     }
     Ok(Comparison { snapshot, ..comparison })
 }
 
 /// The paths by which the snapshot differs from the one that the loop last reviewed.
 pub fn changed_since_last(trees: &mut Trees, state: &Loop, snapshot: &Snapshot) -> Result<Vec<String>> {
-    let excluded = if state.reviews_code() { Globs::new(&state.setup().excluded())? } else { Globs::default() };
+    let excluded = match state.under_review() {
+        UnderReview::Change => Globs::new(&state.setup().excluded())?,
+        UnderReview::Plan(_) => Globs::default(),
+    };
     match state.snapshot() {
         Some(last) => trees.changed(&last.tree, &snapshot.tree, &excluded),
         // A review that state version 1 began.

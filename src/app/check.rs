@@ -8,6 +8,7 @@ use super::judge::Judge;
 use crate::config;
 use crate::model::change::Snapshot;
 use crate::rules::machine::Loop;
+use crate::rules::protocol::UnderReview;
 use crate::rules::standing::Candidate;
 use crate::rules::standing::check::{Check, CheckResult};
 use crate::store::Store;
@@ -122,7 +123,7 @@ pub fn document(store: &Store, state: &Loop, repo: &Repo) -> Result<Check> {
 /// How the work that a loop is about stands now. `None` if that cannot be told, as once its worktree is gone.
 pub fn of_loop(store: &Store, state: &Loop) -> Option<Check> {
     let repo = store.worktree(state)?;
-    if !state.reviews_code() {
+    if let UnderReview::Plan(_) = state.under_review() {
         return document(store, state, &repo).ok();
     }
     let mut checker = Checker::open(&repo).ok().filter(|_| state.counts_for_branch())?;

@@ -1,6 +1,6 @@
 //! Takes a loop on after a pause, an escalation or a dead router, with other seats or limits if need be.
 
-use crate::rules::machine::state::Phase;
+use crate::rules::machine::progress::Phase;
 use crate::sys::git::Repo;
 use anyhow::{Context, Result, bail, ensure};
 
@@ -59,7 +59,7 @@ pub async fn resume(store: &Store, changes: Changes) -> Result<Resumed> {
     // The router died between ending the loop and saying so. Nobody has decided anything yet.
     let untold = state.outbox().iter().any(|notice| notice.event != NoticeKind::NeedsYou)
         && state.steering().last().is_none_or(|order| order.at < state.now());
-    if plain && !state.is_running() && (state.outcome() == Some(&Outcome::Clean) || (untold && !routed)) {
+    if plain && !state.is_running() && (state.outcome() == Some(Outcome::Clean) || (untold && !routed)) {
         launch::ensure_router(store)?;
         return Ok(Resumed::Ended);
     }

@@ -9,8 +9,7 @@ use crate::config::SeatSpec;
 use crate::model::coverage;
 use crate::model::seat::Role;
 use crate::model::work::Scope;
-use crate::rules::protocol::Protocol;
-use crate::rules::protocol::quick::QuickReview;
+use crate::rules::protocol::{FirstAsked, Protocol};
 use crate::seat::headless::Adapter;
 use crate::sys::git::Repo;
 
@@ -54,7 +53,7 @@ impl ReviewDraft {
             Some(_) => policy.max_cycles = policy.max_cycles.max(2),
             None => (policy.max_cycles, policy.on_clean, policy.evidence) = (1, None, false),
         }
-        let ready = draft.ready(Protocol::Quick(QuickReview), stays).await?;
+        let ready = draft.ready(Protocol::Review { first: FirstAsked::Reviewers }, stays).await?;
         if let Some(coverage) = ready.coverage.as_ref().filter(|it| it.has_nothing_to_show()) {
             let withheld = coverage::sentences(&coverage.unshown).join(" ");
             let cause = match &ready.draft.setup.scope {

@@ -8,8 +8,7 @@ use crate::config::{Focus, SeatSpec};
 use crate::model::id::PaneId;
 use crate::model::seat::Role;
 use crate::redact;
-use crate::rules::protocol::Protocol;
-use crate::rules::protocol::review::ReviewLoop;
+use crate::rules::protocol::{FirstAsked, Protocol};
 
 /// Checks a review loop for the agent in that pane.
 pub async fn prepare(worker: &str, options: Options, stays: CommandWaits) -> Result<Ready> {
@@ -19,7 +18,7 @@ pub async fn prepare(worker: &str, options: Options, stays: CommandWaits) -> Res
 pub(super) async fn prepare_draft(mut draft: Draft, stays: CommandWaits) -> Result<Ready> {
     draft.fix_base()?;
     seat_reviewers(&mut draft)?;
-    draft.ready(Protocol::Review(ReviewLoop), stays).await
+    draft.ready(Protocol::Review { first: FirstAsked::Worker }, stays).await
 }
 
 /// The worker's pane, if the settings name no reviewer for it. It must be free to work in a new loop.

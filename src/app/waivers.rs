@@ -11,6 +11,7 @@ use crate::model::location::Location;
 use crate::model::review::Remark;
 use crate::model::waiver::{Anchor, Waiver};
 use crate::rules::machine::Loop;
+use crate::rules::protocol::UnderReview;
 use crate::store::Store;
 use crate::store::waivers::Waivers;
 use crate::sys::git::{Repo, Trees};
@@ -22,7 +23,10 @@ const MOST_UNTOUCHED: usize = 20;
 
 /// Keeps the waivers that `state` has for these findings, in place of any that an interrupted command kept for them.
 pub fn remember(store: &Store, state: &Loop, ids: &[FindingId]) -> Result<()> {
-    let Some(repo) = store.repository(state).filter(|_| state.reviews_code() && !ids.is_empty()) else { return Ok(()) };
+    let Some(repo) = store.repository(state).filter(|_| state.under_review() == UnderReview::Change && !ids.is_empty())
+    else {
+        return Ok(());
+    };
     let mut trees = trees_of(store, &repo)?;
     Waivers::update(&repo, |stored| {
         stored.waivers.retain(|waiver| waiver.loop_id != state.id() || !ids.contains(&waiver.finding));

@@ -6,6 +6,7 @@ use super::output::{Exit, Output};
 use crate::app::check::{self, Checker};
 use crate::app::push::Push;
 use crate::render::check::describe;
+use crate::rules::protocol::UnderReview;
 use crate::store::catalog;
 use crate::sys::git::Repo;
 
@@ -41,7 +42,7 @@ pub fn run(args: &CheckArgs, out: Output) -> Result<Exit> {
     };
     let mut checker = Checker::open(&repo)?;
     checker.only = only.as_ref().map(|(store, _)| store.id().to_owned());
-    let checks = if let Some((store, state)) = only.filter(|(_, state)| !state.reviews_code()) {
+    let checks = if let Some((store, state)) = only.filter(|(_, state)| state.under_review() != UnderReview::Change) {
         vec![(String::new(), check::document(&store, &state, &repo)?)]
     } else if let Some(name) = revision {
         let commit = repo.commit(name).ok().with_context(|| format!("`{name}` is no commit and no loop's id"))?;

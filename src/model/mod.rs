@@ -1,5 +1,6 @@
 //! The words that every other module speaks. Nothing here touches a file, a process or the clock.
 
+pub mod ask;
 pub mod change;
 pub mod commands;
 pub mod coverage;

@@ -86,6 +86,14 @@ pub struct Seat {
 }
 
 impl Seat {
+    /// The model that its agent was asked to run.
+    pub fn model(&self) -> Option<&str> {
+        match &self.place {
+            Place::Opened { model, .. } | Place::Headless { model } => model.as_deref(),
+            Place::Given { .. } => None,
+        }
+    }
+
     pub fn label(&self) -> String {
         self.pane()
             .map_or_else(|| format!("headless {}", self.runner), |pane| format!("{} in {}", self.runner, pane.id))

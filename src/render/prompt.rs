@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::model::Time;
+use crate::model::ask::Ask;
 use crate::model::change::short;
 use crate::model::commands::{CommandLog, LoggedCommand};
 use crate::model::id::{FindingId, SeatId, WaiverId};
@@ -15,7 +16,7 @@ use crate::model::waiver::{Anchor, Waiver};
 use crate::render::template;
 use crate::rules::machine::Loop;
 use crate::rules::machine::ledger::{Finding, FindingStatus, Statement, Subject};
-use crate::rules::machine::request::{Ask, Request};
+use crate::rules::machine::request::Request;
 use crate::rules::protocol;
 
 macro_rules! templates {
@@ -93,7 +94,7 @@ pub fn render(state: &Loop, request: &Request) -> Result<String> {
     }
     let (templates, values) = (templates_of(state), values(state, request));
     let is_finish = request.ask == Ask::Review && state.is_fixes_only();
-    let name = if is_finish { "finish.md".to_owned() } else { state.protocol().template(request.ask) };
+    let name = if is_finish { "finish.md".to_owned() } else { state.under_review().template(request.ask) };
     // These follow the template, so that a custom one cannot lose them.
     let appendix = match request.ask {
         Ask::Fix => Some("other-words.md"),
@@ -170,7 +171,7 @@ fn values<'a>(state: &'a Loop, request: &'a Request) -> Values<'a> {
             .collect(),
         answer: request.unconfirmed.as_ref().map(|answer| answer.text.as_str()),
         problem: if let Ask::Restate(why) = request.ask { why.to_string() } else { String::new() },
-        format: state.protocol().format_template(state.main_ask(request.seat)),
+        format: state.under_review().format_template(state.main_ask(request.seat)),
         protocols: state.protocol().variables(request.seat),
     }
 }

@@ -11,6 +11,7 @@ use crate::model::Time;
 use crate::render::report::overview::Overview;
 use crate::render::report::{record, timestamp};
 use crate::rules::machine::Loop;
+use crate::rules::protocol::UnderReview;
 use crate::sys::files;
 
 pub const RECORD: &str = "CROSS-REVIEW-LOOP.json";
@@ -28,7 +29,9 @@ pub fn prepare(folder: &Path) -> Result<()> {
 }
 
 pub(super) fn publish(store: &Store, state: &Loop) -> Result<()> {
-    state.protocol().journal(state).map(|journal| super::journal::publish(state, &journal)).transpose()?;
+    if let UnderReview::Plan(plan) = state.under_review() {
+        super::plan_log::publish(state, plan)?;
+    }
     // The link at `.loop/ID` may just have been cleaned away.
     let folder = if state.setup().artifacts == state.folder() { store.folder() } else { &state.setup().artifacts };
     let record = record::of(state).context("the record cannot be written")?;

@@ -16,6 +16,8 @@ use super::{STATE, Store, catalog, location};
 use crate::model::change::{Base, Snapshot};
 use crate::rules::machine::Loop;
 use crate::rules::machine::setup::FOLDER;
+use crate::rules::protocol::UnderReview;
+use crate::rules::protocol::plan::Plan;
 use crate::sys::files;
 use crate::sys::git::{Contents, Globs, Repo, Trees};
 
@@ -99,7 +101,7 @@ impl Store {
 
 /// A snapshot for each fingerprint that still matters and still describes the worktree, so that its verdict stands.
 fn snapshots(repo: &Repo, latest_first: &[(Loop, Store)]) -> BTreeMap<String, (Snapshot, Trees)> {
-    let passed = latest_first.iter().find(|(state, _)| state.has_passed() && state.reviews_code());
+    let passed = latest_first.iter().find(|(state, _)| state.has_passed() && state.protocol().judges_branch());
     let running = latest_first.iter().filter(|(state, _)| state.is_running());
     let snapshot = |(state, store): &(Loop, Store)| {
         let digest = state.round()?.fingerprint.clone()?;
@@ -111,7 +113,7 @@ fn snapshots(repo: &Repo, latest_first: &[(Loop, Store)]) -> BTreeMap<String, (S
 
 fn snapshot_if_same(repo: &Repo, state: &Loop, fingerprint: &Fingerprint) -> Result<Option<(Snapshot, Trees)>> {
     let mut trees = Trees::new(repo)?;
-    if let Some(file) = state.protocol().document() {
+    if let UnderReview::Plan(Plan { file, .. }) = state.under_review() {
         let hash = blake3::hash(&fs::read(repo.root.join(file))?).to_string();
         let is_same = fingerprint.files.get(file).is_some_and(|(known, _)| *known == hash);
         return Ok(is_same.then_some((trees.snapshot_file(file)?, trees)));

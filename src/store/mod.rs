@@ -8,10 +8,10 @@ pub mod book;
 pub mod catalog;
 pub mod checkouts;
 mod events;
-mod journal;
 pub mod lease;
 pub mod location;
 mod migration;
+mod plan_log;
 pub mod summary;
 #[cfg(test)]
 mod tests;

@@ -15,7 +15,7 @@ use crate::render::report::status::{SeatProgress, Status};
 use crate::rules::machine::Loop;
 use crate::rules::machine::ledger::Finding;
 use crate::rules::machine::ledger::FindingStatus;
-use crate::rules::machine::state::Phase;
+use crate::rules::machine::progress::Phase;
 use crate::rules::machine::steering::Order;
 use crate::store::Store;
 use crate::store::summary::LoopSummary;

@@ -10,12 +10,15 @@ use super::{SavedLoop, launch};
 use crate::agent::headless::FaultKind;
 use crate::agent::limit;
 use crate::app::consult;
+use crate::model::ask::Ask;
 use crate::model::seat::Role;
 use crate::model::text::fenced;
 use crate::model::turn::{Cursor, Ending, Failure, Stage, Turn};
 use crate::redact;
 use crate::rules::machine::SeatEvent;
-use crate::rules::machine::request::{Ask, Request};
+use crate::rules::machine::request::Request;
+use crate::rules::protocol::UnderReview;
+use crate::rules::protocol::plan::Plan;
 use crate::seat::headless::CallResult;
 use crate::sys::{files, job};
 
@@ -105,7 +108,9 @@ fn write_request(saved: &SavedLoop, request: &Request) -> Result<()> {
                 (fs::read_to_string(folder.join(earlier.file()))?, fs::read_to_string(folder.join(answer))?);
             text = format!("{asked}\n# Your first answer\n\n{}\n\n{text}", fenced(&answer));
         }
-    } else if let Some(file) = state.protocol().document().filter(|_| request.ask != Ask::Confirm) {
+    } else if let UnderReview::Plan(Plan { file, .. }) = state.under_review()
+        && request.ask != Ask::Confirm
+    {
         // Some CLIs will not read a file that git ignores.
         text += &format!(
             "\n## The text of `{file}`\n\n{}\n",

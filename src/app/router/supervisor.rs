@@ -127,7 +127,7 @@ async fn until_unwanted(store: &Store, id: RequestId) {
             let halted = |state: &Loop| {
                 matches!(
                     state.outcome(),
-                    Some(Outcome::Escalated(Reason::Stopped | Reason::TimeCap | Reason::TokenCap))
+                    Some(Outcome::Escalated(Reason::Stopped(_) | Reason::TimeCap | Reason::TokenCap))
                 )
             };
             if !store.load().is_ok_and(|state| state.request(id).is_some() && !halted(&state)) {

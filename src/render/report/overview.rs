@@ -18,6 +18,7 @@ use crate::rules::machine::Loop;
 use crate::rules::machine::history::{Cycle, Round, Steering};
 use crate::rules::machine::ledger::{Change, Finding, Statement, Subject, Tally};
 use crate::rules::machine::setup::FOLDER;
+use crate::rules::protocol::UnderReview;
 use crate::rules::standing::check::Check;
 
 /// All that there is to say about one loop.
@@ -138,7 +139,10 @@ pub enum Actor {
 impl<'a> Overview<'a> {
     pub fn of(state: &'a Loop) -> Self {
         let names = |role| state.seats().iter().filter(|seat| seat.role == role).map(ToString::to_string).collect();
-        let (base, snapshot) = (state.setup().base_commit.as_ref(), state.snapshot().filter(|_| state.reviews_code()));
+        let (base, snapshot) = (
+            state.setup().base_commit.as_ref(),
+            state.snapshot().filter(|_| state.under_review() == UnderReview::Change),
+        );
         let places = state.ledger().by_place(|_| true);
         Self {
             state,

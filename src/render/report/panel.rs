@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::markdown;
 use crate::rules::machine::Loop;
-use crate::rules::machine::state::Phase;
+use crate::rules::machine::progress::Phase;
 use crate::rules::protocol::Protocol;
 use crate::rules::protocol::peer::{A, B};
 use crate::rules::protocol::verification::Verification;

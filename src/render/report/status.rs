@@ -16,8 +16,8 @@ use crate::model::turn::{Activity, Stage};
 use crate::render::check;
 use crate::rules::machine::Loop;
 use crate::rules::machine::outcome::{Outcome, Reason, with_id};
+use crate::rules::machine::progress::Phase;
 use crate::rules::machine::request::Request;
-use crate::rules::machine::state::Phase;
 use crate::rules::standing::check::{Check, CheckResult};
 
 /// Whether a process drives the loop.
@@ -159,7 +159,7 @@ impl StatusKind {
         let any_seat = |wanted| state.seats().iter().any(|seat| SeatProgress::of(state, seat) == wanted);
         match &state.outcome() {
             Some(Outcome::Clean) => Self::Clean,
-            Some(Outcome::Escalated(Reason::Stopped)) => Self::Stopped,
+            Some(Outcome::Escalated(Reason::Stopped(_))) => Self::Stopped,
             Some(Outcome::Escalated(Reason::Findings)) => Self::Findings,
             Some(Outcome::Escalated(_)) => Self::Escalated,
             None if router == RouterStatus::Dead => Self::Dead,

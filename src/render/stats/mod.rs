@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::report::cost::TotalCost;
 
+use crate::model::ask::Ask;
 use crate::model::id::{FindingId, SeatId};
 use crate::model::location::Location;
 use crate::model::reply::Disposition;
@@ -20,7 +21,6 @@ use crate::model::seat::Seat;
 use crate::rules::machine::Loop;
 use crate::rules::machine::ledger::{Change, Finding, FindingStatus};
 use crate::rules::machine::outcome::{Outcome, Reason};
-use crate::rules::machine::request::Ask;
 
 /// What `loop stats` prints.
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -134,7 +134,7 @@ impl LoopEnding {
     fn of(state: &Loop) -> Self {
         match state.outcome() {
             None => Self::Running,
-            Some(Outcome::Escalated(Reason::Stopped)) => Self::Stopped,
+            Some(Outcome::Escalated(Reason::Stopped(_))) => Self::Stopped,
             Some(Outcome::Escalated(Reason::Findings)) => Self::Findings,
             Some(Outcome::Escalated(Reason::CycleLimit | Reason::FixesRejected | Reason::Deadlock)) => Self::CycleLimit,
             Some(Outcome::Escalated(reason)) if reason.is_about_the_work() => Self::Escalated,

@@ -8,9 +8,10 @@ use crate::model::event::EventKind;
 use crate::model::id::FindingId;
 use crate::model::policy::Policy;
 use crate::model::reply::Disposition;
-use crate::model::seat::{Place, Seat};
+use crate::model::seat::Seat;
 use crate::model::text::list;
 use crate::model::work::{Covered, Origin, Work};
+use crate::rules::protocol::UnderReview;
 
 /// What the branch's other loops bring to a review.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -37,7 +38,7 @@ enum Omitted {
 impl Loop {
     /// Whether its passes and findings are its branch's.
     pub fn counts_for_branch(&self) -> bool {
-        self.reviews_code() && self.policy.fingerprint && !self.protocol.is_advisory()
+        self.protocol.judges_branch() && self.policy.fingerprint
     }
 
     /// Whether the round was less of a review than the settings ask for, by an agent's choice.
@@ -54,11 +55,7 @@ impl Loop {
 
     /// The seat's runner, with the model and the focus that it was given. A pass by one counts for its namesakes.
     pub fn reviewer_name(&self, seat: &Seat) -> String {
-        let model = match &seat.place {
-            Place::Opened { model, .. } | Place::Headless { model } => model.as_deref(),
-            Place::Given { .. } => None,
-        };
-        self.setup.reviewer_name(seat.id, &seat.runner, model)
+        self.setup.reviewer_name(seat.id, &seat.runner, seat.model())
     }
 
     /// The branch's work at the latest review.
@@ -197,7 +194,10 @@ impl Loop {
         base: impl FnOnce() -> Option<Base>,
         mut without_secrets: impl FnMut(&str, &mut Snapshot),
     ) {
-        if !self.reviews_code() || self.setup.work.is_some() || self.rounds().any(|round| round.work.is_some()) {
+        if self.under_review() != UnderReview::Change
+            || self.setup.work.is_some()
+            || self.rounds().any(|round| round.work.is_some())
+        {
             return;
         }
         self.setup.base_commit = self.setup.base_commit.take().or_else(base);

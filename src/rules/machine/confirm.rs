@@ -1,13 +1,13 @@
 //! A pass that says more than the form asks for goes back to its author with one closed question.
 
-use super::request::{Answer, Ask, Request, Wait};
+use super::request::{Answer, Request, Wait};
 use super::state::Loop;
+use crate::model::ask::Ask;
 use crate::model::event::EventKind;
 use crate::model::review::{Remark, Review, Severity, Unreadable, Verdict};
 use crate::model::turn::CONTINUATION;
 use crate::model::turn::Failure;
 use crate::rules::answer::read_list;
-use crate::rules::protocol::Milestone;
 
 impl Loop {
     pub(super) fn ask_to_confirm(&mut self, request: &Request, answer: Answer) {
@@ -25,10 +25,7 @@ impl Loop {
         let second = second.or_else(|| self.pass_before_hook(&reply).filter(is_settled));
         match self.read(first).ok().zip(second) {
             Some((review, second)) => {
-                self.tell_protocol(Milestone::Reviewed {
-                    reviewer: seat,
-                    answer: &format!("{}\n\n{}", first.text.trim_end(), reply.text),
-                });
+                self.log_plan_review(seat, &format!("{}\n\n{}", first.text.trim_end(), reply.text));
                 let file = if second.findings.is_empty() { first.file.clone() } else { reply.file };
                 let answer = Answer { file, assisted: first.assisted || reply.assisted, text: reply.text };
                 self.enter_review(request.lane(), merged(review, second), answer);
@@ -57,7 +54,7 @@ impl Loop {
             Err(Unreadable::NoVerdict) if !reply.assisted => {
                 // A list takes back no approval, so each item counts as it would have in the first answer.
                 let list = Review { stated: Verdict::Pass, ..read_list(&reply.text).ok()? };
-                let list = self.protocol.interpret(list, &reply.text);
+                let list = self.under_review().interpret(list, &reply.text);
                 let has_fault = list.findings.iter().any(|finding| finding.severity != Severity::StyleOnly);
                 Some(Review { stated: if has_fault { Verdict::Issues } else { Verdict::Pass }, ..list })
             }

@@ -2,10 +2,11 @@
 
 use super::history::Round;
 use super::ledger::Change;
-use super::state::{Loop, Phase};
+use super::progress::{Phase, Progress, Step};
+use super::state::Loop;
 use super::steering::Refusal;
-use crate::model::id::SeatId;
 use crate::model::review::{Severity, Verdict};
+use crate::rules::protocol::UnderReview;
 
 /// The gravest severity that `finish` takes.
 const MINOR: Severity = Severity::P3;
@@ -13,7 +14,7 @@ const MINOR: Severity = Severity::P3;
 impl Loop {
     /// Whether the worker could fix what is open, with only those fixes reviewed.
     pub fn can_finish(&self) -> bool {
-        self.is_between_reviews() && self.check_finish().is_ok()
+        self.is_between_reviews() && self.check_finish().is_ok() && self.exceeded_cap().is_none()
     }
 
     /// Whether the user could accept the work, if its files are still those that were reviewed.
@@ -23,13 +24,15 @@ impl Loop {
     }
 
     fn is_between_reviews(&self) -> bool {
-        matches!(self.phase, Phase::Deciding | Phase::Fixing)
+        matches!(self.phase(), Phase::Deciding | Phase::Fixing)
     }
 
     /// The latest round, if its reviewers have judged the code.
     fn whole_review(&self) -> Option<&Round> {
         let is_judged = |round: &Round| !round.judgements.is_empty() || round.coverage.has_nothing_to_show();
-        let round = self.round().filter(|round| self.reviews_code() && !round.void && is_judged(round))?;
+        let round = self
+            .round()
+            .filter(|round| self.under_review() == UnderReview::Change && !round.void && is_judged(round))?;
         round.judgements.iter().all(|judgement| judgement.verdict != Verdict::Blocked).then_some(round)
     }
 
@@ -37,7 +40,7 @@ impl Loop {
         let grave: Vec<_> = self.blocking().filter(|it| it.severity() < MINOR).map(|it| it.id).collect();
         match () {
             _ if self.whole_review().is_none() => Err(Refusal::NoWholeReview),
-            _ if self.seat(SeatId::WORKER).is_none() => Err(Refusal::NoWorker),
+            _ if self.worker().is_none() => Err(Refusal::NoWorker),
             _ if !grave.is_empty() => Err(Refusal::TooGrave(grave)),
             _ if self.blocking().next().is_none() => Err(Refusal::NothingToFinish),
             _ => Ok(()),
@@ -49,8 +52,13 @@ impl Loop {
             return Err(Refusal::NoWholeReview);
         }
         self.check_finish()?;
-        self.finishing = true;
-        self.resume()
+        if let Some(Step::Fixing { is_finish, .. }) = self.progress.step_mut() {
+            *is_finish = true;
+            return self.resume();
+        }
+        self.reopen()?;
+        self.act_on_decision(true);
+        Ok(())
     }
 
     pub(super) fn accept(&mut self, reason: &str, changed: Vec<String>) -> Result<(), Refusal> {
@@ -65,7 +73,7 @@ impl Loop {
         {
             self.ledger.record(id, self.cycle(), Change::Waived { reason: reason.to_owned(), by: None });
         }
-        (self.accepted_at, self.outcome, self.stopped_after, self.paused) = (Some(self.now), None, None, false);
+        (self.accepted_at, self.progress) = (Some(self.now), Progress::running(Step::Checking));
         self.requests.clear();
         self.pass();
         Ok(())

@@ -5,9 +5,11 @@ use std::time::Duration;
 use super::SeatEvent;
 use super::history::Exchange;
 use super::outcome::Reason;
-use super::request::{Answer, Ask, Request, Wait};
-use super::state::{Loop, Phase};
+use super::progress::Phase;
+use super::request::{Answer, Request, Wait};
+use super::state::Loop;
 use super::steering::Refusal;
+use crate::model::ask::Ask;
 use crate::model::event::EventKind;
 use crate::model::id::{RequestId, SeatId};
 use crate::model::seat::Role;
@@ -36,7 +38,9 @@ impl Loop {
             SeatEvent::Turn(turn) => self.end_turn(request, turn)?,
             SeatEvent::Cleared => self.ask_after_clear(request),
             SeatEvent::Billed(usd) => {
-                self.exchanges.iter_mut().filter(|it| it.request == id).for_each(|it| it.usd = Some(usd))
+                for exchange in self.exchanges.iter_mut().filter(|it| it.request == id) {
+                    exchange.usd = Some(usd);
+                }
             }
             SeatEvent::Downgraded(why) => {
                 self.log(EventKind::Warning, format!("{} gives weaker evidence: {why}", self.name(request.seat)));
@@ -146,10 +150,12 @@ impl Loop {
             exchange.tokens += turn.tokens;
             exchange.ended_at = Some(self.now);
             exchange.model = turn.model.as_deref().map(|name| excerpt(name, 80)).or(exchange.model.take());
-            exchange.answers.extend(matches!(turn.ending, Ending::Answered(_)).then(|| file.clone()));
+            if matches!(turn.ending, Ending::Answered(_)) {
+                exchange.answers.push(file.clone());
+            }
         }
-        if let Some(uses) = turn.tool_uses.filter(|_| request.seat == SeatId::WORKER) {
-            self.draft_report.commands.get_or_insert_default().extend(uses);
+        if let (Some(uses), Some(draft)) = (turn.tool_uses, self.progress.draft_mut()) {
+            draft.commands.get_or_insert_default().extend(uses);
         }
         let assisted = turn.cursor.assisted;
         let earlier = request.provisional.take();
@@ -230,7 +236,7 @@ impl Loop {
             return self.fail(request, Failure::LongLimit { until, message: excerpt(message, 300) });
         }
         // Others can go on without these, and should not wait hours for them.
-        if (self.is_optional(request.seat) || self.phase == Phase::Panel) && waited > self.policy.reply_timeout {
+        if (self.is_optional(request.seat) || self.phase() == Phase::Panel) && waited > self.policy.reply_timeout {
             return self.fail(request, Failure::Error(excerpt(message, 300)));
         }
         self.log(EventKind::Retry, format!("{} hit a limit: {}", self.name(request.seat), excerpt(message, 200)));
@@ -246,7 +252,7 @@ impl Loop {
         if request.ask == Ask::Closing {
             self.log(EventKind::Warning, format!("the closing prompt was not delivered: {name} {failure}"));
             self.end_clean();
-        } else if self.phase == Phase::Panel {
+        } else if self.phase() == Phase::Panel {
             self.lose_panelist(request.seat, failure);
         } else if self.is_optional(request.seat) && request.unconfirmed.is_none() {
             // One that has not confirmed its pass is not skipped, because its words may hold a finding.

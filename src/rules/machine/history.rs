@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::request::{Ask, Lane};
+use super::request::Lane;
 use crate::model::Time;
+use crate::model::ask::Ask;
 use crate::model::change::Snapshot;
 use crate::model::commands::CommandLog;
 use crate::model::coverage::{Coverage, Part};

@@ -13,6 +13,8 @@ pub mod ledger;
 pub mod outcome;
 mod panel;
 mod parts;
+mod plan_log;
+pub mod progress;
 mod repeats;
 pub mod request;
 mod review;
@@ -29,20 +31,19 @@ mod worker;
 use std::collections::BTreeMap;
 
 use self::outcome::Reason;
-use self::request::Ask;
+use self::progress::{Phase, Progress, Step};
 use self::setup::Setup;
 use self::snapshot::Comparison;
 pub use self::state::Loop;
-use self::state::Phase;
 use self::steering::{Order, Refusal};
 use crate::model::Time;
 use crate::model::event::{Event, EventKind, Notice, NoticeKind};
-use crate::model::id::{RequestId, SeatId};
+use crate::model::id::RequestId;
 use crate::model::policy::Policy;
 use crate::model::seat::Seat;
 use crate::model::text::list;
 use crate::model::turn::{Activity, Cursor, Failure, Stage, Turn};
-use crate::rules::protocol::{Milestone, Opening, Protocol};
+use crate::rules::protocol::{Opening, Protocol};
 
 /// Something that has happened, of which the loop must know.
 #[derive(Debug, Clone)]
@@ -54,7 +55,7 @@ pub enum Input {
     /// The oldest notice has been sent, or has failed for good.
     Notified,
     Order(Order),
-    /// Changes nothing unless it also yields an event.
+    /// Time has passed, so a deadline may be due. If none is, the state stays as it was and need not be saved.
     Tick,
     /// The router did not run for this long, as while a laptop sleeps. That is neither silence, waiting nor time spent.
     Unwatched(std::time::Duration),
@@ -97,20 +98,15 @@ impl Loop {
             started_at: now,
             now,
             stopwatch: Default::default(),
-            phase: Phase::Preparing,
-            paused: false,
-            outcome: None,
-            stopped_after: None,
+            progress: Progress::running(Step::Snapshotting),
             requests: Vec::new(),
             last_request: RequestId(0),
             first_report: None,
-            draft_report: Default::default(),
             cycles: Vec::new(),
             ledger: Default::default(),
             last_finding: 0,
             idle_fixes: 0,
             changed_during_panel: Vec::new(),
-            finishing: false,
             accepted_at: None,
             waivers: Vec::new(),
             exchanges: Vec::new(),
@@ -121,11 +117,12 @@ impl Loop {
         };
         let base = state.setup.base_commit.as_ref().map(|base| format!(", on the change since {base}"));
         state.log(EventKind::Started, format!("started with {}{}", list(&state.seats), base.unwrap_or_default()));
-        match state.protocol.opening() {
-            Opening::Report if state.setup.begins_with_fixes => state.open_cycle(),
-            Opening::Report => _ = state.ask(SeatId::WORKER, Ask::Report),
-            Opening::Review => state.open_cycle(),
-            Opening::Panel => state.advance_panel(),
+        match (state.protocol.opening(), state.worker()) {
+            (Opening::Report, Some(worker)) if !state.setup.begins_with_fixes => {
+                state.turn_to(worker, Step::Preparing(Default::default()));
+            }
+            (Opening::Report | Opening::Review, _) => state.open_cycle(false),
+            (Opening::Panel, _) => state.advance_panel(),
         }
         let events = state.settle();
         (state, events)
@@ -163,7 +160,7 @@ impl Loop {
         self.skip_needless_check();
         self.enforce_caps();
         self.hand_out_notes();
-        self.stopwatch.run(self.is_running() && !self.paused, self.now);
+        self.stopwatch.run(self.is_running() && !self.paused(), self.now);
         std::mem::take(&mut self.events)
     }
 
@@ -174,18 +171,11 @@ impl Loop {
             handed = true;
         }
         if handed {
-            let (notes, is_reviewing) = (std::mem::take(&mut self.notes), self.phase == Phase::Reviewing);
+            let (notes, is_reviewing) = (std::mem::take(&mut self.notes), self.phase() == Phase::Reviewing);
             if let Some(round) = self.round_mut().filter(|_| is_reviewing) {
                 round.notes.extend(notes);
             }
         }
-    }
-
-    fn tell_protocol(&mut self, milestone: Milestone<'_>) {
-        // The protocol is part of the state that it reads, so it works on a copy.
-        let mut protocol = self.protocol.clone();
-        protocol.observe(self, milestone);
-        self.protocol = protocol;
     }
 
     fn log(&mut self, kind: EventKind, message: String) {

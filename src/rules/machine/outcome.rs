@@ -3,21 +3,21 @@
 use serde::{Deserialize, Serialize};
 
 use super::ledger::Finding;
-use super::state::{Loop, Phase};
+use super::progress::{Phase, Progress};
+use super::state::Loop;
 use crate::model::coverage;
 use crate::model::event::{EventKind, NoticeKind};
 use crate::model::id::{FindingId, SeatId};
 use crate::model::review::Severity;
 use crate::model::text::{count, excerpt, list, span};
 use crate::model::turn::Failure;
-use crate::rules::protocol::Milestone;
+use crate::rules::protocol::UnderReview;
 
 /// How a loop ended.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Outcome {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome<'a> {
     Clean,
-    Escalated(Reason),
+    Escalated(&'a Reason),
 }
 
 /// Why a loop ended without a pass.
@@ -52,7 +52,8 @@ pub enum Reason {
     NoSnapshot(String),
     TimeCap,
     TokenCap,
-    Stopped,
+    /// With the reason for which it had escalated before, if it had.
+    Stopped(#[serde(skip)] Option<Box<Reason>>),
 }
 
 impl Reason {
@@ -65,7 +66,7 @@ impl Reason {
                 | Self::EmptyChange
                 | Self::TimeCap
                 | Self::TokenCap
-                | Self::Stopped
+                | Self::Stopped(_)
         )
     }
 }
@@ -73,44 +74,41 @@ impl Reason {
 impl Loop {
     pub(super) fn end_clean(&mut self) {
         self.requests.clear();
-        self.phase = Phase::Done;
-        self.end(Outcome::Clean);
+        self.end(Progress::Clean);
     }
 
     /// Ends the loop so that it cannot be resumed.
     pub(super) fn end_for_good(&mut self, reason: Reason) {
-        self.phase = Phase::Done;
-        self.escalate(reason);
+        self.end(Progress::Over(reason));
     }
 
     /// Whether it is a review with no worker, whose result is its findings.
     pub fn ended_with_findings(&self) -> bool {
-        self.outcome == Some(Outcome::Escalated(Reason::Findings))
+        self.progress == Progress::Over(Reason::Findings)
     }
 
     /// Hands the findings to the user.
     pub(super) fn refer(&mut self, reason: Reason) {
-        (self.phase, self.finishing) = (Phase::Deciding, false);
-        self.escalate(reason);
+        self.end(Progress::Deciding(reason));
     }
 
     /// Open requests stay, so that a resumed loop takes the answers that arrive meanwhile.
     pub(super) fn escalate(&mut self, reason: Reason) {
-        self.end(Outcome::Escalated(reason));
+        self.end(self.progress.interrupted(reason));
     }
 
-    fn end(&mut self, outcome: Outcome) {
+    fn end(&mut self, progress: Progress) {
         if let Some(cycle) = self.cycles.last_mut() {
             cycle.completed_at = Some(self.now);
         }
-        let (event, notice) = match outcome {
-            Outcome::Clean => (EventKind::Clean, Some(NoticeKind::Clean)),
+        self.progress = progress;
+        let (event, notice) = match self.outcome() {
+            Some(Outcome::Clean) => (EventKind::Clean, Some(NoticeKind::Clean)),
             // Whoever stops a loop needs no telling.
-            Outcome::Escalated(Reason::Stopped) => (EventKind::Escalated, None),
-            Outcome::Escalated(_) => (EventKind::Escalated, Some(NoticeKind::Escalated)),
+            Some(Outcome::Escalated(Reason::Stopped(_))) => (EventKind::Escalated, None),
+            _ => (EventKind::Escalated, Some(NoticeKind::Escalated)),
         };
-        (self.outcome, self.paused) = (Some(outcome), false);
-        self.tell_protocol(Milestone::Ended);
+        self.log_plan_resolution();
         let reason = self.stop_reason().unwrap_or_default();
         self.log(event, reason.clone());
         if let Some(notice) = notice {
@@ -138,13 +136,13 @@ impl Loop {
         match reason {
             Reason::Deadlock | Reason::NoProgress => self.blocking().map(|finding| finding.id).collect(),
             Reason::DisputeRejected(ids) | Reason::Stuck(ids) | Reason::AuthorFailed(ids) => ids.clone(),
-            Reason::Stopped => self.stopped_after.iter().flat_map(|reason| self.findings_at_issue(reason)).collect(),
+            Reason::Stopped(Some(before)) => self.findings_at_issue(before),
             _ => Vec::new(),
         }
     }
 
     fn describe_outcome(&self, quotes: impl Fn(&Reason) -> String) -> Option<Vec<String>> {
-        let mut sentences = match self.outcome.as_ref()? {
+        let mut sentences = match self.outcome()? {
             Outcome::Clean => self.why_clean(),
             Outcome::Escalated(reason) => vec![self.why_escalated(reason) + &quotes(reason)],
         };
@@ -191,7 +189,10 @@ impl Loop {
                 format!("No finding of cycle {cycle} blocks the work.")
             }
             Some(_) if self.is_fixes_only() => format!("Every required reviewer passed the fixes in cycle {cycle}."),
-            Some(_) => self.protocol.describe_pass(cycle),
+            Some(_) => match self.under_review() {
+                UnderReview::Change => format!("Every required reviewer passed the work in cycle {cycle}."),
+                UnderReview::Plan(_) => format!("Every reviewer approved the plan in round {cycle}."),
+            },
         }];
         if let Some(full) = self.cycles.iter().rfind(|it| !it.fixes_only).filter(|_| self.is_fixes_only()) {
             let number = full.number;
@@ -264,10 +265,9 @@ impl Loop {
             Reason::NoSnapshot(cause) => format!("No snapshot of the worktree could be taken: {cause}."),
             Reason::TimeCap => format!("The time cap is reached, after {}.", span(self.stopwatch.read(self.now))),
             Reason::TokenCap => format!("The token cap is reached, after {} tokens.", self.tokens()),
-            Reason::Stopped => {
-                let before =
-                    self.stopped_after.as_ref().map(|reason| format!(" Before that: {}", self.why_escalated(reason)));
-                format!("The loop was stopped on request.{}", before.unwrap_or_default())
+            Reason::Stopped(None) => "The loop was stopped on request.".to_owned(),
+            Reason::Stopped(Some(before)) => {
+                format!("The loop was stopped on request. Before that: {}", self.why_escalated(before))
             }
         }
     }
@@ -299,8 +299,8 @@ impl Loop {
     }
 
     fn advice(&self, can_accept: bool) -> Option<String> {
-        let Some(Outcome::Escalated(reason)) = &self.outcome else {
-            return self.paused.then(|| self.with_own_id("Run `loop resume` to go on."));
+        let Some(Outcome::Escalated(reason)) = self.outcome() else {
+            return self.paused().then(|| self.with_own_id("Run `loop resume` to go on."));
         };
         let step = match reason {
             _ if self.needs_more_cycles() && self.can_finish() && can_accept => {
@@ -320,6 +320,11 @@ impl Loop {
                 if can_accept && self.blocking().next().is_none() =>
             {
                 "Run `loop accept --reason TEXT` to end it, or `loop resume` for another review."
+            }
+            Reason::DisputeRejected(_) | Reason::Stuck(_) | Reason::NoProgress | Reason::AuthorFailed(_)
+                if self.blocking().next().is_none() =>
+            {
+                "Run `loop resume` for another review."
             }
             Reason::DisputeRejected(_) | Reason::Stuck(_) | Reason::NoProgress => {
                 "Read `loop report`, decide with `loop waive` or `loop note`, and run `loop resume`."
@@ -342,7 +347,7 @@ impl Loop {
             }
             Reason::SeatFailed(..) => "Fix the cause, then run `loop resume` to ask again.",
             Reason::ChangedDuringPanel(_) => "Nothing was undone. Look at those files, and review again.",
-            Reason::WorkVanished(_) if self.phase == Phase::Done => {
+            Reason::WorkVanished(_) if self.phase() == Phase::Done => {
                 "Restore it (see `git stash list`), and review again."
             }
             Reason::WorkVanished(_) => "Restore it (see `git stash list`), and run `loop resume`.",
@@ -356,11 +361,18 @@ impl Loop {
                 "Fix them and run `loop review` again, or hand them to your agent with `loop start --worker PANE`."
             }
             Reason::Findings => "`loop report` has the findings, with their ids.",
-            Reason::CycleLimit | Reason::FixesRejected | Reason::Deadlock | Reason::NoSnapshot(_) | Reason::Stopped => {
-                "Run `loop resume` to go on."
-            }
+            Reason::CycleLimit
+            | Reason::FixesRejected
+            | Reason::Deadlock
+            | Reason::NoSnapshot(_)
+            | Reason::Stopped(_) => "Run `loop resume` to go on.",
         };
-        Some(self.with_own_id(step))
+        let cap = match self.exceeded_cap().filter(|cap| cap != reason && self.phase() != Phase::Done) {
+            Some(Reason::TimeCap) => " Its time is spent, so add `--max-time D` with a longer time to go on.",
+            Some(_) => " Its tokens are spent, so add `--max-tokens N` with a higher number to go on.",
+            None => "",
+        };
+        Some(self.with_own_id(step) + cap)
     }
 
     /// The advice with this loop's id in each command, if a command without one would take another loop.

@@ -3,8 +3,10 @@
 use super::history::Round;
 use super::ledger::{Statement, Subject};
 use super::outcome::Reason;
-use super::request::{Answer, Ask, Request};
-use super::state::{Loop, Phase};
+use super::progress::{Phase, Step};
+use super::request::{Answer, Request};
+use super::state::Loop;
+use crate::model::ask::Ask;
 use crate::model::event::EventKind;
 use crate::model::id::SeatId;
 use crate::model::review::{Remark, Unreadable};
@@ -14,7 +16,7 @@ use crate::model::turn::Failure;
 impl Loop {
     /// What a panel is asking of the seat.
     pub(super) fn question_for(&self, seat: SeatId) -> Option<Ask> {
-        let panel = self.protocol.panel().filter(|_| self.phase == Phase::Panel)?;
+        let panel = self.protocol.panel().filter(|_| self.phase() == Phase::Panel)?;
         panel.questions().into_iter().find(|(asked, _)| *asked == seat).map(|(_, ask)| ask)
     }
 
@@ -31,12 +33,16 @@ impl Loop {
     pub(super) fn lose_panelist(&mut self, seat: SeatId, failure: Failure) {
         self.log(EventKind::Skipped, format!("{} {failure}", self.name(seat)));
         self.close_request(seat);
-        self.protocol.panel_mut().into_iter().for_each(|panel| panel.absent().push((seat, failure.clone())));
+        if let Some(panel) = self.protocol.panel_mut() {
+            panel.absent().push((seat, failure));
+        }
         self.advance_panel();
     }
 
     pub(super) fn reconvene(&mut self) {
-        self.protocol.panel_mut().into_iter().for_each(|panel| panel.absent().clear());
+        if let Some(panel) = self.protocol.panel_mut() {
+            panel.absent().clear();
+        }
         self.advance_panel();
     }
 
@@ -44,7 +50,7 @@ impl Loop {
     pub(super) fn advance_panel(&mut self) {
         let Some(panel) = self.protocol.panel_mut() else { return };
         let (questions, absent) = (panel.questions(), panel.absent().first().cloned());
-        self.phase = Phase::Panel;
+        self.progress.advance(Step::Panel);
         self.requests.retain(|request| questions.iter().any(|(seat, _)| *seat == request.seat));
         for &(seat, ask) in &questions {
             if self.requests.iter().all(|request| request.seat != seat) {
@@ -54,7 +60,7 @@ impl Loop {
         match absent {
             _ if !questions.is_empty() => {}
             Some((seat, failure)) => self.escalate(Reason::SeatFailed(seat, failure)),
-            None => self.phase = Phase::Checking,
+            None => self.progress.advance(Step::Checking),
         }
     }
 
@@ -81,17 +87,15 @@ impl Loop {
     /// With a worker seated, the findings that stand are the first cycle of a review loop.
     fn hand_to_worker(&mut self) -> bool {
         let findings = self.protocol.panel().map(|panel| panel.findings()).unwrap_or_default();
-        if findings.is_empty() || self.seat(SeatId::WORKER).is_none() {
-            return false;
-        }
-        self.open_cycle();
+        let Some(worker) = self.worker().filter(|_| !findings.is_empty()) else { return false };
+        self.open_cycle(false);
         let (snapshot, changed) = (self.setup.snapshot.clone(), self.changed_during_panel.clone());
         if let Some(cycle) = self.cycles.last_mut() {
             cycle.rounds.push(Round { number: 1, snapshot, changed, ..Round::default() });
         }
         self.enter_findings(findings);
         self.ledger.set_aside(&[]);
-        self.request_fixes();
+        self.request_fixes(worker, false);
         true
     }
 

@@ -1,14 +1,17 @@
 //! A reviewer's way through the parts of a change: which are asked when, and how their verdicts become one.
 
 use super::history::Judgement;
-use super::request::{Ask, Lane, Request};
-use super::state::{Loop, Phase};
+use super::progress::Step;
+use super::request::{Lane, Request};
+use super::state::Loop;
+use crate::model::ask::Ask;
 use crate::model::coverage::Part;
 use crate::model::event::EventKind;
 use crate::model::id::SeatId;
 use crate::model::review::Verdict;
 use crate::model::text::excerpt;
 use crate::model::turn::Failure;
+use crate::rules::protocol::UnderReview;
 
 /// How many parts a headless seat reviews side by side.
 const SIDE_BY_SIDE: usize = 3;
@@ -20,8 +23,11 @@ impl Loop {
     /// Lines up every part for every reviewer.
     pub(super) fn ask_reviewers(&mut self) {
         let reviewers: Vec<_> = self.reviewers().map(|seat| seat.id).collect();
-        if !self.reviews_code() {
-            return reviewers.into_iter().for_each(|seat| _ = self.ask(seat, Ask::Review));
+        if let UnderReview::Plan(_) = self.under_review() {
+            for seat in reviewers {
+                self.ask(seat, Ask::Review);
+            }
+            return;
         }
         let Some(round) = self.round_mut() else { return };
         for seat in reviewers {
@@ -48,7 +54,7 @@ impl Loop {
             round.unasked = waiting;
         }
         if self.requests.is_empty() {
-            self.phase = Phase::Checking;
+            self.progress.advance(Step::Checking);
         }
     }
 
@@ -103,9 +109,9 @@ impl Loop {
     /// A review that an earlier release began has no parts to ask again, so it starts over.
     pub(super) fn restart_review_without_parts(&mut self) {
         let lacks_part = |it: &Request| it.ask == Ask::Review && it.part.is_none() && it.stage.is_unsent();
-        if self.reviews_code() && self.requests.iter().any(lacks_part) {
+        if self.under_review() == UnderReview::Change && self.requests.iter().any(lacks_part) {
             self.requests.clear();
-            self.phase = Phase::Snapshotting;
+            self.progress.advance(Step::Snapshotting);
         }
     }
 }

@@ -4,55 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::state::Loop;
 use crate::model::Time;
+use crate::model::ask::Ask;
 use crate::model::coverage::Part;
 use crate::model::id::{FindingId, RequestId, SeatId};
-use crate::model::review::Unreadable;
 use crate::model::turn::{Activity, Cursor, Hold, Stage};
-
-/// What a request asks for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Ask {
-    Report,
-    Fix,
-    /// The worker's turn ended without the ready line.
-    Reminder,
-    Validation,
-    Closing,
-    Review,
-    Restate(Unreadable),
-    /// Whether the other words of a pass ask for a change.
-    Confirm,
-    Propose,
-    Audit,
-    Revise,
-    Verify,
-}
-
-impl Ask {
-    /// Also the name of its template.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Report => "report",
-            Self::Fix => "fix",
-            Self::Reminder => "reminder",
-            Self::Validation => "validation",
-            Self::Closing => "closing",
-            Self::Review => "review",
-            Self::Restate(_) => "restate",
-            Self::Confirm => "confirm",
-            Self::Propose => "propose",
-            Self::Audit => "audit",
-            Self::Revise => "revise",
-            Self::Verify => "verify",
-        }
-    }
-
-    /// Whoever judges does so with no memory of an earlier question.
-    pub fn starts_afresh(self) -> bool {
-        matches!(self, Self::Review | Self::Propose | Self::Audit | Self::Revise | Self::Verify)
-    }
-}
 
 /// Why a seat waits for the user, or at least why the user should know.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -232,7 +187,7 @@ impl Loop {
 
     /// Whether the first keys of a request may go out.
     pub fn may_send(&self, request: &Request, now: Time) -> bool {
-        self.is_running() && !self.paused && request.not_before.is_none_or(|time| now >= time)
+        self.is_running() && !self.paused() && request.not_before.is_none_or(|time| now >= time)
     }
 
     /// Where the seat's next answer is kept, relative to the loop's folder.

@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 
 use super::history::{Judgement, Round};
-use super::ledger::{self, Finding, Ledger, Statement, Subject};
+use super::ledger::{self, Finding, FindingStatus, Ledger, Statement, Subject};
 use super::outcome::Reason;
-use super::request::{Answer, Ask, Lane, Request, Wait};
-use super::state::{Loop, Phase};
+use super::progress::{Phase, Step};
+use super::request::{Answer, Lane, Request, Wait};
+use super::state::Loop;
+use crate::model::ask::Ask;
 use crate::model::event::EventKind;
 use crate::model::id::{FindingId, SeatId};
 use crate::model::review::{Remark, Review, Severity, Unreadable, Verdict};
 use crate::model::text::{count, list};
 use crate::model::turn::Failure;
-use crate::rules::answer::{is_bare_rating, read_review, subject_of};
-use crate::rules::protocol::{Milestone, Next};
+use crate::rules::answer::{is_bare_rating, subject_of};
+use crate::rules::protocol::UnderReview;
 
 /// A reviewer gives weak evidence or validation no severity, and a finding without one is a P2.
 const GAP_SEVERITY: Severity = Severity::P2;
@@ -35,8 +37,8 @@ impl Loop {
         if let Some(cycle) = self.cycles.last_mut() {
             cycle.rounds.push(round);
         }
-        if needs_fixes {
-            return self.request_fixes();
+        if let Some(worker) = self.worker().filter(|_| needs_fixes) {
+            return self.request_fixes(worker, false);
         } else if !has_nothing {
             let reviewers = list(&self.reviewers().map(|seat| seat.id).collect::<Vec<_>>());
             self.log(
@@ -44,7 +46,7 @@ impl Loop {
                 format!("cycle {} of {}: asking {reviewers}", self.cycle(), self.policy.max_cycles),
             );
         }
-        self.phase = Phase::Reviewing;
+        self.progress.advance(Step::Reviewing);
         self.ask_reviewers();
     }
 
@@ -54,7 +56,7 @@ impl Loop {
         if answer.assisted && !answer.text.to_lowercase().contains("verdict") {
             return Err(Unreadable::NoVerdict);
         }
-        let review = self.protocol.interpret(read_review(&answer.text)?, &answer.text);
+        let review = self.under_review().read_review(&answer.text)?;
         match review.verdict() {
             Err(why) if self.gaps(&review).is_empty() => Err(why),
             _ => Ok(review),
@@ -104,11 +106,11 @@ impl Loop {
         {
             return self.handle_confirmation(request, first, answer);
         }
-        let read = match self.phase {
+        let read = match self.phase() {
             Phase::Panel => self.handle_panel_answer(request, &answer),
             _ => self.read(&answer).map(|review| {
                 if self.is_plain(&review) || self.would_stop(request.seat, &review) {
-                    self.tell_protocol(Milestone::Reviewed { reviewer: request.seat, answer: &answer.text });
+                    self.log_plan_review(request.seat, &answer.text);
                     self.enter_review(request.lane(), review, answer.clone());
                 } else {
                     self.ask_to_confirm(request, answer.clone());
@@ -138,7 +140,7 @@ impl Loop {
             Some(first) if first.text != answer.text => format!("{}\n\n{}", first.text.trim(), answer.text.trim()),
             _ => answer.text.clone(),
         };
-        self.tell_protocol(Milestone::Reviewed { reviewer: request.seat, answer: &text });
+        self.log_plan_review(request.seat, &text);
         let severity = Severity::P2.min(self.policy.block_on);
         let review = Review {
             stated: Verdict::Issues,
@@ -171,8 +173,9 @@ impl Loop {
             raised.found_fault |= severity != Severity::StyleOnly;
             for id in ledger.raise(subject, Statement { round, reviewer, remark }, &context) {
                 raised.findings.insert(id);
-                let blocks = ledger.get(id).filter(|it| it.is_live() && it.would_block(severity, &self.policy));
-                raised.blocking.extend(blocks.map(|finding| finding.id));
+                if ledger.get(id).is_some_and(|it| it.is_live() && it.would_block(severity, &self.policy)) {
+                    raised.blocking.insert(id);
+                }
             }
         }
         raised
@@ -246,19 +249,28 @@ impl Loop {
                 (true, true) => self.pass(),
             };
         }
-        match self.protocol.after_findings(self) {
-            Next::Fix | Next::Escalate(Reason::CycleLimit) if self.is_fixes_only() => self.refer(Reason::FixesRejected),
-            Next::Escalate(Reason::CycleLimit) if self.policy.finish && self.check_finish().is_ok() => {
-                self.log(
-                    EventKind::Review,
-                    "only minor findings are open, so just their fixes will be reviewed".into(),
-                );
-                self.finishing = true;
-                self.request_fixes();
-            }
-            Next::Fix => self.request_fixes(),
-            Next::Escalate(reason) => self.refer(reason),
-            Next::End(reason) => self.end_for_good(reason),
+        self.act_on_findings();
+    }
+
+    /// Sends the findings that block to the worker, or else to the user.
+    fn act_on_findings(&mut self) {
+        let Some(worker) = self.worker() else { return self.end_for_good(Reason::Findings) };
+        let rejected = self.blocking().filter(|it| it.status() == FindingStatus::Open && it.is_disputed());
+        let rejected: Vec<_> = rejected.map(|finding| finding.id).collect();
+        if let UnderReview::Plan(_) = self.under_review() {
+            // The worker has the last word on a plan, even in the last round.
+            self.request_fixes(worker, false);
+        } else if !rejected.is_empty() {
+            self.refer(Reason::DisputeRejected(rejected));
+        } else if self.is_fixes_only() {
+            self.refer(Reason::FixesRejected);
+        } else if !self.is_last_cycle() {
+            self.request_fixes(worker, false);
+        } else if self.policy.finish && self.check_finish().is_ok() {
+            self.log(EventKind::Review, "only minor findings are open, so just their fixes will be reviewed".into());
+            self.request_fixes(worker, true);
+        } else {
+            self.refer(Reason::CycleLimit);
         }
     }
 
@@ -271,16 +283,14 @@ impl Loop {
         if repeated {
             self.refer(Reason::Stale(changed));
         } else {
-            self.phase = Phase::Snapshotting;
+            self.progress.advance(Step::Snapshotting);
         }
     }
 
     pub(super) fn pass(&mut self) {
-        if self.policy.on_clean.is_some() && self.seat(SeatId::WORKER).is_some() {
-            self.phase = Phase::Closing;
-            self.ask(SeatId::WORKER, Ask::Closing);
-        } else {
-            self.end_clean();
+        match self.worker() {
+            Some(worker) if self.policy.on_clean.is_some() => self.turn_to(worker, Step::Closing),
+            _ => self.end_clean(),
         }
     }
 }

@@ -3,7 +3,8 @@
 use super::branch::Inheritance;
 use super::history::Round;
 use super::outcome::{Outcome, Reason};
-use super::state::{Loop, Phase};
+use super::progress::Phase;
+use super::state::Loop;
 use crate::model::change::{Base, RuleFiles, Snapshot};
 use crate::model::coverage::Coverage;
 use crate::model::event::EventKind;
@@ -37,7 +38,8 @@ pub struct Comparison {
 impl Loop {
     /// While paused no review begins, because the user who pauses may be about to edit.
     pub fn wants_snapshot(&self) -> bool {
-        self.is_running() && (self.phase == Phase::Checking || (self.phase == Phase::Snapshotting && !self.paused))
+        self.is_running()
+            && (self.phase() == Phase::Checking || (self.phase() == Phase::Snapshotting && !self.paused()))
     }
 
     /// The snapshot that the latest review is about.
@@ -57,7 +59,7 @@ impl Loop {
 
     /// The closing prompt may have the worker push, so the pass counts from before that is delivered.
     pub fn has_passed(&self) -> bool {
-        self.outcome == Some(Outcome::Clean) || self.phase == Phase::Closing
+        self.outcome() == Some(Outcome::Clean) || self.phase() == Phase::Closing
     }
 
     /// Gives the rounds of state version 1 the snapshots that stand for their fingerprints.
@@ -82,7 +84,7 @@ impl Loop {
             rules,
             waivers,
         } = comparison;
-        if self.phase == Phase::Checking {
+        if self.phase() == Phase::Checking {
             return match self.cycles.is_empty() {
                 true => self.conclude_panel(changed, vanished),
                 false => self.conclude_round(changed, vanished),
@@ -97,7 +99,7 @@ impl Loop {
         }
         if self.cycles.last().is_some_and(|cycle| cycle.rounds.is_empty()) {
             let idle = self.policy.fingerprint && self.snapshot().is_some() && changed.is_empty();
-            let counts = idle && self.protocol.demands_proof();
+            let counts = idle && self.under_review().demands_proof();
             self.idle_fixes = if counts { self.idle_fixes + u32::from(self.claims_changed_files()) } else { 0 };
             if self.idle_fixes >= IDLE_FIX_LIMIT {
                 self.idle_fixes = 0;
@@ -125,7 +127,7 @@ impl Loop {
     /// Concludes a review that is not tied to the files, and so needs no second snapshot.
     pub(super) fn skip_needless_check(&mut self) {
         let is_tied = if self.cycles.is_empty() { self.setup.snapshot.is_some() } else { self.policy.fingerprint };
-        if self.wants_snapshot() && self.phase == Phase::Checking && !is_tied {
+        if self.wants_snapshot() && self.phase() == Phase::Checking && !is_tied {
             self.handle_snapshot(Comparison::default());
         }
     }

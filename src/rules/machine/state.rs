@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::{Finding, Ledger};
 use super::outcome::{Outcome, Reason};
+use super::progress::{Phase, Progress};
 use super::request::Request;
 use crate::model::Time;
 use crate::model::change::Snapshot;
@@ -13,52 +14,13 @@ use crate::model::coverage::Unshown;
 use crate::model::event::{Event, Notice};
 use crate::model::id::{RequestId, SeatId};
 use crate::model::policy::Policy;
-use crate::model::seat::{PaneRef, Place, Role, Seat};
+use crate::model::seat::{PaneRef, Role, Seat};
 use crate::model::waiver::Waiver;
-use crate::rules::protocol::Protocol;
+use crate::rules::protocol::{Protocol, UnderReview};
 
 use super::history::{Cycle, Exchange, Report, Round, Steering};
 use super::setup::{FOLDER, Setup};
 use super::stopwatch::Stopwatch;
-
-/// What a loop is doing, or was doing when it escalated.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Phase {
-    /// Waiting for the worker's first report.
-    Preparing,
-    /// A panel's agents are proposing, auditing or verifying.
-    #[serde(rename = "conferring")]
-    Panel,
-    /// Taking the snapshot that a review will be about.
-    #[serde(rename = "sealing")]
-    Snapshotting,
-    Reviewing,
-    /// Taking another snapshot, to see whether the review still holds.
-    Checking,
-    /// Waiting for the user's decision about the findings.
-    Deciding,
-    Fixing,
-    /// Delivering the `--on-clean` prompt.
-    Closing,
-    Done,
-}
-
-impl Phase {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Preparing => "preparing",
-            Self::Panel => "conferring",
-            Self::Snapshotting => "sealing",
-            Self::Reviewing => "reviewing",
-            Self::Checking => "checking",
-            Self::Deciding => "deciding",
-            Self::Fixing => "fixing",
-            Self::Closing => "closing",
-            Self::Done => "done",
-        }
-    }
-}
 
 /// One loop. Only [`Loop::handle`] changes it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -74,17 +36,12 @@ pub struct Loop {
     /// The time of the latest input.
     pub(super) now: Time,
     pub(super) stopwatch: Stopwatch,
-    pub(super) phase: Phase,
-    pub(super) paused: bool,
-    pub(super) outcome: Option<Outcome>,
-    /// Why it had escalated, if it was stopped after that.
-    pub(super) stopped_after: Option<Reason>,
+    #[serde(flatten)]
+    pub(super) progress: Progress,
     /// At most one for each lane.
     pub(super) requests: Vec<Request>,
     pub(super) last_request: RequestId,
     pub(super) first_report: Option<Report>,
-    /// What the worker has said so far in answer to its open request.
-    pub(super) draft_report: Report,
     pub(super) cycles: Vec<Cycle>,
     pub(super) ledger: Ledger,
     /// The highest id that other loops have given a finding on this work.
@@ -95,9 +52,6 @@ pub struct Loop {
     /// Paths that changed while a panel ran.
     #[serde(default)]
     pub(super) changed_during_panel: Vec<String>,
-    /// The next cycle is about the fixes alone.
-    #[serde(default)]
-    pub(super) finishing: bool,
     /// When the user accepted the work with its open findings.
     #[serde(default)]
     pub(super) accepted_at: Option<Time>,
@@ -148,15 +102,15 @@ impl Loop {
     }
 
     pub fn phase(&self) -> Phase {
-        self.phase
+        self.progress.phase()
     }
 
     pub fn paused(&self) -> bool {
-        self.paused
+        self.progress.is_paused()
     }
 
-    pub fn outcome(&self) -> Option<&Outcome> {
-        self.outcome.as_ref()
+    pub fn outcome(&self) -> Option<Outcome<'_>> {
+        self.progress.outcome()
     }
 
     pub fn requests(&self) -> &[Request] {
@@ -196,12 +150,12 @@ impl Loop {
     }
 
     pub fn is_running(&self) -> bool {
-        self.outcome.is_none()
+        self.outcome().is_none()
     }
 
     /// The record's word for it.
     pub fn status(&self) -> &'static str {
-        match self.outcome {
+        match self.outcome() {
             None => "running",
             Some(Outcome::Clean) => "clean",
             Some(Outcome::Escalated(_)) => "escalated",
@@ -225,21 +179,23 @@ impl Loop {
 
     /// Whether it has escalated, and could go on once the user has decided.
     pub fn awaits_user(&self) -> bool {
-        self.phase != Phase::Done && matches!(&self.outcome, Some(Outcome::Escalated(why)) if *why != Reason::Stopped)
+        match &self.progress {
+            Progress::Interrupted { reason, .. } | Progress::Deciding(reason) => !matches!(reason, Reason::Stopped(_)),
+            Progress::Running { .. } | Progress::Clean | Progress::Over(_) => false,
+        }
     }
 
     /// Whether its first review, or its panel, is over.
     pub fn is_past_first_review(&self) -> bool {
-        self.cycles.len() > 1 || matches!(self.phase, Phase::Deciding | Phase::Fixing | Phase::Closing | Phase::Done)
+        self.cycles.len() > 1 || matches!(self.phase(), Phase::Deciding | Phase::Fixing | Phase::Closing | Phase::Done)
     }
 
     pub fn is_last_cycle(&self) -> bool {
         self.cycle() >= self.policy.max_cycles
     }
 
-    /// Whether its verdicts are about the worktree's change, and not about one document.
-    pub fn reviews_code(&self) -> bool {
-        self.protocol.document().is_none()
+    pub fn under_review(&self) -> UnderReview<'_> {
+        self.protocol.under_review()
     }
 
     /// The cycle that the worker's next ready line opens.
@@ -321,11 +277,7 @@ impl Loop {
     /// The model that the seat's agent last said it ran, or else the one that it was asked to.
     pub fn model_of<'a>(&'a self, seat: &'a Seat) -> Option<&'a str> {
         let own = self.exchanges.iter().rev().filter(|exchange| exchange.seat == seat.id);
-        let named = match &seat.place {
-            Place::Opened { model, .. } | Place::Headless { model } => model.as_deref(),
-            Place::Given { .. } => None,
-        };
-        own.filter_map(|exchange| exchange.model.as_deref()).next().or(named)
+        own.filter_map(|exchange| exchange.model.as_deref()).next().or(seat.model())
     }
 
     pub fn tokens(&self) -> u64 {

@@ -1,11 +1,13 @@
 //! The user's orders to a loop, running or escalated.
 
 use super::history::Steering;
-use super::ledger::Change;
+use super::ledger::{Change, Finding};
 use super::outcome::{Outcome, Reason};
-use super::request::{Ask, Request, Retries, Wait};
-use super::state::{Loop, Phase};
+use super::progress::{Phase, Progress, Step};
+use super::request::{Request, Retries, Wait};
+use super::state::Loop;
 use crate::model::Time;
+use crate::model::ask::Ask;
 use crate::model::event::EventKind;
 use crate::model::id::{FindingId, SeatId};
 use crate::model::policy::Adjustment;
@@ -14,6 +16,7 @@ use crate::model::seat::Seat;
 use crate::model::text::{count, list};
 use crate::model::turn::{Activity, Failure, Stage};
 use crate::redact::Masked;
+use crate::rules::protocol::UnderReview;
 
 /// What the user tells a loop to do.
 #[derive(Debug, Clone)]
@@ -114,16 +117,17 @@ impl Loop {
             Order::Accept { .. } => self.ended_with_findings(),
             _ => false,
         };
-        if self.phase == Phase::Done && !holds_after_end {
+        if self.phase() == Phase::Done && !holds_after_end {
             return Err(Refusal::Over);
         }
         self.log(EventKind::Steered, order.describe());
         self.steering.push(Steering { at: self.now, cycle: self.cycle(), order: order.describe() });
         match order {
-            Order::Pause | Order::AskAgain | Order::Ready { .. } if !self.is_running() => {
-                return Err(Refusal::NotRunning);
-            }
-            Order::Pause => self.paused = true,
+            Order::AskAgain | Order::Ready { .. } if !self.is_running() => return Err(Refusal::NotRunning),
+            Order::Pause => match &mut self.progress {
+                Progress::Running { is_paused, .. } => *is_paused = true,
+                _ => return Err(Refusal::NotRunning),
+            },
             Order::Resume => self.resume()?,
             Order::AskAgain => {
                 for request in self.unanswered().cloned().collect::<Vec<_>>() {
@@ -131,14 +135,8 @@ impl Loop {
                 }
             }
             // The work has passed, and only the closing prompt is given up.
-            Order::Stop if self.phase == Phase::Closing => self.end_clean(),
-            Order::Stop => {
-                if let Some(Outcome::Escalated(reason)) = self.outcome.clone().filter(|_| self.stopped_after.is_none())
-                {
-                    self.stopped_after = Some(reason).filter(|reason| *reason != Reason::Stopped);
-                }
-                self.escalate(Reason::Stopped);
-            }
+            Order::Stop if self.phase() == Phase::Closing => self.end_clean(),
+            Order::Stop => self.escalate(Reason::Stopped(self.escalation().cloned().map(Box::new))),
             Order::Extend(cycles) => {
                 self.policy.max_cycles = self.policy.max_cycles.saturating_add(cycles);
                 if !self.is_running() {
@@ -168,22 +166,39 @@ impl Loop {
         Ok(())
     }
 
-    pub(super) fn resume(&mut self) -> Result<(), Refusal> {
-        if self.exceeded_cap().is_some() {
+    /// Why it has escalated, even if it was stopped after that.
+    fn escalation(&self) -> Option<&Reason> {
+        match self.outcome()? {
+            Outcome::Escalated(Reason::Stopped(before)) => before.as_deref(),
+            Outcome::Escalated(reason) => Some(reason),
+            Outcome::Clean => None,
+        }
+    }
+
+    /// Lets the latest cycle go on, unless it has ended and a cap is reached.
+    pub(super) fn reopen(&mut self) -> Result<(), Refusal> {
+        if !self.is_running() && self.exceeded_cap().is_some() {
             return Err(Refusal::CapReached);
         }
-        let ended = self.outcome.take();
-        let ended = self.stopped_after.take().map(Outcome::Escalated).or(ended);
-        self.paused = false;
         if let Some(cycle) = self.cycles.last_mut() {
             cycle.completed_at = None;
         }
-        if self.phase == Phase::Deciding {
-            return self.act_on_decision();
+        Ok(())
+    }
+
+    pub(super) fn resume(&mut self) -> Result<(), Refusal> {
+        self.reopen()?;
+        if self.needs_more_cycles() {
+            return Err(Refusal::NoCyclesLeft);
+        } else if self.phase() == Phase::Deciding {
+            self.act_on_decision(false);
+            return Ok(());
         }
+        let (had_ended, escalation) = (!self.is_running(), self.escalation().cloned());
+        self.progress.resume();
         for request in self.requests.clone() {
-            match &ended {
-                Some(Outcome::Escalated(Reason::SeatFailed(seat, failure)))
+            match &escalation {
+                Some(Reason::SeatFailed(seat, failure))
                     if *seat == request.seat && !request.retries.outlived_failure =>
                 {
                     self.retry(&request, failure);
@@ -192,7 +207,7 @@ impl Loop {
                 _ => self.update(request.id, restart_clocks),
             }
         }
-        if self.phase == Phase::Panel && ended.is_some() {
+        if self.phase() == Phase::Panel && had_ended {
             self.reconvene();
         }
         Ok(())
@@ -216,7 +231,7 @@ impl Loop {
 
     /// What the phase is asking of the seat, as opposed to any follow-up.
     pub fn main_ask(&self, seat: SeatId) -> Ask {
-        match self.phase {
+        match self.phase() {
             Phase::Preparing => Ask::Report,
             Phase::Fixing => Ask::Fix,
             Phase::Closing => Ask::Closing,
@@ -224,31 +239,30 @@ impl Loop {
         }
     }
 
+    /// Whether it cannot be resumed, because the worker has findings to answer and the last cycle is spent.
     pub(super) fn needs_more_cycles(&self) -> bool {
-        self.phase == Phase::Deciding
-            && !self.finishing
+        // A point of a plan that the worker has answered still needs the round in which reviewers see that answer.
+        let needs_cycle = |finding: &Finding| finding.awaits_worker() || self.under_review() != UnderReview::Change;
+        self.phase() == Phase::Deciding
+            && self.worker().is_some()
             && self.is_last_cycle()
-            && self.blocking().any(|it| self.protocol.needs_cycle(it))
+            && self.blocking().any(needs_cycle)
     }
 
-    fn act_on_decision(&mut self) -> Result<(), Refusal> {
-        if self.needs_more_cycles() {
-            return Err(Refusal::NoCyclesLeft);
-        } else if self.blocking().any(|finding| finding.awaits_worker()) {
-            self.request_fixes();
-        } else {
-            self.review_again();
+    pub(super) fn act_on_decision(&mut self, is_finish: bool) {
+        match self.worker() {
+            Some(worker) if self.blocking().any(Finding::awaits_worker) => self.request_fixes(worker, is_finish),
+            _ => self.review_again(is_finish),
         }
-        Ok(())
     }
 
     /// A cycle that found nothing to fix, because it was void or blocked, is repeated. Any other is over.
-    fn review_again(&mut self) {
+    fn review_again(&mut self, is_finish: bool) {
         let last = self.cycles.last().and_then(|cycle| cycle.rounds.last());
-        if self.finishing || last.is_some_and(|round| round.judgements.iter().any(|judgement| judgement.blocking > 0)) {
-            self.open_cycle();
+        if is_finish || last.is_some_and(|round| round.judgements.iter().any(|judgement| judgement.blocking > 0)) {
+            self.open_cycle(is_finish);
         } else {
-            self.phase = Phase::Snapshotting;
+            self.progress.advance(Step::Snapshotting);
         }
     }
 
@@ -283,7 +297,7 @@ impl Loop {
         if self.has_passed() && self.blocking().next().is_some() {
             self.requests.clear();
             // The user, who has just done this, needs no telling.
-            (self.phase, self.outcome) = (Phase::Done, Some(Outcome::Escalated(Reason::Findings)));
+            self.progress = Progress::Over(Reason::Findings);
         }
         self.revise_unsent();
         Ok(())
@@ -297,27 +311,32 @@ impl Loop {
         if let Some(fix) = self.requests.iter().find(unsent_fix).filter(|_| pointless) {
             self.notes.splice(..0, fix.notes.clone());
             self.close_request(SeatId::WORKER);
-            self.draft_report = Default::default();
-            self.review_again();
+            self.review_again(self.progress.is_finishing());
         }
     }
 
     fn mark_ready(&mut self, summary: Option<String>, validation: Option<String>) -> Result<(), Refusal> {
         let open = self.requests.iter().find(|request| request.seat == SeatId::WORKER && request.ask != Ask::Closing);
         let request = open.ok_or(Refusal::NotWorkersTurn)?.clone();
-        let report = &mut self.draft_report;
+        let mut report = self.progress.draft().ok_or(Refusal::NotWorkersTurn)?.clone();
         report.signal = Some("loop ready".to_owned());
-        report.answers.extend(summary.iter().map(|text| format!("## Summary\n\n{text}")));
-        report.answers.extend(validation.iter().map(|text| format!("## Validation\n\n{text}")));
-        report.summary = summary.or(report.summary.take());
-        report.validation = validation.or(report.validation.take());
-        let between_turns = matches!(request.activity, Activity::Idle | Activity::Background);
-        let stated = report.answers.join("\n\n");
-        let stated = self.read_worker(&stated);
-        if stated.is_complete {
-            self.draft_report.responses = stated.reply.responses;
+        if let Some(text) = summary {
+            report.answers.push(format!("## Summary\n\n{text}"));
+            report.summary = Some(text);
         }
-        let needs_no_request = self.protocol.demands_proof() && self.draft_report.validation.is_some();
+        if let Some(text) = validation {
+            report.answers.push(format!("## Validation\n\n{text}"));
+            report.validation = Some(text);
+        }
+        let stated = self.read_worker(&report.answers.join("\n\n"));
+        if stated.is_complete {
+            report.responses = stated.reply.responses;
+        }
+        let needs_no_request = self.under_review().demands_proof() && report.validation.is_some();
+        if let Some(draft) = self.progress.draft_mut() {
+            *draft = report;
+        }
+        let between_turns = matches!(request.activity, Activity::Idle | Activity::Background);
         if let Some(answer) = request.provisional.clone().filter(|_| between_turns) {
             self.handle_worker_answer(&request, answer);
         } else if (request.stage == Stage::Confirmed && between_turns)

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::outcome::Reason;
+use super::progress::Phase;
 use super::request::{Request, Wait};
-use super::state::{Loop, Phase};
+use super::state::Loop;
 use crate::model::event::{EventKind, NoticeKind};
 use crate::model::id::SeatId;
 use crate::model::turn::{Activity, Failure, Hold, Stage};
@@ -59,7 +60,7 @@ impl Loop {
         let wait = self.wait_of(request);
         let since = request.retries.limited_since.filter(|_| wait == Some(Wait::Limited));
         let waited = since.map_or(lasted, |since| between(since, self.now));
-        if wait.is_some() && !self.paused && waited >= self.policy.max_wait {
+        if wait.is_some() && !self.paused() && waited >= self.policy.max_wait {
             self.fail(request, Failure::WaitedTooLong);
         } else if wait != request.told {
             self.tell(request, wait);
@@ -71,7 +72,7 @@ impl Loop {
     }
 
     fn wait_of(&self, request: &Request) -> Option<Wait> {
-        if self.paused && request.stage.is_unsent() {
+        if self.paused() && request.stage.is_unsent() {
             return None;
         }
         let lasted = between(request.activity_since, self.now);
@@ -134,7 +135,7 @@ impl Loop {
     /// A review that is already paid for is still concluded.
     pub(super) fn enforce_caps(&mut self) {
         if self.is_running()
-            && !matches!(self.phase, Phase::Checking | Phase::Closing)
+            && !matches!(self.phase(), Phase::Checking | Phase::Closing)
             && let Some(cap) = self.exceeded_cap()
         {
             self.escalate(cap);

@@ -2,27 +2,52 @@
 
 use super::history::{Cycle, Report};
 use super::ledger::{Change, FindingStatus, Subject};
-use super::request::{Answer, Ask, Request, Wait};
-use super::state::{Loop, Phase};
+use super::outcome::Reason;
+use super::progress::{Phase, Step};
+use super::request::{Answer, Request, Wait};
+use super::state::Loop;
+use crate::model::ask::Ask;
 use crate::model::event::EventKind;
 use crate::model::id::SeatId;
 use crate::model::reply::{Disposition, Reply, Response};
-use crate::rules::protocol::{Milestone, WorkerAnswer};
+use crate::rules::protocol::{UnderReview, WorkerAnswer};
+
+/// Proof that a loop has a worker. No step that waits for one can begin without it.
+pub(super) struct Worker(());
 
 impl Loop {
-    pub(super) fn request_fixes(&mut self) {
-        self.phase = Phase::Fixing;
-        self.ask(SeatId::WORKER, Ask::Fix);
+    pub(super) fn worker(&self) -> Option<Worker> {
+        self.seat(SeatId::WORKER).map(|_| Worker(()))
+    }
+
+    /// Begins a step of the worker's, and asks it.
+    pub(super) fn turn_to(&mut self, _: Worker, step: Step) {
+        self.progress.advance(step);
+        self.ask(SeatId::WORKER, self.main_ask(SeatId::WORKER));
+    }
+
+    pub(super) fn request_fixes(&mut self, worker: Worker, is_finish: bool) {
+        self.turn_to(worker, Step::Fixing { draft: Report::default(), is_finish });
+    }
+
+    /// Whether the worker has given its ready line, or `loop ready` has, in an earlier turn.
+    fn is_worker_ready(&self) -> bool {
+        self.progress.draft().is_some_and(|draft| draft.signal.is_some())
+    }
+
+    /// Whether the worker must still say what it ran.
+    fn lacks_validation(&self) -> bool {
+        self.under_review().demands_proof() && self.progress.draft().is_none_or(|draft| draft.validation.is_none())
     }
 
     pub(super) fn read_worker(&self, answer: &str) -> WorkerAnswer {
-        self.protocol.read_worker(answer, &self.findings_for_worker())
+        self.under_review().read_worker(answer, &self.findings_for_worker())
     }
 
     /// A server that the worker left running must not hold up a ready line or a question.
     pub(super) fn is_workers_last_word(&self, answer: &Answer) -> bool {
         let WorkerAnswer { reply, is_complete } = self.read_worker(&answer.text);
-        is_complete || reply.ready.is_some() || reply.asks_question || self.draft_report.signal.is_some()
+        is_complete || reply.ready.is_some() || reply.asks_question || self.is_worker_ready()
     }
 
     pub(super) fn handle_worker_answer(&mut self, request: &Request, answer: Answer) {
@@ -33,12 +58,14 @@ impl Loop {
         let is_final = is_complete || reply.responses.iter().any(|response| self.gives_up(response));
         let asks_question = reply.asks_question;
         // The user's own exchange with the worker is no part of its report.
-        if signal.is_some() || is_final || !answer.assisted {
-            self.draft_report.absorb(signal, reply, &answer);
+        if let Some(draft) = self.progress.draft_mut()
+            && (signal.is_some() || is_final || !answer.assisted)
+        {
+            draft.absorb(signal, reply, &answer);
         }
         if is_final {
             self.accept_report();
-        } else if self.draft_report.signal.is_some() {
+        } else if self.is_worker_ready() {
             self.worker_ready(request);
         } else if request.stage.is_unsent() {
             // The follow-up is still needed.
@@ -57,7 +84,7 @@ impl Loop {
     }
 
     pub(super) fn worker_ready(&mut self, request: &Request) {
-        if self.draft_report.validation.is_some() || !self.protocol.demands_proof() {
+        if !self.lacks_validation() {
             self.accept_report();
         } else if !request.retries.asked_validation {
             self.follow_up(request, Ask::Validation).retries.asked_validation = true;
@@ -69,21 +96,32 @@ impl Loop {
 
     fn accept_report(&mut self) {
         self.close_request(SeatId::WORKER);
-        let report = std::mem::take(&mut self.draft_report);
-        if self.phase == Phase::Preparing {
+        let report = self.progress.draft().cloned().unwrap_or_default();
+        if self.phase() == Phase::Preparing {
             self.first_report = Some(report);
         } else {
             self.enter_responses(&report);
-            self.tell_protocol(Milestone::WorkerAnswered { answer: report.answers.last().map_or("", String::as_str) });
+            self.log_plan_response(report.answers.last().map_or("", String::as_str));
             if let Some(cycle) = self.cycles.last_mut() {
                 cycle.fixes.push(report);
             }
         }
-        if let Some(reason) = self.protocol.after_fixes(self) {
+        if let Some(reason) = self.why_no_review() {
             return self.refer(reason);
         }
         self.log(EventKind::Ready, format!("the worker is ready for cycle {}", self.next_cycle()));
-        self.open_cycle();
+        self.open_cycle(self.progress.is_finishing());
+    }
+
+    /// Why no review follows the worker's answer, if none does.
+    fn why_no_review(&self) -> Option<Reason> {
+        match self.under_review() {
+            UnderReview::Change => {
+                let stuck: Vec<_> = self.blocking().filter(|it| it.awaits_worker()).map(|it| it.id).collect();
+                (!stuck.is_empty()).then_some(Reason::Stuck(stuck))
+            }
+            UnderReview::Plan(_) => self.is_last_cycle().then_some(Reason::Deadlock),
+        }
     }
 
     fn enter_responses(&mut self, report: &Report) {
@@ -116,7 +154,7 @@ impl Loop {
         })
     }
 
-    pub(super) fn open_cycle(&mut self) {
+    pub(super) fn open_cycle(&mut self, fixes_only: bool) {
         let (number, now) = (self.next_cycle(), self.now);
         if let Some(last) = self.cycles.last_mut() {
             last.completed_at = Some(now);
@@ -124,9 +162,8 @@ impl Loop {
         // Only the user's decision leads past the last cycle, and the review that it calls for is granted with it.
         self.policy.max_cycles = self.policy.max_cycles.max(number);
         let (rounds, sent, fixes) = Default::default();
-        let fixes_only = std::mem::take(&mut self.finishing);
         self.cycles.push(Cycle { number, started_at: now, completed_at: None, rounds, sent, fixes, fixes_only });
-        self.phase = Phase::Snapshotting;
+        self.progress.advance(Step::Snapshotting);
     }
 }
 

@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Opening, Panel, Rules};
+use super::Panel;
+use crate::model::ask::Ask;
 use crate::model::id::SeatId;
 use crate::model::peer::{Audit, Claim, Decision, PeerSeverity};
 use crate::model::review::{Remark, Severity, Unreadable};
 use crate::model::text::list;
 use crate::model::turn::Failure;
 use crate::rules::answer::proposals::{self, Proposed, audit_in, claim_in, decision_in, id_of};
-use crate::rules::machine::request::Ask;
 
 pub const A: SeatId = SeatId(1);
 pub const B: SeatId = SeatId(2);
@@ -284,36 +284,18 @@ impl Peer {
             rounds: (1..=LAST_ROUND).map(lines).filter(|lines| !lines.is_empty()).collect(),
         }
     }
-}
 
-impl Rules for Peer {
-    fn name(&self) -> &'static str {
-        "peer"
-    }
-
-    fn opening(&self) -> Opening {
-        Opening::Panel
-    }
-
-    fn variable(&self, seat: SeatId) -> Value {
+    pub(super) fn variable(&self, seat: SeatId) -> Value {
         let (findings, own) = (self.before(seat), self.own(seat));
         json!({"target": self.target, "diff": self.diff, "side": side(seat), "findings": findings, "own": own})
     }
 
-    fn sample_variable() -> Option<(&'static str, Value)> {
+    pub(super) fn sample_variable() -> Value {
         let proposal = json!({
             "ids": ["x"], "severity": "x", "location": "x", "claim": "x", "evidence": "x", "consequence": "x",
             "validation": "x", "audits": [{"decision": "x", "rationale": "x", "required": "x"}],
         });
-        Some(("peer", json!({"target": "x", "diff": "x", "side": "x", "findings": [proposal], "own": [proposal]})))
-    }
-
-    fn panel(&self) -> Option<&dyn Panel> {
-        Some(self)
-    }
-
-    fn panel_mut(&mut self) -> Option<&mut dyn Panel> {
-        Some(self)
+        json!({"target": "x", "diff": "x", "side": "x", "findings": [proposal], "own": [proposal]})
     }
 }
 

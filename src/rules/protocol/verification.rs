@@ -1,9 +1,9 @@
 //! One agent checks the claims of other vendors' models. Only what it confirms at a line can block.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::{Opening, Panel, Protocol, Rules};
+use super::{Panel, Protocol};
+use crate::model::ask::Ask;
 use crate::model::id::SeatId;
 use crate::model::review::{Remark, Severity, Unreadable};
 use crate::model::text::excerpt;
@@ -11,7 +11,6 @@ use crate::model::turn::Failure;
 use crate::rules::answer::proposals::remarks_in;
 use crate::rules::answer::records::{FieldRecord, read_records};
 use crate::rules::answer::{named_place, read_severity, reports_nothing};
-use crate::rules::machine::request::Ask;
 
 pub const VERIFIER: SeatId = SeatId(1);
 /// So many words in a row, or a whole shorter sentence, are a quotation and no paraphrase.
@@ -108,39 +107,9 @@ impl Verification {
     }
 }
 
-impl Rules for Verification {
-    fn name(&self) -> &'static str {
-        "verification"
-    }
-
-    fn is_advisory(&self) -> bool {
-        true
-    }
-
-    fn opening(&self) -> Opening {
-        Opening::Panel
-    }
-
-    fn variable(&self, _: SeatId) -> Value {
-        json!(self)
-    }
-
-    fn sample_variable() -> Option<(&'static str, Value)> {
-        Some(("verification", json!({"target": "x", "outputs": [["x", "x"]]})))
-    }
-
-    fn panel(&self) -> Option<&dyn Panel> {
-        Some(self)
-    }
-
-    fn panel_mut(&mut self) -> Option<&mut dyn Panel> {
-        Some(self)
-    }
-}
-
 impl Panel for Verification {
     fn questions(&self) -> Vec<(SeatId, Ask)> {
-        Vec::from_iter((self.rulings.is_none() && self.absent.is_empty()).then_some((VERIFIER, Ask::Verify)))
+        if self.rulings.is_none() && self.absent.is_empty() { vec![(VERIFIER, Ask::Verify)] } else { Vec::new() }
     }
 
     fn take_answer(&mut self, _: SeatId, answer: &str, last_chance: bool) -> Result<(), Unreadable> {

@@ -109,7 +109,7 @@ impl Entry {
             findings: Vec::new(),
             is_isolated: state.rounds().all(|round| round.work.is_none()) && setup.work.is_none(),
         };
-        if state.has_passed() && state.reviews_code() && state.round().is_some() {
+        if state.has_passed() && state.protocol().judges_branch() && state.round().is_some() {
             let is_loosened = state.round().is_some_and(|round| state.is_loosened(round));
             entry.no_pass = if !state.policy().fingerprint {
                 Some(NoPass::Untied)

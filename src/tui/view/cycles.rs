@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::canvas::{Canvas, inset, span, take_top};
-use crate::rules::machine::state::Phase;
+use crate::rules::machine::progress::Phase;
 use crate::tui::detail::LoopDetail;
 use crate::tui::theme::Theme;
 

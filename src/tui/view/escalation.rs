@@ -8,7 +8,7 @@ use super::canvas::{Canvas, inset, room_in, span, take_bottom, take_top};
 use super::{chrome, code, cycles, findings, seats};
 use crate::rules::machine::ledger::{Change, Finding, Step};
 use crate::rules::machine::outcome::{Outcome, Reason};
-use crate::rules::machine::state::Phase;
+use crate::rules::machine::progress::Phase;
 use crate::tui::code::Code;
 use crate::tui::detail::LoopDetail;
 use crate::tui::text::{flat, opening, wrap};

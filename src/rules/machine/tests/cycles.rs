@@ -8,7 +8,7 @@ fn a_nit_sends_the_work_back_and_every_reviewer_looks_again() {
     sim.worker_ready("");
     sim.answer(R1, PASS);
     sim.answer(R2, "PASS\n\n- [nit] [a.rs:3] An unused import.");
-    assert_eq!(sim.state.phase, Phase::Fixing);
+    assert_eq!(sim.state.phase(), Phase::Fixing);
     sim.worker_fixes();
     assert!(sim.request(R1).fresh && sim.request(R2).fresh);
     sim.answer(R2, PASS);

@@ -100,7 +100,7 @@ fn better_validation_needs_no_changed_file() {
         sim.answer(R1, "Verdict: ISSUES\n\n## Validation Review\n\n- weak: run all of it");
         sim.worker_ready("- F1: fixed - ran more");
     }
-    assert_eq!((sim.state.phase, sim.state.ledger.iter().len()), (Phase::Reviewing, 1));
+    assert_eq!((sim.state.phase(), sim.state.ledger.iter().len()), (Phase::Reviewing, 1));
 }
 
 #[test]

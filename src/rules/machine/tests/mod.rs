@@ -17,13 +17,14 @@ use std::time::Duration;
 
 use super::branch::Inheritance;
 use super::outcome::{Outcome, Reason};
-use super::request::{Ask, Request};
+use super::progress::Phase;
+use super::request::Request;
 use super::setup::Setup;
 use super::snapshot::Comparison;
-use super::state::Phase;
 use super::steering::{Order, Refusal};
 use super::{Input, Loop, SeatEvent};
 use crate::model::Time;
+use crate::model::ask::Ask;
 use crate::model::change::Snapshot;
 use crate::model::coverage::Coverage;
 use crate::model::event::NoticeKind;
@@ -36,7 +37,7 @@ use crate::model::work::{Covered, Work};
 use crate::render::prompt;
 use crate::render::report::record;
 use crate::rules::protocol::Protocol;
-use crate::rules::protocol::review::ReviewLoop;
+use crate::rules::protocol::{FirstAsked, UnderReview};
 use crate::rules::standing::entry::Entry;
 
 pub const WORKER: SeatId = SeatId::WORKER;
@@ -74,7 +75,7 @@ pub struct Sim {
 
 impl Sim {
     pub fn new(reviewers: &[Role], policy: Policy) -> Self {
-        Self::following(Protocol::Review(ReviewLoop), reviewers, policy)
+        Self::following(Protocol::Review { first: FirstAsked::Worker }, reviewers, policy)
     }
 
     pub fn following(protocol: Protocol, reviewers: &[Role], policy: Policy) -> Self {
@@ -121,7 +122,7 @@ impl Sim {
         let is_unchanged = |finding: &&_| self.state.work_of(finding).is_some_and(|work| work.tree == tree);
         let unchanged = self.state.ledger.iter().filter(is_unchanged).map(|it| self.state.origin_of(it)).collect();
         self.try_input(Input::Snapshot(Box::new(Comparison {
-            work: self.state.reviews_code().then(|| Work {
+            work: (self.state.under_review() == UnderReview::Change).then(|| Work {
                 at: self.now,
                 branch: self.state.setup.branch.clone(),
                 tree: tree.clone(),
@@ -223,14 +224,14 @@ impl Sim {
     }
 
     pub fn reason(&self) -> &Reason {
-        match &self.state.outcome {
+        match self.state.outcome() {
             Some(Outcome::Escalated(reason)) => reason,
             other => panic!("not escalated: {other:?}"),
         }
     }
 
     pub fn is_clean(&self) -> bool {
-        self.state.outcome == Some(Outcome::Clean)
+        self.state.outcome() == Some(Outcome::Clean)
     }
 
     pub fn notices(&self) -> Vec<NoticeKind> {

@@ -45,7 +45,7 @@ fn a_finding_in_one_part_blocks_and_counts_once() {
     for answer in [&finding, &finding, PASS] {
         sim.answer(R1, answer);
     }
-    assert_eq!((sim.state.phase, sim.state.blocking().count()), (Phase::Fixing, 1));
+    assert_eq!((sim.state.phase(), sim.state.blocking().count()), (Phase::Fixing, 1));
     assert_eq!(sim.record()["cycleRecords"][0]["reviewerVerdicts"][0]["verdict"], "ISSUES");
 }
 
@@ -87,7 +87,7 @@ fn an_optional_reviewer_that_fails_halfway_keeps_its_findings_and_gives_no_pass(
         sim.end_turn(R2, Ending::Failed("down".into()), None);
         sim.answer(R1, PASS);
         sim.answer(R1, PASS);
-        assert_eq!((sim.state.phase, sim.state.round().unwrap().judgements.len()), (phase, verdicts));
+        assert_eq!((sim.state.phase(), sim.state.round().unwrap().judgements.len()), (phase, verdicts));
     }
 }
 

@@ -22,7 +22,8 @@ fn planning(max_cycles: u32) -> Sim {
 }
 
 fn log(sim: &Sim) -> String {
-    sim.state.protocol.journal(&sim.state).unwrap().entries.iter().map(|entry| entry.text.clone() + "\n").collect()
+    let UnderReview::Plan(plan) = sim.state.under_review() else { panic!("no plan") };
+    plan.entries.iter().map(|entry| entry.text.clone() + "\n").collect()
 }
 
 #[test]
@@ -69,7 +70,7 @@ fn a_call_to_revise_stands_with_only_a_nit_or_no_list_at_all() {
         let mut sim = planning(5);
         sim.answer(R1, answer);
         sim.answer(R2, APPROVED);
-        assert_eq!(sim.state.phase, Phase::Fixing, "{answer}");
+        assert_eq!(sim.state.phase(), Phase::Fixing, "{answer}");
     }
 }
 

@@ -7,14 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 
 use super::*;
+use crate::model::ask::Ask;
 use crate::model::id::RequestId;
 use crate::model::policy::Adjustment;
 use crate::model::review::Severity;
 use crate::model::turn::Hold;
 use crate::rules::machine::ledger::Finding;
-use crate::rules::machine::request::Ask;
 use crate::rules::protocol::peer::Peer;
-use crate::rules::protocol::quick::QuickReview;
 
 const RUNS: u64 = 2000;
 const STEPS: usize = 150;
@@ -23,6 +22,7 @@ const STEPS: usize = 150;
 struct Said {
     content: u32,
     gravest: Option<Severity>,
+    is_blocked: bool,
     text: String,
 }
 
@@ -58,7 +58,7 @@ impl World {
         let cycles_allowed = policy.max_cycles + u32::from(policy.finish);
         let reviewers = &roles[..rng.usize(1..=3)];
         let mut sim = match seed % 10 {
-            0 => Sim::following(Protocol::Quick(QuickReview), reviewers, policy),
+            0 => Sim::following(Protocol::Review { first: FirstAsked::Reviewers }, reviewers, policy),
             1 => Sim::following(super::plan::plan(), &[Role::Required; 2], policy),
             2 | 3 => {
                 let peer = Peer::new("it".into(), "DIFF".into(), true, None).unwrap();
@@ -98,7 +98,7 @@ impl World {
             }
             (17..22, _) => self.sim.try_input(Input::Tick).unwrap(),
             _ if self.sim.state.wants_snapshot() => self.sim.snapshot(),
-            _ if !self.sim.state.is_running() || self.sim.state.paused => self.steer(),
+            _ if !self.sim.state.is_running() || self.sim.state.paused() => self.steer(),
             (_, Some(request)) => self.serve(&request),
             (_, None) => panic!("a running loop has nothing to do"),
         }
@@ -164,7 +164,7 @@ impl World {
             (_, Stage::Waiting | Stage::Resetting { .. }) | (8..20, Stage::Pasted { .. } | Stage::Entered { .. }) => {
                 if self.tell(request, SeatEvent::Intent(Stage::Pasted { at })) {
                     assert!(!self.entered.contains(&request.id), "{} was sent twice", request.id);
-                    assert!(!request.stage.is_unsent() || !self.sim.state.paused, "a paused loop sent a request");
+                    assert!(!request.stage.is_unsent() || !self.sim.state.paused(), "a paused loop sent a request");
                     if request.fresh {
                         self.saw.insert(request.seat, self.sim.content);
                         self.said.remove(&request.seat);
@@ -190,7 +190,7 @@ impl World {
             3 => Ending::Limited { message: "429".into(), until: None },
             4..7 => Ending::Answered(self.rng.choice(["", "PASS or ISSUES", "Shall I go on?"]).unwrap().into()),
             _ if request.seat == WORKER => Ending::Answered(self.reply().into()),
-            _ if self.sim.state.phase == Phase::Panel => Ending::Answered(self.panel_answer(request.seat).into()),
+            _ if self.sim.state.phase() == Phase::Panel => Ending::Answered(self.panel_answer(request.seat).into()),
             _ => Ending::Answered(self.review(request.seat).into()),
         };
         let background =
@@ -203,7 +203,7 @@ impl World {
     fn reply(&mut self) -> String {
         self.sim.content += u32::from(self.rng.u8(..4) > 0);
         let word = self.rng.choice(["fixed", "fixed", "disputed", "cannot-fix", "duplicate of F1"]).unwrap();
-        if !self.sim.state.reviews_code() {
+        if self.sim.state.under_review() != UnderReview::Change {
             return format!("**Accepted:**\n- F1: done\n\n**Rejected:**\n- F{} because\n", self.rng.u8(2..5));
         }
         self.sim.report(&format!("- F{}: {word} - because", self.rng.u8(1..4)))
@@ -213,12 +213,19 @@ impl World {
         let gravest = self.rng.bool().then(|| Severity::ALL[self.rng.usize(..5)]);
         let cites = self.rng.bool().then(|| FindingId(self.rng.u32(1..4)));
         let text = cites.map_or_else(|| format!("Fault {}.", self.rng.u64(..)), |id| format!("{id} still stands."));
-        self.said.insert(seat, Said { content: self.saw[&seat], gravest, text: text.clone() });
-        match (gravest, self.sim.state.reviews_code()) {
+        let is_change = self.sim.state.under_review() == UnderReview::Change;
+        let is_blocked = is_change && self.rng.u8(..12) == 0;
+        self.said.insert(seat, Said { content: self.saw[&seat], gravest, is_blocked, text: text.clone() });
+        let answer = match (gravest, is_change) {
             (None, true) => PASS.into(),
             (None, false) => "VERDICT: APPROVED".into(),
             (Some(severity), true) => issues(&[&format!("[{severity}] [a.rs:1] {text}")]),
             (Some(severity), false) => format!("- [{severity}] [PLAN.md:1] {text}\n\nVERDICT: REVISE"),
+        };
+        match self.rng.u8(..5) {
+            _ if is_blocked => answer.replace("PASS", "BLOCKED").replace("ISSUES", "BLOCKED"),
+            0 => format!("I have read it all, and have a thought or two.\n\n{answer}"),
+            _ => answer,
         }
     }
 
@@ -250,6 +257,7 @@ impl World {
         }
         let seats: BTreeSet<_> = state.requests.iter().map(|request| request.seat).collect();
         assert_eq!(seats.len(), state.requests.len(), "a seat has two requests");
+        assert!(seats.iter().all(|&seat| state.seat(seat).is_some()), "a seat that is not there is asked");
         // A panel's findings are a first cycle, and their fixes get a second.
         let allowed = self.cycles_allowed + u32::from(state.protocol.panel().is_some());
         assert!(state.cycle() <= allowed, "a cycle began that nobody allowed");
@@ -259,6 +267,7 @@ impl World {
         let (state, said) =
             (&self.sim.state, self.said.get(&reviewer).expect("clean without a required reviewer's answer"));
         assert_eq!(said.content, self.sim.content, "clean for other content");
+        assert!(!said.is_blocked, "clean though a reviewer could not review");
         let is_said = |finding: &&Finding| finding.all_statements().any(|it| it.remark.text == said.text);
         let is_excused = |severity| {
             self.accepted
@@ -269,11 +278,44 @@ impl World {
         assert!(said.gravest.is_none_or(is_excused), "clean over a blocking finding");
     }
 
+    /// Tries each command that the advice names, as the user would, on a copy of the loop.
+    fn check_advice(&self) {
+        let Some(advice) = self.sim.state.next_step() else { return };
+        let names = |command: &str| advice.contains(&format!("`loop {command}"));
+        let findings: Vec<_> = self.sim.state.blocking().map(|finding| finding.id).collect();
+        let waive = Order::Waive { findings: findings.clone(), severity: None, reason: "Waived.".into() };
+        let mut resume = vec![Order::Resume];
+        if advice.contains("and then `loop resume`") {
+            resume.insert(0, waive.clone());
+        }
+        let ways = [
+            ("resume", resume),
+            ("extend", vec![Order::Extend(1)]),
+            ("finish", vec![Order::Finish]),
+            ("accept", vec![Order::Accept { reason: "Fine.".into(), changed: Vec::new() }]),
+            ("waive", vec![waive]),
+            ("note", vec![Order::Note("A note.".into())]),
+        ];
+        for (command, mut orders) in ways.into_iter().filter(|(command, _)| names(command)) {
+            let mut state = self.sim.state.clone();
+            if advice.contains("--max-tokens") && matches!(command, "resume" | "extend") {
+                orders.insert(0, Order::Adjust(Adjustment { max_tokens: Some(u64::MAX), ..Adjustment::default() }));
+            }
+            for order in orders {
+                let taken = state.handle(self.sim.now, Input::Order(order));
+                assert!(taken.is_ok(), "{command} is refused with {taken:?}, after: {advice}");
+            }
+            assert!(state.requests.iter().all(|it| state.seat(it.seat).is_some()), "{command} asks nobody: {advice}");
+            let goes_on = state.is_running() || state.has_passed() || matches!(command, "waive" | "note");
+            assert!(goes_on, "{command} ends in {:?}, after: {advice}", state.outcome());
+        }
+    }
+
     /// With every agent fallen idle, the loop must end or name what it waits for.
     fn check_no_silent_wait(&mut self) {
         for _ in 0..60 {
             let state = &self.sim.state;
-            if state.stop_reason().is_some() || state.paused || state.needs_you().is_some() {
+            if state.stop_reason().is_some() || state.paused() || state.needs_you().is_some() {
                 return;
             } else if state.wants_snapshot() {
                 self.sim.snapshot();
@@ -305,16 +347,17 @@ fn no_run_of_faults_crashes_and_orders_breaks_a_promise() {
             let mut world = World::new(seed);
             let mut endings = BTreeSet::new();
             for _ in 0..STEPS {
-                let before = (world.sim.state.phase, world.sim.state.status(), world.sim.state.exchanges.len());
+                let before = (world.sim.state.phase(), world.sim.state.status(), world.sim.state.exchanges.len());
                 world.step();
                 world.check_promises();
-                if before != (world.sim.state.phase, world.sim.state.status(), world.sim.state.exchanges.len()) {
+                world.check_advice();
+                if before != (world.sim.state.phase(), world.sim.state.status(), world.sim.state.exchanges.len()) {
                     world.sim.record();
                     endings.extend(
-                        world.sim.state.outcome.as_ref().map(|it| (world.sim.state.protocol.name(), format!("{it:?}"))),
+                        world.sim.state.outcome().map(|it| (world.sim.state.protocol.name(), format!("{it:?}"))),
                     );
                 }
-                if world.sim.state.phase == Phase::Done {
+                if world.sim.state.phase() == Phase::Done {
                     break;
                 }
             }
@@ -329,7 +372,7 @@ fn no_run_of_faults_crashes_and_orders_breaks_a_promise() {
     // A simulation that never gets far would prove nothing.
     let expected = [
         ("review", "Clean CycleLimit DisputeRejected Stuck NoProgress Stale SeatFailed TokenCap Stopped FixesRejected"),
-        ("quick", "Clean Findings SeatFailed"),
+        ("quick", "Clean Findings Blocked SeatFailed"),
         ("plan", "Clean Deadlock SeatFailed"),
         ("peer", "Clean Findings ChangedDuringPanel CycleLimit SeatFailed"),
         ("verification", "Clean Findings SeatFailed"),

@@ -72,7 +72,7 @@ fn a_limit_with_a_stated_time_is_waited_out_until_then() {
 fn a_review_that_quotes_a_limit_is_a_review() {
     let mut sim = Sim::reviewing(impatient());
     sim.answer(R1, &issues(&["[P2] [a.rs:1] \"You've hit your usage limit. Try again in 3s\" (429) is not handled."]));
-    assert_eq!(sim.state.phase, Phase::Fixing);
+    assert_eq!(sim.state.phase(), Phase::Fixing);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_pass_given_while_subagents_work_waits_for_the_turn_that_follows() {
     sim.end_turn(R1, Ending::Answered(PASS.into()), Some(Background::Subagents));
     sim.wait(3600);
     sim.answer(R1, &issues(&["[P1] [a.rs:1] My agent found this."]));
-    assert_eq!(sim.state.phase, Phase::Fixing);
+    assert_eq!(sim.state.phase(), Phase::Fixing);
 }
 
 #[test]
