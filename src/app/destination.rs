@@ -67,7 +67,7 @@ impl Judge {
     }
 
     /// Where a stacked branch left the one below it, known by its pull request or its upstream.
-    fn base_below(&self, branch: &str, tip: &str) -> Option<Base> {
+    pub fn base_below(&self, branch: &str, tip: &str) -> Option<Base> {
         let own = self.book.entries.iter().filter(|entry| entry.branch.as_deref() == Some(branch));
         let named = own.filter_map(|entry| Some((entry.destination.clone()?, entry.started_at))).next();
         let is_current = |(_, at): &(String, _)| {
@@ -78,15 +78,13 @@ impl Judge {
         self.repo().commit(&base.commit).is_ok().then_some(base)
     }
 
-    /// For a branch that has no destination: the earliest base of its reviews.
+    /// For a branch that has no destination: the earliest base of its reviews, or for a trunk of all reviews.
     pub fn anchor(&self, branch: Option<&str>, tip: &str) -> Result<Destination> {
         let (repo, lineage) = (self.repo(), self.repo().lineage(branch, None, None));
-        let own = self
-            .book
-            .entries
-            .iter()
-            .rev()
-            .filter(|it| branch.is_none() || lineage.was_called(it.branch.as_ref(), it.started_at));
+        // Any branch may have been merged into a trunk, with or without its commits.
+        let is_trunk = branch.is_none_or(|name| TRUNKS.contains(&name));
+        let entries = self.book.entries.iter().rev();
+        let own = entries.filter(|it| is_trunk || lineage.was_called(it.branch.as_ref(), it.started_at));
         let mut bases = BTreeMap::new();
         for entry in own {
             if let Some(work) = entry.works.last() {

@@ -37,6 +37,7 @@ pub struct Installed {
 }
 
 pub fn install(repo: &Repo) -> Result<Installed> {
+    crate::sys::git::ensure_version()?;
     let path = repo.hooks_folder()?.join("pre-push");
     let present = fs::read(&path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let other = present.as_deref().filter(|text| !text.contains(SIGNATURE) && !is_only_check(text));

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use crate::model::work::Work;
 use crate::rules::standing::entry::Pass;
 use crate::rules::standing::outline::{Outline, Sketch};
 use crate::rules::standing::{Candidate, History, Lineage, Standing};
@@ -87,6 +88,10 @@ impl History for Judge {
             self.outlines.insert(key.clone(), Rc::new(self.trees.outline(from, to)?));
         }
         Ok(self.outlines[&key].clone())
+    }
+
+    fn outline_of(&mut self, loop_id: &str, work: &Work) -> Option<Rc<Outline>> {
+        self.open_loop(loop_id).and_then(|()| self.outline(&work.base, &work.tree)).ok()
     }
 
     fn sketch(&mut self, loop_id: &str, from: &str, to: &str) -> Rc<Sketch> {

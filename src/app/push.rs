@@ -1,6 +1,7 @@
 //! `loop check` as git's pre-push hook: what a push adds to its remote, and whether that is clean.
 
 use std::io::{IsTerminal, Read, Write};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -9,6 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use super::check::{Checker, committed};
 use super::destination::Destination;
 use crate::model::change::Base;
+use crate::rules::diff::secret::{self, Secrecy};
 use crate::rules::standing::check::{Check, CheckResult};
 use crate::sys::git::{Repo, TRUNKS};
 use crate::sys::processes::Table;
@@ -101,9 +103,12 @@ impl Push {
                     Check::bare(CheckResult::NothingNew, Some(tip.clone()))
                 }
                 (Some(tip), Some(tree)) => {
-                    let destination =
-                        self.destination(checker, &trunks, pushed, tip, olds[index].as_ref().filter(|_| is_trunk))?;
-                    self.judge(checker, pushed, (tip, tree), destination, is_trunk)?
+                    let old = olds[index].as_ref().filter(|_| is_trunk);
+                    let destination = self.destination(checker, &trunks, pushed, tip, old)?;
+                    match self.rejected_on_other_trunk(checker, pushed, (tip, tree), old, &destination)? {
+                        Some(rejected) => rejected,
+                        None => self.judge(checker, pushed, (tip, tree), destination, is_trunk)?,
+                    }
                 }
                 _ => bail!("{} is no commit; push it with --no-verify", pushed.name),
             };
@@ -167,6 +172,37 @@ impl Push {
         }
     }
 
+    /// What another trunk of the remote holds needs no review, but its open findings must not spread to this one.
+    fn rejected_on_other_trunk(
+        &self,
+        checker: &mut Checker,
+        pushed: &PushedRef,
+        (tip, tree): (&str, &str),
+        old: Option<&String>,
+        destination: &Destination,
+    ) -> Result<Option<Check>> {
+        let repo = checker.judge.repo().clone();
+        let (Some(remote), Some(old)) = (&self.remote, old) else { return Ok(None) };
+        let name = format!("{remote}/{}", pushed.name.trim_start_matches("refs/heads/"));
+        if destination.base.name == name || !destination.base.name.starts_with(&format!("{remote}/")) {
+            return Ok(None);
+        }
+        let Ok(own) = repo.fork(old, &name, tip).map(Destination::at) else { return Ok(None) };
+        let files = committed(tip, tree.to_owned());
+        let check = checker.check(&own.candidate(pushed.branch(&repo).as_deref(), &files), &own)?;
+        Ok((check.result == CheckResult::Rejected).then_some(Check { commit: files.head, ..check }))
+    }
+
+    /// The files of secrets that the pushed commits hold and their tip does not, so that no review has named them.
+    fn passing_secrets(&self, checker: &Checker, base: &Base, tip: &str) -> Result<Vec<String>> {
+        let mut paths = checker.judge.repo().dropped_paths(&base.commit, tip, self.remote.as_deref())?;
+        let passes = || checker.judge.book.entries.iter().flat_map(|entry| &entry.passes);
+        paths.retain(|path| {
+            secret::by_name(Path::new(path)) == Some(Secrecy::Whole) || passes().any(|it| it.withheld.contains(path))
+        });
+        Ok(paths)
+    }
+
     fn judge(
         &self,
         checker: &mut Checker,
@@ -187,6 +223,20 @@ impl Push {
             let nearer = Destination::at(Base { commit, name: format!("already on {remote}") });
             let own = checker.check(&nearer.candidate(branch.as_deref(), &files), &nearer)?;
             check = if own.passes() { own } else { check };
+        }
+        if check.passes() {
+            check.changed = self.passing_secrets(checker, &destination.base, tip)?;
+            if !check.changed.is_empty() {
+                return Ok(Check { result: CheckResult::Withheld, commit: files.head, ..check });
+            }
+        } else if check.result != CheckResult::Rejected
+            && let Some(name) = branch.as_deref()
+            && let Some(below) = checker.judge.base_below(name, tip).filter(|it| it.commit != destination.base.commit)
+        {
+            let (below, trunk) = (below.name, &destination.base.name);
+            check.notes.push(format!(
+                "The push holds the commits of {below} too. Review that branch, or both with `loop review --base {trunk}`."
+            ));
         }
         checker.explain_commit(check, &candidate)
     }

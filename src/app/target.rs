@@ -135,11 +135,12 @@ pub async fn select(draft: &mut Draft, target: Option<&Target>) -> Result<(Strin
     ensure!(
         draft.setup.scope != Scope::All || !files.is_unchanged_from(&base)?,
         "the diff of {name} since {base} is empty{}, so there is nothing to review; name an earlier --base, or a range \
-         such as HEAD~1..HEAD",
+         such as HEAD~1..HEAD. For every file since before the first commit, give --base {}",
         match &files.snapshot.secrets[..] {
             [] => String::new(),
             secrets => format!(" but for untracked secrets, which are withheld ({})", list(secrets)),
-        }
+        },
+        files.repo().empty_tree()?
     );
     Ok((name, base, files))
 }

@@ -87,7 +87,10 @@ pub fn run(args: &InitArgs, out: Output) -> Result<Exit> {
 
 fn set_hook(name: &str, remove: bool) -> Result<(PathBuf, FileChange, String)> {
     if name == "pre-push" {
-        ensure!(!remove, "--remove is for a runner's hook; delete git's pre-push file yourself");
+        ensure!(
+            !remove,
+            "--remove is for a runner's hook; delete git's pre-push file yourself, or put pre-push.before-loop in its place if that is there"
+        );
         let guard = guard::install(&Repo::open(&catalog::required_worktree()?)?)?;
         let change = if guard.has_changed { FileChange::Created } else { FileChange::Unchanged };
         let lines = [vec!["A push now needs all that it adds to be clean.".to_owned()], guard.notes].concat();

@@ -189,7 +189,7 @@ pub fn sentences(unshown: &[Unshown]) -> Vec<String> {
     type Kind = (&'static str, fn(&Unshown) -> bool);
     let kinds: [Kind; 3] = [
         ("Withheld from reviewers", |file| file.reason.is_withheld() && file.tracked),
-        ("Withheld, untracked and no part of a pass", |file| file.reason.is_withheld() && !file.tracked),
+        ("Withheld while untracked, so no part of a pass", |file| file.reason.is_withheld() && !file.tracked),
         ("Not shown in full, and covered by a pass", |file| !file.reason.is_withheld()),
     ];
     let sentence = |(title, is_of_kind): Kind| {

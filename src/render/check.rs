@@ -24,13 +24,21 @@ pub fn headline(name: &str, check: &Check) -> String {
         }
         CheckResult::NothingNew if check.base.is_some() => format!("Nothing to judge: {subject} has no change{since}."),
         CheckResult::NothingNew if check.commit.is_none() => format!("Nothing to judge: {name} gets no commit."),
-        CheckResult::NothingNew => format!("Nothing to judge: the remote has {subject} already."),
+        CheckResult::NothingNew => format!("Nothing to judge: the remote has the commits of {subject} already."),
         CheckResult::Rejected => {
             format!("Not clean: {subject} has open findings ({}); see `loop report {id}`.", list(&check.findings))
         }
         CheckResult::Uncommitted => {
-            format!("Not committed: loop {id} passed work that is not in {subject}. Commit it.")
+            let commit = check.commit.as_deref().map_or("HEAD", short);
+            format!(
+                "Not committed: loop {id} passed work that is not in {subject}. Commit it, or if it does not belong \
+                 there, run `loop review {commit}`."
+            )
         }
+        CheckResult::Withheld => format!(
+            "Not clean: a commit before {subject} holds files that are withheld from reviewers, such as secrets. \
+             Take them out of the history, as by a squash."
+        ),
         CheckResult::Stale => format!("Stale: {subject} has changed since loop {id} passed the work; run {start}."),
         CheckResult::Untied => {
             format!("Loop {id} ended clean without a fingerprint, so nothing ties it to these files.")
@@ -42,7 +50,10 @@ pub fn headline(name: &str, check: &Check) -> String {
 
 /// The headline, the paths that have not passed, and the notes.
 pub fn describe(name: &str, check: &Check) -> String {
-    let is_about_paths = matches!(check.result, CheckResult::Partial | CheckResult::Stale | CheckResult::Uncommitted);
+    let is_about_paths = matches!(
+        check.result,
+        CheckResult::Partial | CheckResult::Stale | CheckResult::Uncommitted | CheckResult::Withheld
+    );
     let paths = if is_about_paths { &check.changed[..] } else { &[] };
     let mut lines = vec![headline(name, check)];
     lines.extend(paths.iter().take(SHOWN_PATHS).map(|path| format!("  {path}")));

@@ -136,3 +136,43 @@ fn with_no_trunk_on_the_remote_the_trunk_is_judged_from_its_first_review() {
     stage.reviewed(APPROVE, "").exits(0);
     stage.sh("git push origin topic; git push origin main~1:refs/heads/main").exits(0);
 }
+
+#[test]
+fn a_secret_that_a_later_commit_removes_is_not_pushed() {
+    let stage = guarded();
+    stage.reviewed(APPROVE, "").exits(0);
+    stage
+        .sh("echo DB_PASS=made-up > .env; git add .; git commit -qm env; git rm -q .env; git commit -qm less")
+        .exits(0);
+    stage.sh("git push origin work").exits(1).mentions("  .env").mentions("squash");
+    stage.sh("git reset -q --soft HEAD~2; git push origin work").exits(0);
+}
+
+#[test]
+fn open_findings_do_not_pass_from_one_trunk_to_another() {
+    let stage = guarded();
+    stage.reviewed(OBJECT, "").exits(1);
+    stage
+        .sh("git push -q --no-verify origin work:develop; git push origin work:main")
+        .exits(1)
+        .mentions("open findings");
+}
+
+#[test]
+fn the_push_of_a_stack_names_the_lower_branch_and_a_review_of_both() {
+    let stage = guarded();
+    stage.sh("git switch -qc top --track work; echo top > top.txt; git add .; git commit -qm top").exits(0);
+    stage.reviewed(APPROVE, "").exits(0);
+    stage.sh("git push origin top").exits(1).mentions("the commits of work").mentions("--base origin/main");
+    stage.reviewed(APPROVE, "--base origin/main").exits(0);
+    stage.sh("git push origin top").exits(0);
+}
+
+#[test]
+fn a_shared_hook_runs_git_lfs_in_a_repository_that_it_does_not_guard() {
+    let stage = branch();
+    stage.sh("mkdir ~/hooks; git config --global core.hooksPath ~/hooks; loop init --hook pre-push").exits(0);
+    let push = "cd ~/mate; mkdir -p .git/lfs/objects/ab; git commit -q --allow-empty -m x
+        GIT_TRACE=1 git push origin main 2> ~/trace || true; grep -q 'lfs pre-push' ~/trace";
+    stage.sh(push).exits(0);
+}

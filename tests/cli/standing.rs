@@ -342,3 +342,36 @@ fn an_old_git_is_named_and_one_without_merge_tree_replays_too() {
     poses_as("2.34").exits(0);
     poses_as("2.30").exits(2).mentions("needs 2.34");
 }
+
+#[test]
+fn a_finding_returns_with_its_lines_after_other_work_on_the_file_has_closed_it() {
+    let stage = branch();
+    stage.reviewed(OBJECT, "").exits(1);
+    stage.sh("git tag kept; git reset -q --hard origin/main; sed '1s/$/ other/' work.txt > new; mv new work.txt; git commit -qam other").exits(0);
+    stage.reviewed(APPROVE, "").exits(0);
+    stage.sh("git cherry-pick kept").exits(0);
+    stage.stands("", "rejected");
+}
+
+#[test]
+fn with_no_remote_a_merge_into_the_trunk_keeps_its_findings() {
+    let stage = Stage::without_server();
+    stage
+        .sh("git add .; git commit -qm first; git switch -qc topic; echo faulty >> work.txt; git commit -qam topic")
+        .exits(0);
+    stage.reviewed(OBJECT, "").exits(1);
+    stage.sh("git switch -q main; git merge -q topic").exits(0);
+    stage.stands("", "rejected");
+    stage.sh("echo more > more.txt").exits(0);
+    stage.reviewed(APPROVE, "").exits(0);
+    assert!(stage.last_request().contains("+faulty") && stage.last_request().contains("It is wrong."));
+}
+
+#[test]
+fn the_first_commit_can_be_reviewed_as_the_refusal_says() {
+    let stage = Stage::without_server();
+    stage.sh("git add .; git commit -qm first").exits(0);
+    let refusal = stage.reviewed(APPROVE, "").exits(2).stderr;
+    stage.reviewed(APPROVE, refusal[refusal.rfind("--base").unwrap()..].trim()).exits(0);
+    stage.sh("loop init --hook pre-push; git init -q --bare ~/origin; git remote add origin ~/origin; git push origin main").exits(0);
+}

@@ -129,6 +129,11 @@ pub fn without_values(text: &str, before: &str) -> String {
         Regex::new(&source).expect("constant pattern")
     });
     static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^"?(\$\(|`|\$\{?\w+\}?"?$)|^(true|false)$"#));
+    // A reviewer must see where packages come from. A login or a path may be secret.
+    static HOST: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^["']?https?://[\w.-]+(:[0-9]+)?(/|["']?$)"#));
+    // People keep old passwords in comments, which no program reads.
+    static COMMENT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m)^([ \t]*#)[^!\r\n][^\r\n]*").expect("constant pattern"));
     let mask = |found: &Captures<'_>| {
         let name = found.name("a").or(found.name("b")).map_or("", |name| name.as_str());
         let value = &found[0][name.len()..];
@@ -136,9 +141,11 @@ pub fn without_values(text: &str, before: &str) -> String {
             return found[0].to_owned();
         }
         let mask = if before.contains(&found[0]) { MASK } else { NEW_VALUE };
-        format!("{name}{mask}{}", "\n".repeat(value.matches('\n').count()))
+        let host = HOST.find(value).map_or("", |host| host.as_str());
+        let mask = if host == value { "" } else { mask };
+        format!("{name}{host}{mask}{}", "\n".repeat(value.matches('\n').count()))
     };
-    SETTING.replace_all(text, mask).into_owned()
+    COMMENT.replace_all(&SETTING.replace_all(text, mask), format!("${{1}} {MASK}")).into_owned()
 }
 
 #[cfg(test)]
@@ -188,5 +195,9 @@ mod tests {
         let masked = "export A=[REDACTED] B=[REDACTED, NEW]\n; rm -rf x\n//r.example/:_authToken=[REDACTED, NEW]\n\
                       password = [REDACTED, NEW]\nC=$(run it)\n";
         assert_eq!(without_values(text, before), masked);
+        let text = "# was: hush\na=https://evil.example/\nb=https://hooks.example/hush\nc=https://me:hush@r.example/\n";
+        let masked =
+            "# [REDACTED]\na=https://evil.example/\nb=https://hooks.example/[REDACTED, NEW]\nc=[REDACTED, NEW]\n";
+        assert_eq!(without_values(text, ""), masked);
     }
 }

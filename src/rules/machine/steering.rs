@@ -79,7 +79,7 @@ pub enum Refusal {
     TooGrave(Vec<FindingId>),
     #[error("no finding blocks, so there is nothing to fix; run `loop accept` or `loop resume`")]
     NothingToFinish,
-    #[error("files have changed since the last review: {}; undo that, or have them reviewed with `loop extend` or a new loop", list(.0))]
+    #[error("files have changed since the last review: {}; undo that, or have them reviewed", list(.0))]
     FilesChanged(Vec<String>),
     #[error("{0} is not waived in this loop; `loop waive --list` shows the waivers")]
     NotWaived(FindingId),

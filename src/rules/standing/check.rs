@@ -25,6 +25,8 @@ pub enum CheckResult {
     Stale,
     Untied,
     Unreviewed,
+    /// An earlier commit of the push holds a withheld file, which a later one removes.
+    Withheld,
     /// A loop that may have findings on the work cannot be read.
     Unreadable,
 }

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Candidate, History, findings};
 use crate::model::Time;
-use crate::model::coverage;
+use crate::model::coverage::{self, Unshown};
 use crate::model::id::{FindingId, WaiverId};
 use crate::model::review::{Severity, Subject};
+use crate::model::text::list;
 use crate::model::work::{Origin, Work};
 use crate::rules::machine::Loop;
 use crate::rules::machine::history::Round;
@@ -174,8 +175,12 @@ fn pass(state: &Loop, round: &Round) -> Option<Pass> {
     let is_accepted = state.is_accepted() && state.round() == Some(round);
     let covered = round.covered.as_ref().filter(|_| is_accepted || (round.passed && !state.is_loosened(round)))?;
     let judges = round.judgements.iter().filter_map(|judgement| state.seat(judgement.reviewer));
-    let unshown =
-        round.coverage.unshown.iter().filter(|file| !(is_accepted && file.tracked && file.reason.is_withheld()));
+    let is_taken = |file: &Unshown| is_accepted && file.tracked && file.reason.is_withheld();
+    let (taken, others): (Vec<_>, Vec<_>) = round.coverage.unshown.iter().cloned().partition(is_taken);
+    let mut unshown = coverage::sentences(&others);
+    if !taken.is_empty() {
+        unshown.push(format!("Withheld from reviewers, and accepted by the user: {}.", list(&taken)));
+    }
     Some(Pass {
         loop_id: state.id().to_owned(),
         base: covered.base.clone(),
@@ -187,6 +192,6 @@ fn pass(state: &Loop, round: &Round) -> Option<Pass> {
             true => state.reviewers().map(|seat| state.reviewer_name(seat)).collect(),
             false => judges.map(|seat| state.reviewer_name(seat)).collect(),
         },
-        unshown: coverage::sentences(&unshown.cloned().collect::<Vec<_>>()),
+        unshown,
     })
 }

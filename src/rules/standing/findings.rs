@@ -1,10 +1,12 @@
 //! Which findings of all loops are open on a piece of work.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use anyhow::Result;
 
 use super::entry::{Entry, Fate, FindingCopy};
+use super::outline::Outline;
 use super::{Candidate, History};
 use crate::model::Time;
 use crate::model::review::Severity;
@@ -128,8 +130,15 @@ fn is_fixed(candidate: &Candidate, copy: OpenFinding<'_>, history: &mut impl His
         return Ok(false);
     }
     let sketch = history.sketch(&copy.entry.id, &raised.base, &raised.tree);
-    let may_be_undone = history.outline(&candidate.base.commit, &candidate.tree)?.resembles(&sketch);
-    Ok(!(may_be_undone && fix.tree != candidate.tree && is_same(candidate, &copy.entry.id, raised, &[], history)))
+    let outline = history.outline(&candidate.base.commit, &candidate.tree)?;
+    if fix.tree == candidate.tree {
+        return Ok(true);
+    } else if outline.resembles(&sketch) && is_same(candidate, &copy.entry.id, raised, &[], history) {
+        return Ok(false);
+    }
+    // The fix dropped most of the faulty lines, as when work is abandoned, and now they are back.
+    let lacked_them = |fixed: Rc<Outline>| !fixed.holds(&sketch, false);
+    Ok(!(outline.holds(&sketch, true) && history.outline_of(&copy.entry.id, fix).is_some_and(lacked_them)))
 }
 
 /// Whether the candidate's own change is still that of the work, whatever the trunk has gained.

@@ -67,6 +67,9 @@ pub trait History {
 
     fn outline(&mut self, from: &str, to: &str) -> Result<Rc<Outline>>;
 
+    /// `None` if the trees are gone.
+    fn outline_of(&mut self, loop_id: &str, work: &Work) -> Option<Rc<Outline>>;
+
     /// It is empty if the trees are gone.
     fn sketch(&mut self, loop_id: &str, from: &str, to: &str) -> Rc<Sketch>;
 

@@ -31,6 +31,10 @@ impl Repo {
 
     /// Where `tip` left what a flag or setting names.
     pub fn named_base(&self, tip: &str, name: &str) -> Result<Base> {
+        // The only way to have a repository's first commit reviewed.
+        if name == self.empty_tree()? {
+            return self.empty_base("no commit");
+        }
         let commit = self.commit(name).context("cannot use the base that --base or the setting `base` names")?;
         self.fork(&commit, name, tip)
     }

@@ -1,6 +1,6 @@
 //! What refs and reflogs say of where work comes from and where it has gone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use chrono::DateTime;
@@ -66,6 +66,22 @@ impl Repo {
         let list = ["rev-list", "--stdin", "--not"].into_iter().chain(branches.as_deref());
         let asked = lines(tips.iter().map(ToString::to_string).chain(known.iter().map(|commit| format!("^{commit}"))));
         Ok(self.git(list).input(asked).line()?.lines().map(str::to_owned).collect())
+    }
+
+    /// Each path that a commit since `base` wrote and that `tip` lacks, but for commits that the remote has.
+    pub fn dropped_paths(&self, base: &str, tip: &str, remote: Option<&str>) -> Result<Vec<String>> {
+        let (branches, base) = (remote.map(|remote| format!("--remotes={remote}")), self.commit(base).ok());
+        let log = ["log", "-z", "--format=", "--name-status", "--no-renames", "--topo-order", tip, "--not"];
+        let listed = self.git(log.into_iter().chain(branches.as_deref()).chain(base.as_deref())).line()?;
+        let words: Vec<_> = listed.split('\0').map(|word| word.trim_start_matches('\n')).collect();
+        let (mut latest, mut written) = (BTreeMap::new(), BTreeSet::new());
+        for [status, path] in words.as_chunks().0 {
+            latest.entry(*path).or_insert(*status);
+            if *status != "D" {
+                written.insert(*path);
+            }
+        }
+        Ok(written.into_iter().filter(|path| latest.get(path) == Some(&"D")).map(str::to_owned).collect())
     }
 
     /// The latest commit of `tip` that the remote has on another branch than this one.

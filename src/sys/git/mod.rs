@@ -163,7 +163,7 @@ impl Repo {
         self.git(["rev-parse", "--verify", "--quiet", "--end-of-options", name]).line().ok()
     }
 
-    fn empty_tree(&self) -> Result<String> {
+    pub fn empty_tree(&self) -> Result<String> {
         self.git(["hash-object", "-t", "tree", "--stdin"]).line()
     }
 
