@@ -28,8 +28,8 @@ pub fn is_agent(runners: &Runners) -> bool {
     std::env::var_os(REVIEWER_VARIABLE).is_some() || Caller::runner(runners).is_some()
 }
 
-/// For a decision that is about no one loop.
-pub fn ensure_no_agent(act: &str) -> Result<()> {
+/// Refuses every agent, for a decision that concerns more than one loop.
+pub(super) fn ensure_no_agent(act: &str) -> Result<()> {
     ensure!(
         !is_agent(&config::user_runners()?),
         "only the user may {act}, and an agent is running this command; ask the user to run it"
@@ -37,7 +37,8 @@ pub fn ensure_no_agent(act: &str) -> Result<()> {
     Ok(())
 }
 
-pub async fn ensure_user(state: &Loop, act: &str) -> Result<()> {
+/// Refuses an agent of this loop. `act` completes "only the user may".
+pub(super) async fn ensure_user(state: &Loop, act: &str) -> Result<()> {
     // A review with no worker has no seat for the agent that wrote the code.
     let may_be_author = state.seat(SeatId::WORKER).is_none() && is_agent(&Runners::load(&state.setup().runners)?);
     if may_be_author || seat_of_caller(state).await.is_some() || std::env::var_os(REVIEWER_VARIABLE).is_some() {
@@ -58,7 +59,7 @@ pub async fn is_reviewer() -> bool {
     std::env::var_os(REVIEWER_VARIABLE).is_some()
 }
 
-pub async fn refuse_reviewers() -> Result<()> {
+pub(super) async fn refuse_reviewers() -> Result<()> {
     ensure!(!is_reviewer().await, "a reviewer may not start reviews of its own; give your answer instead");
     Ok(())
 }

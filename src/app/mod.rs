@@ -35,4 +35,5 @@ pub mod start;
 pub mod stats;
 pub mod steer;
 pub mod target;
+pub mod trust;
 pub mod waivers;

@@ -1,10 +1,11 @@
-//! The user's decisions about findings, for the commands and the dashboard.
+//! The orders that steer a loop. Each order checks who gives it, so that no front end has to.
 
 use anyhow::{Context, Result, ensure};
 use chrono::Utc;
 
+use super::caller::{ensure_no_agent, ensure_user};
 use super::change::{changed_since_last, take_snapshot, trees_of};
-use super::router::launch;
+use super::router::{launch, tidy_up};
 use super::waivers;
 use crate::model::error::WithKind;
 use crate::model::id::{FindingId, WaiverId};
@@ -19,28 +20,60 @@ use crate::store::book::Book;
 use crate::store::waivers::Waivers;
 use crate::sys::git::{Contents, Repo};
 
-/// Saves the order.
-pub fn give(store: &Store, order: Order) -> Result<Loop> {
+/// Sends nothing new until the loop is resumed.
+pub fn pause(store: &Store) -> Result<()> {
+    give(store, Order::Pause).map(drop)
+}
+
+/// Ends the loop, and closes the panes that it opened.
+pub async fn stop(store: &Store) -> Result<Loop> {
+    let state = give(store, Order::Stop)?;
+    if store.ensure_ours(&state).is_ok() {
+        tidy_up(store, &state).await;
+        if !state.outbox().is_empty() {
+            launch::ensure_router(store)?;
+        }
+    }
+    Ok(state)
+}
+
+/// Adds the user's words to the next request.
+pub async fn note(store: &Store, text: &str) -> Result<()> {
+    ensure!(!text.trim().is_empty(), "the note is empty; give some text");
+    ensure_user(&store.load()?, "add a note").await?;
+    give(store, Order::Note(text.into())).map(drop)
+}
+
+/// Counts the worker as ready for review once its turn has ended.
+pub fn ready(store: &Store, summary: Option<&str>, validation: Option<&str>) -> Result<()> {
+    let words = |text: Option<&str>| text.filter(|text| !text.trim().is_empty()).map(Into::into);
+    give(store, Order::Ready { summary: words(summary), validation: words(validation) }).map(drop)
+}
+
+/// Saves the order. It is private because it does not check who gives the order.
+fn give(store: &Store, order: Order) -> Result<Loop> {
     Ok(store.apply([Input::Order(order)])??)
 }
 
-/// Waives the findings and every open one of the severity. Gives all that it waived, with their duplicates.
-pub fn waive(
+/// Waives the findings and every open one of the severity. Returns all that were waived, duplicates included.
+pub async fn waive(
     store: &Store,
     findings: Vec<FindingId>,
     severity: Option<Severity>,
     reason: &str,
 ) -> Result<Vec<FindingId>> {
+    ensure_user(&store.load()?, "waive a finding").await?;
     give_and_remember(store, Order::Waive { findings, severity, reason: checked(reason)? })
 }
 
 /// Waives all that is open, and ends the loop clean.
-pub fn accept(store: &Store, reason: &str) -> Result<Vec<FindingId>> {
+pub async fn accept(store: &Store, reason: &str) -> Result<Vec<FindingId>> {
     let state = store.load()?;
+    ensure_user(&state, "accept the work").await?;
     store.ensure_ours(&state)?;
     let order = Order::Accept { reason: checked(reason)?, changed: changed_since_review(store, &state)? };
     let waived = give_and_remember(store, order)?;
-    // It sends the closing prompt and the notice, and closes the panes.
+    // The router sends the closing prompt and the notice, and closes the panes.
     launch::ensure_router(store).after_sending().map(|_| waived)
 }
 
@@ -57,6 +90,7 @@ pub fn changed_since_review(store: &Store, state: &Loop) -> Result<Vec<String>> 
 
 /// Takes waivers back, and reopens each finding that they covered.
 pub fn undo(repo: &Repo, ids: &[WaiverId]) -> Result<()> {
+    ensure_no_agent("take back a waiver")?;
     let mut undone = Waivers::load(repo)?.waivers;
     undone.retain(|waiver| ids.contains(&waiver.id));
     for id in ids {
@@ -72,7 +106,7 @@ pub fn undo(repo: &Repo, ids: &[WaiverId]) -> Result<()> {
         let own = undone.iter().filter(|waiver| waiver.loop_id == entry.id).map(|waiver| waiver.finding);
         let findings = own.chain(entry.findings.iter().filter(is_covered).map(|copy| copy.id));
         for (finding, store) in findings.filter_map(|id| Some((id, book.store(&entry.id)?))) {
-            // It refuses if the finding is open already.
+            // The machine refuses if the finding is open already, which is no error here.
             let _ = store.apply([Input::Order(Order::Unwaive(vec![finding]))])?;
         }
     }
@@ -84,6 +118,7 @@ pub fn undo(repo: &Repo, ids: &[WaiverId]) -> Result<()> {
 
 /// Takes back the waivers of these findings, whichever loop gave them.
 pub fn undo_findings(store: &Store, ids: &[FindingId]) -> Result<()> {
+    ensure_no_agent("take back a waiver")?;
     let state = store.load()?;
     let repo = store.repository(&state).context("the loop's worktree is gone; run this in its repository")?;
     let inherited: Vec<_> = ids.iter().filter_map(|&id| state.ledger().get(id)?.inherited_waiver()).collect();

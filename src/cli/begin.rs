@@ -11,9 +11,8 @@ use super::flags::{Limits, PermissionFlags, SetupFlags};
 use super::output::{Exit, Output, progress};
 use super::wait;
 use crate::app::begin::{Options, Ready, StartedLoop};
-use crate::app::router::tidy_up;
 use crate::app::seating::PlannedSeat;
-use crate::app::steer::give;
+use crate::app::steer;
 use crate::config::ProjectFiles;
 use crate::model::coverage::{self, Coverage};
 use crate::model::error::WithKind;
@@ -22,7 +21,6 @@ use crate::model::text::list;
 use crate::render::report::status::Status;
 use crate::rules::machine::Loop;
 use crate::rules::machine::setup::FOLDER;
-use crate::rules::machine::steering::Order;
 use crate::store::{EventTail, catalog};
 use crate::sys::{files, job};
 
@@ -178,7 +176,7 @@ pub async fn follow_first_review(begun: &StartedLoop, events: &mut EventTail) ->
         }
         _ = job::interruption().after_sending()? => {}
     }
-    let state = give(&begun.store, Order::Stop).or_else(|_| begun.store.load()).after_sending()?;
-    tidy_up(&begun.store, &state).await;
+    // The order is refused if the loop has just ended by itself.
+    let state = steer::stop(&begun.store).await.or_else(|_| begun.store.load()).after_sending()?;
     Ok((Exit::Incomplete, state))
 }

@@ -9,7 +9,6 @@ use super::begin::follow_first_review;
 use super::flags::PermissionFlags;
 use super::output::{Exit, Output, progress, with_clock};
 use crate::app::begin::{Draft, Options};
-use crate::app::caller::refuse_reviewers;
 use crate::app::consult::{self, Consultation, KILL_SWITCH, PROMPT_CAP, Signalled, VendorOutput, Vendors};
 use crate::config::Config;
 use crate::config::{SeatSpec, Settings};
@@ -92,12 +91,9 @@ struct Pass {
 
 pub async fn run(args: ConsultArgs, out: Output) -> Result<Exit> {
     let settings = Config::load(catalog::current_worktree().as_deref(), &Default::default())?.settings;
-    if !matches!(args.verb, ConsultCommand::Detect) {
-        if consult::is_disabled() {
-            progress(format!("loop: the cross-model pass is disabled by {KILL_SWITCH}"));
-            return Ok(Exit::DISABLED);
-        }
-        refuse_reviewers().await?;
+    if !matches!(args.verb, ConsultCommand::Detect) && consult::is_disabled() {
+        progress(format!("loop: the cross-model pass is disabled by {KILL_SWITCH}"));
+        return Ok(Exit::DISABLED);
     }
     match args.verb {
         ConsultCommand::Detect => {

@@ -8,7 +8,6 @@ use anyhow::Result;
 
 use super::flags::PermissionFlags;
 use super::output::{Exit, Output, erase_clock, progress, with_clock};
-use crate::app::caller::refuse_reviewers;
 use crate::app::gate::{Gate, GateStatus};
 use crate::config::Config;
 use crate::config::model_name;
@@ -82,7 +81,6 @@ fn seconds(text: &str) -> Result<Duration, String> {
 }
 
 pub async fn run(args: GateArgs) -> Result<Exit> {
-    refuse_reviewers().await?;
     let settings = Config::load(files::worktree_of(&args.cd).as_deref(), &Default::default())?.settings;
     let permissions = args.permissions.options().unchecked(&settings);
     let gate = Gate {
@@ -107,12 +105,12 @@ pub async fn run(args: GateArgs) -> Result<Exit> {
         gateway_identity: args.gateway_compat_cli_identity,
         permissions,
     };
-    gate.check_usage(args.permissions.max_budget_usd.is_some())?;
+    let has_budget_flag = args.permissions.max_budget_usd.is_some();
     let started = |line| {
         erase_clock();
         progress(line);
     };
-    let outcome = with_clock(&format!("{} is reviewing", gate.runner), gate.run(started)).await;
+    let outcome = with_clock(&format!("{} is reviewing", gate.runner), gate.run(has_budget_flag, started)).await?;
     // A program reads stderr as one line of JSON, so the cause goes there only for the user, or with no handoff to hold it.
     if let Some(detail) =
         outcome.detail.as_ref().filter(|_| std::io::stderr().is_terminal() || outcome.handoff_path.is_none())

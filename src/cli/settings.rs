@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -10,16 +10,14 @@ use serde_json::Value;
 use super::flags::PermissionFlags;
 use super::output::progress;
 use super::output::{Exit, Output, table};
-use crate::app::{caller::ensure_no_agent, installed::OTHER};
+use crate::app::{installed::OTHER, trust};
 use crate::config::{self, Config, DECLARATIONS, SeatSpec, WORKTREE_FILE};
-use crate::config::{ProjectFiles, Settings, Unapproved};
+use crate::config::{Settings, Unapproved};
 use crate::notify;
 use crate::redact::{self, MASK};
-use crate::render::prompt;
 use crate::seat::headless::{Adapter, Unavailable};
 use crate::store::catalog;
 use crate::sys::git::Globs;
-use crate::sys::git::Repo;
 
 /// Show each setting, its value and where that came from. It hides what may be a secret
 #[derive(clap::Args)]
@@ -63,11 +61,7 @@ struct SettingsFile {
 
 pub fn run(args: &ConfigArgs, out: Output) -> Result<Exit> {
     if args.trust {
-        ensure_no_agent("approve a project's settings")?;
-        let repo = Repo::open(&catalog::required_worktree()?)?;
-        let files = ProjectFiles::in_worktree(&repo.root)?;
-        prompt::check(&files.templates).context("a template is faulty; fix it or remove it")?;
-        files.trust(&repo)?;
+        let files = trust::approve(&catalog::required_worktree()?)?;
         progress(format!("{}\nApproved, for as long as they stay the same.\n", files.text()));
     }
     let root = catalog::current_worktree();

@@ -1,14 +1,10 @@
 //! `loop pause`, `stop`, `note` and `ready`.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::output::{Exit, Output};
-use crate::app::branch;
-use crate::app::caller::ensure_user;
-use crate::app::router::{launch, tidy_up};
-use crate::app::steer::give;
+use crate::app::{branch, steer};
 use crate::render::report::status::Status;
-use crate::rules::machine::steering::Order;
 use crate::store::Store;
 
 // A loop, for commands that take no other argument.
@@ -17,7 +13,7 @@ pub struct IdArgument {
     /// The loop's id, or its last four letters [default: this branch's latest loop]
     #[arg(value_name = "ID")]
     loop_id: Option<String>,
-    /// The same, as a flag
+    /// The loop's id, as a flag
     #[arg(long, conflicts_with = "loop_id")]
     id: Option<String>,
 }
@@ -84,33 +80,24 @@ pub fn confirm(store: &Store, done: &str, out: Output) -> Result<Exit> {
 
 pub fn pause(which: &IdArgument, out: Output) -> Result<Exit> {
     let store = which.find()?;
-    give(&store, Order::Pause)?;
+    steer::pause(&store)?;
     confirm(&store, "Paused. `loop resume` goes on.", out)
 }
 
 pub async fn stop(which: &IdArgument, out: Output) -> Result<Exit> {
     let store = which.find()?;
-    let state = give(&store, Order::Stop)?;
-    if store.ensure_ours(&state).is_ok() {
-        tidy_up(&store, &state).await;
-        if !state.outbox().is_empty() {
-            launch::ensure_router(&store)?;
-        }
-    }
+    let state = steer::stop(&store).await?;
     confirm(&store, &format!("Stopped loop {}.", state.id()), out)
 }
 
 pub async fn note(args: &NoteArgs, out: Output) -> Result<Exit> {
-    ensure!(!args.text.trim().is_empty(), "the note is empty; give some text");
     let store = args.which.find()?;
-    ensure_user(&store.load()?, "add a note").await?;
-    give(&store, Order::Note(args.text.as_str().into()))?;
+    steer::note(&store, &args.text).await?;
     confirm(&store, "The note goes into the next request.", out)
 }
 
 pub fn ready(args: &ReadyArgs, out: Output) -> Result<Exit> {
     let store = args.which.find()?;
-    let words = |text: &Option<String>| text.as_deref().filter(|text| !text.trim().is_empty()).map(Into::into);
-    give(&store, Order::Ready { summary: words(&args.summary), validation: words(&args.validation) })?;
+    steer::ready(&store, args.summary.as_deref(), args.validation.as_deref())?;
     confirm(&store, "The worker counts as ready once its turn has ended.", out)
 }

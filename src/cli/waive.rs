@@ -7,7 +7,6 @@ use serde::Serialize;
 use super::output::{Exit, Output, table};
 use super::steer::{IdArgument, IdFlag, confirm};
 use crate::app::branch;
-use crate::app::caller::{ensure_no_agent, ensure_user};
 use crate::app::{steer, waivers};
 use crate::model::id::{FindingId, WaiverId};
 use crate::model::review::Severity;
@@ -73,8 +72,7 @@ pub async fn run(args: WaiveArgs, out: Output) -> Result<Exit> {
         return undo(&args, out);
     }
     let store = branch::find_with(args.which.id(), &args.findings)?;
-    ensure_user(&store.load()?, "waive a finding").await?;
-    let waived = steer::waive(&store, args.findings, args.severity, &args.reason.unwrap_or_default())?;
+    let waived = steer::waive(&store, args.findings, args.severity, &args.reason.unwrap_or_default()).await?;
     let state = store.load()?;
     let open = count(state.blocking().count(), "blocking finding");
     let findings = waived.iter().filter_map(|&id| state.ledger().get(id));
@@ -84,8 +82,7 @@ pub async fn run(args: WaiveArgs, out: Output) -> Result<Exit> {
 
 pub async fn accept(args: &AcceptArgs, out: Output) -> Result<Exit> {
     let store = branch::find_unambiguous(args.which.id())?;
-    ensure_user(&store.load()?, "accept the work").await?;
-    let waived = steer::accept(&store, &args.reason)?;
+    let waived = steer::accept(&store, &args.reason).await?;
     confirm(
         &store,
         &format!("Accepted, with {} waived. Loop {} ends clean.", count(waived.len(), "finding"), store.id()),
@@ -94,7 +91,6 @@ pub async fn accept(args: &AcceptArgs, out: Output) -> Result<Exit> {
 }
 
 fn undo(args: &WaiveArgs, out: Output) -> Result<Exit> {
-    ensure_no_agent("take back a waiver")?;
     let (mut waivers, mut findings) = (Vec::<WaiverId>::new(), Vec::<FindingId>::new());
     for word in &args.undo {
         match word.parse() {

@@ -12,6 +12,7 @@ use serde::Serialize;
 pub use self::prompt::PROMPT_CAP;
 pub use self::vendor::{Signalled, VendorOutput};
 use super::begin::{CommandWaits, Draft, Options, StartedLoop};
+use super::caller::refuse_reviewers;
 use super::change::Worktree;
 use crate::config::{SeatSpec, Settings};
 use crate::model::headless::Permissions;
@@ -78,6 +79,7 @@ impl Vendors {
         root: &Path,
         deadline: Duration,
     ) -> Result<Result<Vec<VendorOutput>, Signalled>> {
+        refuse_reviewers().await?;
         vendor::ask_all(&self.names, &self.permissions, prompt, root, deadline).await
     }
 }

@@ -16,6 +16,7 @@ use self::report::{GateError, OrFail, require};
 pub use self::report::{GateReport, GateStatus};
 use super::doctor;
 use crate::agent::headless::{self, FaultKind, Sessions};
+use crate::app::caller::refuse_reviewers;
 use crate::app::change::Worktree;
 use crate::app::material;
 use crate::model::headless::{Permissions, is_budget};
@@ -66,7 +67,7 @@ struct Attempt {
 
 impl Gate {
     /// Refuses an unknown runner, and flags that do not fit the runner. Such a gate leaves no handoff.
-    pub fn check_usage(&self, has_budget_flag: bool) -> anyhow::Result<()> {
+    fn check_usage(&self, has_budget_flag: bool) -> anyhow::Result<()> {
         if let Err(unknown @ Unavailable::Unknown { .. }) = Adapter::find(&self.runner, None, &self.permissions) {
             return Err(unknown.into());
         }
@@ -85,8 +86,14 @@ impl Gate {
         Ok(())
     }
 
-    /// `started` gets the `review_started` line, once the attempt is safely counted.
-    pub async fn run(&self, started: impl FnOnce(String)) -> GateReport {
+    /// Fails only if the gate may not run at all. `started` gets the `review_started` line once the attempt is counted.
+    pub async fn run(&self, has_budget_flag: bool, started: impl FnOnce(String)) -> anyhow::Result<GateReport> {
+        refuse_reviewers().await?;
+        self.check_usage(has_budget_flag)?;
+        Ok(self.attempt_and_report(started).await)
+    }
+
+    async fn attempt_and_report(&self, started: impl FnOnce(String)) -> GateReport {
         let mut progress = Attempt::default();
         let result = self.attempt(&mut progress, started).await;
         let Attempt { request, adapter, mut report } = progress;
