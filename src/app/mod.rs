@@ -25,6 +25,7 @@ pub mod project_rules;
 pub mod prune;
 pub mod publish;
 pub mod push;
+pub mod report;
 pub mod resume;
 pub mod review;
 pub mod review_plan;

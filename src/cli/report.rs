@@ -6,10 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::output::{Exit, Output};
-use crate::app::branch;
-use crate::render::report::overview::Overview;
+use crate::app::{branch, report};
 use crate::render::report::summary::SummaryLayout;
-use crate::render::report::{panel, record, sarif};
+use crate::render::report::{record, sarif};
 use crate::store::artifacts;
 use crate::sys::files;
 
@@ -51,9 +50,8 @@ pub fn run(args: &ReportArgs, out: Output) -> Result<Exit> {
         out.print(&value, record::summary(&value)?)?;
     } else {
         let store = branch::find(args.id.as_deref().or(args.source.as_deref()))?;
-        let state = store.load()?;
         if args.format == Format::Sarif {
-            let log = sarif::of(&state);
+            let log = sarif::of(&store.load()?);
             return out.print(&log, format!("{log:#}")).map(|()| Exit::Done);
         }
         let layout = match () {
@@ -61,13 +59,8 @@ pub fn run(args: &ReportArgs, out: Output) -> Result<Exit> {
             _ if io::stdout().is_terminal() => SummaryLayout::SCREEN,
             _ => SummaryLayout::FOLDED,
         };
-        let overview = Overview::of(&state).with(&branch::story(&store, &state));
-        match (panel::peer(&state)?, panel::verification(&state)?) {
-            (Some((value, text)), _) if state.cycles().is_empty() => out.print(&value, text)?,
-            (Some((_, text)), _) => out.print(&overview, text + "\n" + &overview.summary(layout)?)?,
-            (None, Some(disposition)) => out.print(&overview, disposition)?,
-            (None, None) => out.print(&overview, overview.summary(layout)?)?,
-        }
+        let report = report::of(&store, layout)?;
+        out.print(&report.json, report.markdown)?;
     }
     Ok(Exit::Done)
 }

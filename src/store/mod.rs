@@ -18,7 +18,7 @@ mod tests;
 pub mod waivers;
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -146,7 +146,8 @@ impl Store {
     pub fn warn(&self, state: &Loop, message: &str) {
         let event =
             Event { at: Utc::now(), kind: EventKind::Warning, cycle: state.cycle(), message: message.to_owned() };
-        if self.log(&[event]).is_err() {
+        // A terminal may be showing the dashboard, which nothing must print over.
+        if self.log(&[event]).is_err() && !io::stderr().is_terminal() {
             // A router's stderr is a file on the same disk, and `eprintln!` panics if that is full.
             let _ = writeln!(io::stderr(), "loop: {message}");
         }

@@ -5,8 +5,8 @@ use ratatui::layout::Position;
 use tui_input::{Input, InputRequest};
 
 use super::app::{App, Dialog, InputKind, MouseTarget, Page};
-use super::keys::{Action, order};
-use super::task::Task;
+use super::keys::Action;
+use super::task::{LoopTask, Task};
 use super::text::clean;
 
 const PAGE: isize = 10;
@@ -66,7 +66,7 @@ impl App {
         self.act(action)
     }
 
-    /// The dialog stays only if it is put back.
+    /// The caller has taken the dialog out of `self`, so the dialog closes unless an arm puts it back.
     fn answer(&mut self, dialog: Dialog, key: KeyEvent) -> Option<Task> {
         match (dialog, key.code) {
             (Dialog::Help, _) => {
@@ -81,10 +81,10 @@ impl App {
             {
                 self.dialog = Some(dialog);
             }
-            (Dialog::Stop(id), KeyCode::Char('y')) => return Some(order("stop", &id, &[], "Stopped.")),
+            (Dialog::Stop(id), KeyCode::Char('y')) => return Some(Task::OnLoop(id, LoopTask::Stop)),
             (Dialog::Stop(_) | Dialog::Refusal(_) | Dialog::Warning(_), _) => {}
             (Dialog::Input(kind, input), KeyCode::Enter) if !input.value().trim().is_empty() => {
-                return submit(kind, input.value().trim());
+                return submit(kind, input.value().trim().to_owned());
             }
             (Dialog::Input(kind, mut input), _) => {
                 edit(&mut input, key);
@@ -155,20 +155,11 @@ fn edit(input: &mut Input, key: KeyEvent) {
     });
 }
 
-/// The words go after `--` or `=`, so that none is taken for a flag.
-fn submit(kind: InputKind, words: &str) -> Option<Task> {
+fn submit(kind: InputKind, words: String) -> Option<Task> {
     match kind {
         InputKind::Filter => None,
-        InputKind::Note { id } => Some(order("note", &id, &["--", words], "The note goes into the next request.")),
-        InputKind::Waiver { id, findings } => {
-            let ids: Vec<_> = findings.iter().map(ToString::to_string).collect();
-            Some(order(
-                "waive",
-                &id,
-                &[&ids.join(","), &format!("--reason={words}")],
-                &format!("Waived {}.", ids.join(", ")),
-            ))
-        }
-        InputKind::Acceptance { id } => Some(order("accept", &id, &[&format!("--reason={words}")], "Accepted.")),
+        InputKind::Note { id } => Some(Task::OnLoop(id, LoopTask::Note(words))),
+        InputKind::Waiver { id, findings } => Some(Task::OnLoop(id, LoopTask::Waive { findings, reason: words })),
+        InputKind::Acceptance { id } => Some(Task::OnLoop(id, LoopTask::Accept { reason: words })),
     }
 }

@@ -7,7 +7,7 @@ use super::code::Scope;
 use super::detail::LoopDetail;
 use super::listing::{FindingFilter, advance};
 use super::picker::{Picker, neighbour};
-use super::task::Task;
+use super::task::{LoopTask, Task};
 use crate::model::id::FindingId;
 use crate::render::report::status::StatusKind;
 
@@ -172,7 +172,7 @@ impl App {
         let (id, mut filter) = (state.id().to_owned(), self.filter.clone());
         let findings = state.ledger().iter();
         let ask = |kind| Some(Dialog::Input(kind, Default::default()));
-        // They are waived too, so the dialog must show them.
+        // Duplicates are waived too, so the dialog must show them.
         let with_duplicates = |ids: &[FindingId]| state.ledger().with_duplicates(ids);
         match action {
             Action::Open => self.open(id),
@@ -184,10 +184,10 @@ impl App {
                 }
                 self.filter = filter;
             }
-            Action::Pause => return Some(order("pause", &id, &[], "Paused. Answers on their way are still taken.")),
-            Action::Resume => return Some(Task::Resume(id)),
-            Action::Extend => return Some(Task::Extend(id)),
-            Action::Copy => return Some(Task::CopyReport(id)),
+            Action::Pause => return Some(Task::OnLoop(id, LoopTask::Pause)),
+            Action::Resume => return Some(Task::OnLoop(id, LoopTask::Resume)),
+            Action::Extend => return Some(Task::OnLoop(id, LoopTask::Extend)),
+            Action::Copy => return Some(Task::OnLoop(id, LoopTask::CopyReport)),
             Action::Note => self.dialog = ask(InputKind::Note { id }),
             Action::Waive => {
                 self.dialog = ask(InputKind::Waiver { id, findings: with_duplicates(&[self.finding()?.id]) })
@@ -196,7 +196,7 @@ impl App {
                 self.dialog = ask(InputKind::Waiver { id, findings: with_duplicates(&self.open_at_place()) })
             }
             Action::Accept => self.dialog = ask(InputKind::Acceptance { id }),
-            Action::Finish => return Some(Task::Finish(id)),
+            Action::Finish => return Some(Task::OnLoop(id, LoopTask::Finish)),
             Action::Edit => self.editing = self.file_line(),
             Action::NextScope => {
                 self.scope = neighbour(&Scope::all(state), &self.scope, 1)?;
@@ -232,9 +232,4 @@ impl Action {
             Self::Finish | Self::Accept | Self::Extend | Self::Waive | Self::WaivePlace | Self::Resume | Self::Stop
         )
     }
-}
-
-pub fn order(command: &str, id: &str, more: &[&str], done: &str) -> Task {
-    let arguments = [&[command, &format!("--id={id}")], more].concat().into_iter().map(str::to_owned).collect();
-    Task::Order { arguments, done: done.to_owned() }
 }

@@ -1,66 +1,61 @@
-//! What a key asks of the world. Orders run this same program's commands, so they meet exactly the same checks.
+//! The work that a key asks for. It calls `app` as the commands do, and so meets the same checks.
 
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
-
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 
 use super::app::Message;
 use super::picker::Choice;
 use crate::app::begin::{CommandWaits, Options};
-use crate::app::branch;
 use crate::app::resume::{self, Changes};
-use crate::app::start;
+use crate::app::{branch, report, start, steer};
+use crate::model::id::FindingId;
 use crate::model::seat::PaneRef;
+use crate::model::text::printable;
 use crate::redact::Masked;
+use crate::render::report::summary::SummaryLayout;
+use crate::store::Store;
 use crate::sys::tmux::Tmux;
 
 /// Work that the dashboard does off its drawing thread.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Task {
-    /// A command's arguments, and what to say once it has worked.
-    Order {
-        arguments: Vec<String>,
-        done: String,
-    },
+    /// An action on the loop with this id.
+    OnLoop(String, LoopTask),
     Start(Choice),
-    Resume(String),
-    Extend(String),
-    Finish(String),
-    CopyReport(String),
     Jump(PaneRef),
 }
 
+/// What the user does with one loop.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum LoopTask {
+    Pause,
+    Resume,
+    Extend,
+    Finish,
+    Stop,
+    Note(String),
+    Waive { findings: Vec<FindingId>, reason: String },
+    Accept { reason: String },
+    CopyReport,
+}
+
 impl Task {
-    /// It blocks, so give it a thread.
+    /// Blocks until the work is done, so call it on a thread of its own.
     pub fn run(self) -> Message {
-        self.attempt().unwrap_or_else(|error| Message::Refused(Masked::from(&error).into()))
+        let result = super::runtime().map_err(Into::into).and_then(|runtime| runtime.block_on(self.attempt()));
+        result.unwrap_or_else(|error| Message::Refused(Masked::from(&error).into()))
     }
 
-    fn attempt(self) -> Result<Message> {
+    async fn attempt(self) -> Result<Message> {
         match self {
-            Self::Order { arguments, done } => own_command(&arguments).map(|_| Message::Done(done)),
-            Self::Start(choice) => super::runtime()?.block_on(async {
+            Self::OnLoop(id, task) => task.attempt(&branch::find(Some(&id))?).await,
+            Self::Start(choice) => {
                 let mut options = Options::default();
                 choice.apply(&mut options.settings);
                 let ready = start::prepare(&choice.worker.to_string(), options, CommandWaits::No).await?;
                 let begun = ready.begin(None).await?;
                 Ok(Message::Started(begun.state.id().to_owned(), begun.warnings))
-            }),
-            Self::Resume(id) => resume(&id, Changes::default(), "Resumed."),
-            Self::Extend(id) => {
-                resume(&id, Changes { more_cycles: Some(1), ..Changes::default() }, "Going on for another cycle.")
             }
-            Self::Finish(id) => resume(&id, Changes { finish: true, ..Changes::default() }, "Finishing."),
-            Self::CopyReport(id) => {
-                let report = own_command(&["report".into(), format!("--id={id}")])?;
-                // tmux keeps a pane's own request from the clipboard, unless it was told otherwise.
-                if std::env::var_os("TMUX").is_some() {
-                    super::runtime()?.block_on(Tmux::ambient().copy(&report))?;
-                }
-                Ok(Message::Report(report))
-            }
-            Self::Jump(pane) => Ok(match super::runtime()?.block_on(Tmux::jump_to(&pane))? {
+            Self::Jump(pane) => Ok(match Tmux::jump_to(&pane).await? {
                 // A popup belongs to no pane, and would cover the one that was asked for.
                 true if std::env::var_os("TMUX_PANE").is_none() => Message::Quit,
                 true => Message::Done(format!("Went to pane {}.", pane.id)),
@@ -70,18 +65,54 @@ impl Task {
     }
 }
 
-fn resume(id: &str, changes: Changes, done: &str) -> Result<Message> {
-    let (store, changes) = (branch::find(Some(id))?, Changes { as_started: true, ..changes });
-    super::runtime()?.block_on(resume::resume(&store, changes)).map(|_| Message::Done(done.to_owned()))
+impl LoopTask {
+    async fn attempt(self, store: &Store) -> Result<Message> {
+        let changes = Changes { as_started: true, ..Changes::default() };
+        let done = match self {
+            Self::Pause => {
+                steer::pause(store)?;
+                "Paused. Answers on their way are still taken."
+            }
+            Self::Resume => {
+                resume::resume(store, changes).await?;
+                "Resumed."
+            }
+            Self::Extend => {
+                resume::resume(store, Changes { more_cycles: Some(1), ..changes }).await?;
+                "Going on for another cycle."
+            }
+            Self::Finish => {
+                resume::resume(store, Changes { finish: true, ..changes }).await?;
+                "Finishing."
+            }
+            Self::Stop => {
+                steer::stop(store).await?;
+                "Stopped."
+            }
+            Self::Note(text) => {
+                steer::note(store, &text).await?;
+                "The note goes into the next request."
+            }
+            Self::Waive { findings, reason } => {
+                let ids: Vec<_> = findings.iter().map(ToString::to_string).collect();
+                steer::waive(store, findings, None, &reason).await?;
+                &format!("Waived {}.", ids.join(", "))
+            }
+            Self::Accept { reason } => {
+                steer::accept(store, &reason).await?;
+                "Accepted."
+            }
+            Self::CopyReport => return copy_report(store).await,
+        };
+        Ok(Message::Done(done.to_owned()))
+    }
 }
 
-fn own_command(arguments: &[String]) -> Result<String> {
-    let mut command = Command::new(std::env::current_exe().context("cannot find loop's own program")?);
-    // In a group of its own, an order is carried out even if the terminal closes meanwhile.
-    command.args(arguments).stdin(Stdio::null()).process_group(0);
-    let output = command.output().context("cannot run loop; if it was upgraded, open the dashboard again")?;
-    if !output.status.success() {
-        bail!("{}", String::from_utf8_lossy(&output.stderr).trim().trim_start_matches("loop: "));
+async fn copy_report(store: &Store) -> Result<Message> {
+    let report = printable(&report::of(store, SummaryLayout::FOLDED)?.markdown);
+    // By default tmux ignores a pane's request to set the clipboard, so tmux is asked directly.
+    if std::env::var_os("TMUX").is_some() {
+        Tmux::ambient().copy(&report).await?;
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(Message::Report(report))
 }

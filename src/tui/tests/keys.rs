@@ -96,7 +96,10 @@ fn a_paste_is_text_and_never_keys() {
 
 #[test]
 fn a_clean_loop_takes_no_order_but_its_report_is_copied() {
-    assert_eq!(Harness::opened(clean()).keys("prenxy").tasks, [Task::CopyReport("260101-000000-abcd".into())]);
+    assert_eq!(
+        Harness::opened(clean()).keys("prenxy").tasks,
+        [Task::OnLoop("260101-000000-abcd".into(), super::LoopTask::CopyReport)]
+    );
 }
 
 #[test]

@@ -14,7 +14,7 @@ use ratatui::layout::Rect;
 use super::app::{App, Message};
 use super::detail::{ExchangeFile, LoopDetail};
 use super::discovery::{Discovery, FoundPane, WorktreeDefaults};
-use super::task::Task;
+use super::task::{LoopTask, Task};
 use super::text::preview;
 use super::theme::Theme;
 use super::view;
@@ -220,14 +220,17 @@ impl Harness {
         self.screen((140, 36)).contains(words)
     }
 
-    /// The command lines that were asked for.
+    /// The tasks that were asked for, each as the command line that does the same.
     fn commands(&self) -> Vec<String> {
         let line = |task: &Task| match task {
-            Task::Order { arguments, .. } => arguments.join(" "),
             Task::Start(choice) => choice.flags().join(" "),
-            Task::Resume(id) => format!("resume --id={id}"),
-            Task::Extend(id) => format!("extend --id={id}"),
-            Task::Finish(id) => format!("finish --id={id}"),
+            Task::OnLoop(id, LoopTask::Note(text)) => format!("note --id={id} -- {text}"),
+            Task::OnLoop(id, LoopTask::Accept { reason }) => format!("accept --id={id} --reason={reason}"),
+            Task::OnLoop(id, LoopTask::Waive { findings, reason }) => {
+                let ids: Vec<_> = findings.iter().map(ToString::to_string).collect();
+                format!("waive --id={id} {} --reason={reason}", ids.join(","))
+            }
+            Task::OnLoop(id, task) => format!("{task:?} --id={id}").to_lowercase(),
             other => format!("{other:?}"),
         };
         self.tasks.iter().map(line).collect()
