@@ -6,6 +6,7 @@ use super::flags::Limits;
 use super::output::{Exit, Output};
 use super::steer::{IdArgument, IdFlag, confirm};
 use crate::app::resume::{self, Changes, Resumed};
+use crate::model::wording::Commands;
 
 /// Go on after a pause, an escalation or a dead router, with other panes or limits if need be
 #[derive(clap::Args)]
@@ -66,11 +67,12 @@ impl ChangeFlags {
 
 pub async fn resume(args: ResumeArgs, out: Output) -> Result<Exit> {
     let store = args.which.find()?;
+    let Commands { wait, status, .. } = store.load()?.commands();
     let done = match resume::resume(&store, args.changes.changes(None)?).await? {
-        Resumed::Running => "Resumed. Follow it with `loop wait`.",
-        Resumed::Ended => "The loop has ended; `loop status` says how.",
+        Resumed::Running => format!("Resumed. Follow it with `{wait}`."),
+        Resumed::Ended => format!("The loop has ended; `{status}` says how."),
     };
-    confirm(&store, done, out)
+    confirm(&store, &done, out)
 }
 
 pub async fn extend(args: ExtendArgs, out: Output) -> Result<Exit> {
@@ -82,9 +84,7 @@ pub async fn extend(args: ExtendArgs, out: Output) -> Result<Exit> {
 pub async fn finish(args: FinishArgs, out: Output) -> Result<Exit> {
     let store = args.which.find()?;
     resume::resume(&store, Changes { finish: true, ..args.changes.changes(None)? }).await?;
-    confirm(
-        &store,
-        "The worker fixes what is open, and just those fixes are reviewed. Follow it with `loop wait`.",
-        out,
-    )
+    let wait = store.load()?.commands().wait;
+    let done = format!("The worker fixes what is open, and just those fixes are reviewed. Follow it with `{wait}`.");
+    confirm(&store, &done, out)
 }

@@ -7,6 +7,7 @@ use super::output::{Exit, Output, progress, table};
 use super::steer::IdArgument;
 use crate::app::{check, steer};
 use crate::model::text::excerpt;
+use crate::model::wording::Circumstances;
 use crate::render::report::status::{Status, StatusKind};
 use crate::store::summary::{LoopSummary, SummaryCache};
 use crate::store::{Store, catalog};
@@ -79,11 +80,12 @@ fn one_line(status: &Status) -> String {
 fn status_of(store: &Store) -> Result<Status> {
     let (pid, state) = (store.router(), store.load()?);
     let mut status = Status::of(&state, pid);
-    if state.can_accept() && steer::changed_since_review(store, &state).is_ok_and(|paths| !paths.is_empty()) {
-        status.next_step = state.next_step_after_change();
-    }
     if status.kind == StatusKind::Escalated {
-        status.set_retired_by(store.retired_by());
+        status.set_retired_by(&state, store.retired_by());
+    }
+    if state.can_accept() && steer::changed_since_review(store, &state).is_ok_and(|paths| !paths.is_empty()) {
+        let is_retired = status.retired_by.is_some();
+        status.next_step = state.next_step_in(Circumstances { files_changed: true, is_retired });
     }
     if !state.is_running() {
         status.set_check(check::of_loop(store, &state));

@@ -75,13 +75,13 @@ pub fn confirm(store: &Store, done: &str, out: Output) -> Result<Exit> {
     let status = Status::of(&state, pid);
     let next =
         status.next_step.as_ref().or(status.needs_you.as_ref()).map(|step| format!(" {step}")).unwrap_or_default();
-    out.print(&status, format!("{}{next}", state.with_own_id(done))).map(|()| Exit::Done)
+    out.print(&status, format!("{done}{next}")).map(|()| Exit::Done)
 }
 
 pub fn pause(which: &IdArgument, out: Output) -> Result<Exit> {
     let store = which.find()?;
     steer::pause(&store)?;
-    confirm(&store, "Paused. `loop resume` goes on.", out)
+    confirm(&store, &format!("Paused. `{}` goes on.", store.load()?.commands().resume), out)
 }
 
 pub async fn stop(which: &IdArgument, out: Output) -> Result<Exit> {

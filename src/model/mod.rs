@@ -16,6 +16,7 @@ pub mod seat;
 pub mod text;
 pub mod turn;
 pub mod waiver;
+pub mod wording;
 pub mod work;
 
 /// A moment on the wall clock.

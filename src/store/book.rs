@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Revision, Store, catalog};
+use super::{Revision, Store, UnusableState, catalog};
 use crate::rules::standing::Unreadable;
 use crate::rules::standing::entry::Entry;
 use crate::rules::standing::outline::Sketch;
@@ -72,8 +72,10 @@ impl Book {
             Err(_) if !store.folder().exists() => {}
             Err(error) => {
                 let way_out = format!("Restore it, or move {} away and review again.", store.folder().display());
-                let cause = error.to_string();
-                let error = format!("{}. {way_out}", cause.split(';').next().unwrap_or_default());
+                let error = match error.downcast_ref() {
+                    Some(UnusableState { cause, .. }) => format!("{cause}. {way_out}"),
+                    None => format!("{error}. {way_out}"),
+                };
                 self.unreadable.push(Unreadable { id, error, entry: known });
             }
         }

@@ -22,7 +22,7 @@ use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,14 @@ struct Versioned<State> {
     version: u32,
     #[serde(rename = "loop")]
     state: State,
+}
+
+/// Why a state cannot be used. The advice is kept apart for a caller that has advice of its own.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}; {advice}")]
+struct UnusableState {
+    cause: String,
+    advice: &'static str,
 }
 
 /// The folder of one loop.
@@ -97,10 +105,15 @@ impl Store {
     pub fn load(&self) -> Result<Loop> {
         let path = self.folder.join(STATE);
         let bytes = files::read_plain(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let damaged =
-            || format!("{} is damaged; start a new loop, and keep this folder for its answers", path.display());
+        let damaged = || UnusableState {
+            cause: format!("{} is damaged", path.display()),
+            advice: "start a new loop, and keep this folder for its answers",
+        };
         let version = serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(&bytes).with_context(damaged)?.version;
-        ensure!(version <= VERSION, "{} was written by a newer loop; upgrade this one", path.display());
+        if version > VERSION {
+            let cause = format!("{} was written by a newer loop", path.display());
+            bail!(UnusableState { cause, advice: "upgrade this one" });
+        }
         Ok(serde_json::from_slice::<Versioned<Loop>>(&bytes).with_context(damaged)?.state)
     }
 

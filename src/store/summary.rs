@@ -69,12 +69,6 @@ impl LoopSummary {
         }
     }
 
-    fn load(store: &Store) -> Result<Self> {
-        // Both come before the state, so a router that has just finished is not taken for dead, nor a save missed.
-        let (pid, revision) = (store.router(), store.revision());
-        Ok(Self { revision, ..Self::of(&store.load()?, pid) })
-    }
-
     pub fn has_ended(&self) -> bool {
         self.status.router == RouterStatus::Finished
     }
@@ -152,16 +146,23 @@ impl IndexFile {
         store: &Store,
         latest: &BTreeMap<Option<String>, Arc<LoopSummary>>,
     ) -> Result<Arc<LoopSummary>> {
-        let known = self.loops.get(store.id()).filter(|known| known.revision == store.revision()).cloned();
-        let mut summary = known.clone().map_or_else(|| LoopSummary::load(store).map(Arc::new), Ok)?;
-        let retired_by = latest
-            .get(&summary.status.branch)
-            .filter(|latest| summary.is_retired_by(latest))
-            .map(|latest| &latest.status.id);
-        if summary.status.retired_by.as_ref() != retired_by {
-            Arc::make_mut(&mut summary).status.set_retired_by(retired_by.cloned());
+        let retired_by = |summary: &LoopSummary| {
+            let later = latest.get(&summary.status.branch).filter(|later| summary.is_retired_by(later))?;
+            Some(later.status.id.clone())
+        };
+        if let Some(known) = self.loops.get(store.id())
+            && known.revision == store.revision()
+            && known.status.retired_by == retired_by(known)
+        {
+            return Ok(known.clone());
         }
-        if summary.has_ended() && known.is_none_or(|known| !Arc::ptr_eq(&known, &summary)) {
+        // Both are read before the state, so a router that has just finished is not taken for dead, nor a save missed.
+        let (pid, revision) = (store.router(), store.revision());
+        let state = store.load()?;
+        let mut summary = LoopSummary { revision, ..LoopSummary::of(&state, pid) };
+        summary.status.set_retired_by(&state, retired_by(&summary));
+        let summary = Arc::new(summary);
+        if summary.has_ended() {
             self.loops.insert(store.id().to_owned(), summary.clone());
             self.is_dirty = true;
         }

@@ -160,7 +160,7 @@ impl<'a> Overview<'a> {
             policy: state.policy(),
             worktree_overrides: &state.setup().worktree_overrides,
             rules: &state.setup().rules,
-            caveats: state.caveats().collect(),
+            caveats: state.caveats(),
             worker: state.name(SeatId::WORKER),
             required_reviewers: names(Role::Required),
             optional_reviewers: names(Role::Optional),

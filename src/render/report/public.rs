@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::model::id::FindingId;
+use crate::model::id::{FindingId, SeatId};
 use crate::model::location::Location;
 use crate::model::review::Remark;
 use crate::model::seat::Seat;
+use crate::model::wording::Audience;
 use crate::rules::machine::Loop;
 use crate::rules::machine::ledger::Finding;
 
@@ -25,22 +26,34 @@ pub fn author(state: &Loop, finding: &Finding) -> Option<String> {
     }
 }
 
-/// One of the loop's own sentences, which may quote a command line or an error.
-pub fn sentence(state: &Loop, text: &str) -> String {
-    static PANE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:[Pp]ane )?(%[0-9]+)").expect("constant pattern"));
-    static FOLDERS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(^|[ `'"=(])(?:/[^ /`'"]+)+/"#).expect("constant pattern"));
-    // The arguments of a command of the user's own may hold a secret of any shape.
-    static ARGUMENTS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?s)(the command was `[^ `]+) .*").expect("constant pattern"));
-    let text = &ARGUMENTS.replace_all(text, "$1 …`.");
-    let rename = |text: String, seat: &Seat| text.replace(&seat.to_string(), &format!("{} ({})", seat.id, seat.runner));
-    let text = state.seats().iter().fold(relative(state, text), rename);
-    let text = PANE.replace_all(&text, |found: &Captures<'_>| {
-        let is_seated = state.panes().any(|pane| pane.id.to_string() == found[1]);
-        if is_seated { "its pane".to_owned() } else { found[0].to_owned() }
-    });
-    FOLDERS.replace_all(&text, "$1…/").into_owned()
+/// Anyone who reads a published report of this loop.
+pub struct Public<'a>(pub &'a Loop);
+
+impl Audience for Public<'_> {
+    fn seat_name(&self, id: SeatId) -> String {
+        match self.0.seat(id) {
+            Some(seat) => format!("{id} ({})", seat.runner),
+            None => id.to_string(),
+        }
+    }
+
+    /// An error is stored as text, much of it from tmux, git or a CLI, so private parts are found by their shape.
+    fn quote(&self, text: &str) -> String {
+        static PANE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?:[Pp]ane )?(%[0-9]+)").expect("constant pattern"));
+        static FOLDERS: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"(^|[ `'"=(])(?:/[^ /`'"]+)+/"#).expect("constant pattern"));
+        // The arguments of a command of the user's own may hold a secret of any shape.
+        static ARGUMENTS: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?s)(the command was `[^ `]+) .*").expect("constant pattern"));
+        let Self(state) = self;
+        let text = relative(state, &ARGUMENTS.replace_all(text, "$1 …`"));
+        let text = PANE.replace_all(&text, |found: &Captures<'_>| {
+            let is_seated = state.panes().any(|pane| pane.id.to_string() == found[1]);
+            if is_seated { "its pane".to_owned() } else { found[0].to_owned() }
+        });
+        FOLDERS.replace_all(&text, "$1…/").into_owned()
+    }
 }
 
 /// The text with each path into the worktree made relative to it.

@@ -13,9 +13,10 @@ use crate::model::review::Verdict;
 use crate::model::seat::{Role, Seat};
 use crate::model::text::{count, excerpt, list};
 use crate::model::turn::{Activity, Stage};
+use crate::model::wording::Circumstances;
 use crate::render::check;
 use crate::rules::machine::Loop;
-use crate::rules::machine::outcome::{Outcome, Reason, with_id};
+use crate::rules::machine::outcome::{Outcome, Reason};
 use crate::rules::machine::request::Request;
 use crate::rules::machine::state::Phase;
 use crate::rules::standing::check::{Check, CheckResult};
@@ -211,7 +212,7 @@ impl Status {
         }
     }
 
-    /// Does nothing unless the loop has passed.
+    /// Marks a pass as stale because these paths have changed, or as clean again. Other loops are left as they are.
     pub fn set_changed_since_pass(&mut self, paths: Option<Vec<String>>) {
         if matches!(self.kind, StatusKind::Clean | StatusKind::Stale) {
             self.kind = if paths.is_some() { StatusKind::Stale } else { StatusKind::Clean };
@@ -224,14 +225,11 @@ impl Status {
         self.check = check;
     }
 
-    /// Does nothing unless the loop has escalated.
-    pub fn set_retired_by(&mut self, id: Option<String>) {
+    /// Marks an escalated loop as retired by the later loop `id`, or as no longer retired. `state` is this loop's own.
+    pub fn set_retired_by(&mut self, state: &Loop, id: Option<String>) {
         if matches!(self.kind, StatusKind::Escalated | StatusKind::Retired) {
             self.kind = if id.is_some() { StatusKind::Retired } else { StatusKind::Escalated };
-            // Without an id, those commands would now take the later loop.
-            if let Some(step) = self.next_step.as_mut().filter(|step| id.is_some() && !step.contains(&self.id)) {
-                *step = with_id(step, &self.id);
-            }
+            self.next_step = state.next_step_in(Circumstances { is_retired: id.is_some(), files_changed: false });
             self.retired_by = id;
         }
     }

@@ -9,6 +9,7 @@ use crate::model::reply::Disposition;
 use crate::model::review::Severity;
 use crate::model::seat::{Role, Seat};
 use crate::model::text::excerpt;
+use crate::model::wording::Audience;
 use crate::render::check;
 use crate::rules::machine::Loop;
 use crate::rules::machine::ledger::{Finding, FindingStatus};
@@ -98,24 +99,28 @@ impl Overview<'_> {
             let role = if seat.role == Role::Optional { ", optional" } else { "" };
             format!("{} ({}{role})", seat.id, public::agent(state, seat))
         };
-        let rounds = state.cycles().iter().flat_map(|cycle| cycle.rounds.iter().map(|round| (cycle.number, round)));
-        let skips = rounds.flat_map(|(cycle, round)| {
-            let sentence = |seat, failure| public::sentence(state, &format!("{} {failure}", state.name(seat)));
-            round.skipped.iter().map(move |(seat, failure)| (cycle, sentence(*seat, failure)))
-        });
+        let (public, mut skips) = (public::Public(state), Vec::new());
+        for cycle in state.cycles() {
+            for (seat, failure) in cycle.rounds.iter().flat_map(|round| &round.skipped) {
+                skips.push((
+                    cycle.number,
+                    format!("{} {}", public.seat_name(*seat), public.quote(&failure.to_string())),
+                ));
+            }
+        }
         let summary = Summary {
             overview: self,
             layout,
             headline: if state.ended_with_findings() { "findings" } else { state.status() },
             staleness: self.check.as_ref().map(|it| check::staleness(it.result, &it.changed, &it.findings)),
             most_listed: layout.listed.min(1000),
-            sentences: state.outcome_sentences().iter().map(|it| excerpt(&public::sentence(state, it), 600)).collect(),
+            sentences: state.outcome_sentences(&public).iter().map(|it| excerpt(it, 600)).collect(),
             worker_agent: state.seat(SeatId::WORKER).map(|seat| public::agent(state, seat)),
             reviewer_agents: state.reviewers().map(reviewer).collect(),
             cost_line: self.cost.line(),
             cost_table: self.cost.table(),
             sections: sections(state, layout),
-            skips: skips.collect(),
+            skips,
         };
         markdown("summary.md", &summary).map(|text| public::relative(state, &text))
     }

@@ -125,3 +125,14 @@ fn a_fingerprint_survives_a_moved_line_and_tells_twins_apart() {
     let (first, later) = (of(&["[nit] [a.rs:1] Unused.", "[nit] [a.rs:9] Unused."]), of(&["[nit] [a.rs:4] Unused."]));
     assert!(first[0] == later[0] && first[0] != first[1]);
 }
+
+#[test]
+fn a_retired_loop_is_named_in_its_advice_until_it_is_no_longer_retired() {
+    let sim = disputed();
+    let (id, mut status) = (sim.state.id(), super::status::Status::of(&sim.state, None));
+    status.set_retired_by(&sim.state, Some("later".into()));
+    let advice = status.next_step.clone().unwrap();
+    assert!(advice.contains(&format!("`loop waive --id {id}`")) && advice.contains(&format!("`loop resume {id}`")));
+    status.set_retired_by(&sim.state, None);
+    assert!(status.next_step.unwrap().contains("`loop resume`"));
+}

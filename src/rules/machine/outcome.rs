@@ -10,6 +10,7 @@ use crate::model::id::{FindingId, SeatId};
 use crate::model::review::Severity;
 use crate::model::text::{count, excerpt, list, span};
 use crate::model::turn::Failure;
+use crate::model::wording::{Audience, Circumstances, Commands};
 use crate::rules::protocol::Milestone;
 
 /// How a loop ended.
@@ -120,18 +121,26 @@ impl Loop {
 
     /// Why the loop ended, with the opening words of each side on the findings at issue.
     pub fn stop_reason(&self) -> Option<String> {
-        self.describe_outcome(|reason| self.both_sides(&self.findings_at_issue(reason))).map(|it| it.join(" "))
+        let mut sentences =
+            self.describe_outcome(&User(self), |reason| self.both_sides(&self.findings_at_issue(reason)))?;
+        sentences.extend(coverage::sentences(self.unshown()));
+        sentences.extend(self.caveats());
+        Some(sentences.join(" "))
     }
 
-    /// Why the loop ended, for a screen that shows the findings itself.
+    /// Why the loop ended, for a screen that shows the findings and the unshown files itself.
     pub fn brief_stop_reason(&self) -> Option<String> {
-        self.describe_outcome(|_| String::new()).map(|sentences| sentences.join(" "))
+        let mut sentences = self.describe_outcome(&User(self), |_| String::new())?;
+        sentences.extend(self.caveats());
+        Some(sentences.join(" "))
     }
 
     /// Why the loop ended, sentence by sentence. While it runs, there are only the unshown files and the caveats.
-    pub fn outcome_sentences(&self) -> Vec<String> {
-        self.describe_outcome(|_| String::new())
-            .unwrap_or_else(|| coverage::sentences(self.unshown()).into_iter().chain(self.caveats()).collect())
+    pub fn outcome_sentences(&self, audience: &dyn Audience) -> Vec<String> {
+        let mut sentences = self.describe_outcome(audience, |_| String::new()).unwrap_or_default();
+        sentences.extend(coverage::sentences(self.unshown()));
+        sentences.extend(self.caveats_for(audience));
+        sentences
     }
 
     fn findings_at_issue(&self, reason: &Reason) -> Vec<FindingId> {
@@ -143,13 +152,14 @@ impl Loop {
         }
     }
 
-    fn describe_outcome(&self, quotes: impl Fn(&Reason) -> String) -> Option<Vec<String>> {
+    fn describe_outcome(&self, audience: &dyn Audience, quotes: impl Fn(&Reason) -> String) -> Option<Vec<String>> {
         let mut sentences = match self.outcome.as_ref()? {
             Outcome::Clean => self.why_clean(),
-            Outcome::Escalated(reason) => vec![self.why_escalated(reason) + &quotes(reason)],
+            Outcome::Escalated(reason) => vec![self.why_escalated(reason, audience) + &quotes(reason)],
         };
         for (seat, failure) in self.round().iter().flat_map(|round| &round.skipped) {
-            sentences.push(format!("Optional {} was skipped: it {failure}.", self.name(*seat)));
+            let (name, failure) = (audience.seat_name(*seat), audience.quote(&failure.to_string()));
+            sentences.push(format!("Optional {name} was skipped: it {failure}."));
         }
         let kept: Vec<_> = self.blocking().filter(|finding| finding.is_kept()).map(|finding| finding.id).collect();
         if !kept.is_empty() {
@@ -157,22 +167,32 @@ impl Loop {
             sentences.push(format!("No reviewer raised {} again, but {rule}.", list(&kept)));
         }
         let aside = self.ledger.ids(|finding| finding.is_live() && finding.is_aside);
-        sentences.extend(
-            (!aside.is_empty()).then(|| format!("Still open on the branch, outside this review: {}.", list(&aside))),
-        );
-        sentences.extend(coverage::sentences(self.unshown()));
-        sentences.extend(self.caveats());
+        if !aside.is_empty() {
+            sentences.push(format!("Still open on the branch, outside this review: {}.", list(&aside)));
+        }
         Some(sentences)
     }
 
-    /// A sentence for each thing that makes its result weaker evidence.
-    pub fn caveats(&self) -> impl Iterator<Item = String> {
-        let flags = Some(&self.setup.agent_flags).filter(|flags| !flags.is_empty());
-        let chosen = flags.map(|flags| format!("The agent that started the loop chose {}.", flags.join(" ")));
-        let seats = self.seats.iter();
-        seats
-            .filter_map(|seat| Some(format!("{seat} gives weaker evidence: {}.", seat.fallback.as_ref()?)))
-            .chain(chosen)
+    /// A sentence for each thing that makes the loop's result weaker evidence.
+    pub fn caveats(&self) -> Vec<String> {
+        self.caveats_for(&User(self))
+    }
+
+    fn caveats_for(&self, audience: &dyn Audience) -> Vec<String> {
+        let mut sentences = Vec::new();
+        for seat in &self.seats {
+            if let Some(why) = &seat.fallback {
+                sentences.push(format!(
+                    "{} gives weaker evidence: {}.",
+                    audience.seat_name(seat.id),
+                    audience.quote(why)
+                ));
+            }
+        }
+        if !self.setup.agent_flags.is_empty() {
+            sentences.push(format!("The agent that started the loop chose {}.", self.setup.agent_flags.join(" ")));
+        }
+        sentences
     }
 
     fn why_clean(&self) -> Vec<String> {
@@ -218,7 +238,7 @@ impl Loop {
         sentences
     }
 
-    fn why_escalated(&self, reason: &Reason) -> String {
+    fn why_escalated(&self, reason: &Reason, audience: &dyn Audience) -> String {
         let open = || self.blocking().map(|finding| finding.id).collect::<Vec<_>>();
         match reason {
             Reason::CycleLimit if open().is_empty() => {
@@ -241,15 +261,19 @@ impl Loop {
             Reason::Stuck(ids) => format!("The worker needs the user for {}.", list(ids)),
             Reason::NoProgress => "The worker said \"fixed\" twice, and no file changed.".to_owned(),
             Reason::Blocked(seat) => match self.why_blocked(*seat) {
-                Some(words) => format!("{} answered BLOCKED: \"{}\".", self.name(*seat), excerpt(words, 500)),
-                None => format!("{} answered BLOCKED.", self.name(*seat)),
+                Some(words) => format!(
+                    "{} answered BLOCKED: \"{}\".",
+                    audience.seat_name(*seat),
+                    excerpt(&audience.quote(words), 500)
+                ),
+                None => format!("{} answered BLOCKED.", audience.seat_name(*seat)),
             },
             Reason::Withheld(paths) => {
                 format!("No reviewer has seen {} of the change.", count(paths.len(), "tracked file"))
             }
             Reason::Stale(paths) => format!("Files changed during two reviews, so no pass holds: {}.", list(paths)),
             Reason::SeatFailed(seat, failure) => {
-                format!("{} {}.", self.name(*seat), failure.to_string().trim_end_matches('.'))
+                format!("{} {}.", audience.seat_name(*seat), audience.quote(&failure.to_string()).trim_end_matches('.'))
             }
             Reason::ChangedDuringPanel(paths) => {
                 format!("Files changed during the review, so its result does not hold: {}.", list(paths))
@@ -261,12 +285,16 @@ impl Loop {
                     "There is nothing to review: the worktree does not differ from {base} in a file that can be shown."
                 )
             }
-            Reason::NoSnapshot(cause) => format!("No snapshot of the worktree could be taken: {cause}."),
+            Reason::NoSnapshot(cause) => {
+                format!("No snapshot of the worktree could be taken: {}.", audience.quote(cause))
+            }
             Reason::TimeCap => format!("The time cap is reached, after {}.", span(self.stopwatch.read(self.now))),
             Reason::TokenCap => format!("The token cap is reached, after {} tokens.", self.tokens()),
             Reason::Stopped => {
-                let before =
-                    self.stopped_after.as_ref().map(|reason| format!(" Before that: {}", self.why_escalated(reason)));
+                let before = self
+                    .stopped_after
+                    .as_ref()
+                    .map(|reason| format!(" Before that: {}", self.why_escalated(reason, audience)));
                 format!("The loop was stopped on request.{}", before.unwrap_or_default())
             }
         }
@@ -290,90 +318,103 @@ impl Loop {
     }
 
     pub fn next_step(&self) -> Option<String> {
-        self.advice(self.can_accept())
+        self.next_step_in(Circumstances::default())
     }
 
-    /// The same once the files differ from those last reviewed, which rules out `accept`.
-    pub fn next_step_after_change(&self) -> Option<String> {
-        self.advice(false)
-    }
-
-    fn advice(&self, can_accept: bool) -> Option<String> {
+    pub fn next_step_in(&self, circumstances: Circumstances) -> Option<String> {
+        let can_accept = self.can_accept() && !circumstances.files_changed;
+        let Commands { accept, extend, finish, note, report, resume, waive, .. } =
+            if circumstances.is_retired { Commands::new(Some(self.id())) } else { self.commands() };
         let Some(Outcome::Escalated(reason)) = &self.outcome else {
-            return self.paused.then(|| self.with_own_id("Run `loop resume` to go on."));
+            return self.paused.then(|| format!("Run `{resume}` to go on."));
         };
         let step = match reason {
             _ if self.needs_more_cycles() && self.can_finish() && can_accept => {
-                "Run `loop finish` to have the findings fixed and just the fixes reviewed, `loop accept --reason TEXT` to end \
-                 without that, or `loop extend` for a whole cycle."
+                format!(
+                    "Run `{finish}` to have the findings fixed and just the fixes reviewed, `{accept} --reason TEXT` to end \
+                 without that, or `{extend}` for a whole cycle."
+                )
             }
             _ if self.needs_more_cycles() && self.can_finish() => {
-                "Run `loop finish` to have the findings fixed and just the fixes reviewed, or `loop extend` for a whole cycle."
+                format!(
+                    "Run `{finish}` to have the findings fixed and just the fixes reviewed, or `{extend}` for a whole cycle."
+                )
             }
             _ if self.needs_more_cycles() && can_accept => {
-                "Run `loop extend` for another cycle, or `loop accept --reason TEXT` to take the work as it is."
+                format!("Run `{extend}` for another cycle, or `{accept} --reason TEXT` to take the work as it is.")
             }
             _ if self.needs_more_cycles() => {
-                "Run `loop extend` for another cycle, or `loop waive` and then `loop resume`."
+                format!("Run `{extend}` for another cycle, or `{waive}` and then `{resume}`.")
             }
             Reason::CycleLimit | Reason::FixesRejected | Reason::DisputeRejected(_) | Reason::Stuck(_)
                 if can_accept && self.blocking().next().is_none() =>
             {
-                "Run `loop accept --reason TEXT` to end it, or `loop resume` for another review."
+                format!("Run `{accept} --reason TEXT` to end it, or `{resume}` for another review.")
             }
             Reason::DisputeRejected(_) | Reason::Stuck(_) | Reason::NoProgress => {
-                "Read `loop report`, decide with `loop waive` or `loop note`, and run `loop resume`."
+                format!("Read `{report}`, decide with `{waive}` or `{note}`, and run `{resume}`.")
             }
             Reason::AuthorFailed(_) if can_accept => {
-                "Run `loop resume` to ask again, or decide with `loop waive` or `loop accept`."
+                format!("Run `{resume}` to ask again, or decide with `{waive}` or `{accept}`.")
             }
-            Reason::AuthorFailed(_) => "Run `loop resume` to ask again, or decide with `loop waive`.",
-            Reason::Blocked(_) => "Read its answer (`loop report` has the path), fix the cause and run `loop resume`.",
+            Reason::AuthorFailed(_) => format!("Run `{resume}` to ask again, or decide with `{waive}`."),
+            Reason::Blocked(_) => {
+                format!("Read its answer (`{report}` has the path), fix the cause and run `{resume}`.")
+            }
             Reason::Withheld(_) if can_accept => {
-                "Read those files yourself and run `loop accept --reason TEXT`, or take them out of the change and run `loop resume`."
+                format!(
+                    "Read those files yourself and run `{accept} --reason TEXT`, or take them out of the change and run `{resume}`."
+                )
             }
-            Reason::Withheld(_) => "Run `loop resume` to review the files as they are now.",
-            Reason::Stale(_) => "Stop what writes them, or have git ignore them, and run `loop resume`.",
+            Reason::Withheld(_) => format!("Run `{resume}` to review the files as they are now."),
+            Reason::Stale(_) => format!("Stop what writes them, or have git ignore them, and run `{resume}`."),
             Reason::SeatFailed(SeatId::WORKER, Failure::Lost(_)) => {
-                "Start the agent again and run `loop resume`, with `--worker PANE` if it is in another pane."
+                format!("Start the agent again and run `{resume}`, with `--worker PANE` if it is in another pane.")
             }
             Reason::SeatFailed(_, Failure::Lost(_)) => {
-                "Start the agent again and run `loop resume`, with `--reviewer SEAT` if it is in another pane."
+                format!("Start the agent again and run `{resume}`, with `--reviewer SEAT` if it is in another pane.")
             }
-            Reason::SeatFailed(..) => "Fix the cause, then run `loop resume` to ask again.",
-            Reason::ChangedDuringPanel(_) => "Nothing was undone. Look at those files, and review again.",
+            Reason::SeatFailed(..) => format!("Fix the cause, then run `{resume}` to ask again."),
+            Reason::ChangedDuringPanel(_) => "Nothing was undone. Look at those files, and review again.".to_owned(),
             Reason::WorkVanished(_) if self.phase == Phase::Done => {
-                "Restore it (see `git stash list`), and review again."
+                "Restore it (see `git stash list`), and review again.".to_owned()
             }
-            Reason::WorkVanished(_) => "Restore it (see `git stash list`), and run `loop resume`.",
-            Reason::EmptyChange => "Make the change and run `loop resume`, or start again with an earlier `--base`.",
-            Reason::TimeCap => "Run `loop resume --max-time D` with a longer time.",
-            Reason::TokenCap => "Run `loop resume --max-tokens N` with a higher number.",
+            Reason::WorkVanished(_) => format!("Restore it (see `git stash list`), and run `{resume}`."),
+            Reason::EmptyChange => {
+                format!("Make the change and run `{resume}`, or start again with an earlier `--base`.")
+            }
+            Reason::TimeCap => format!("Run `{resume} --max-time D` with a longer time."),
+            Reason::TokenCap => format!("Run `{resume} --max-tokens N` with a higher number."),
             Reason::Findings if can_accept && self.blocking().next().is_none() => {
-                "Run `loop accept --reason TEXT` to pass the work."
+                format!("Run `{accept} --reason TEXT` to pass the work.")
             }
             Reason::Findings if self.counts_for_branch() && self.setup.checkout.is_none() => {
                 "Fix them and run `loop review` again, or hand them to your agent with `loop start --worker PANE`."
+                    .to_owned()
             }
-            Reason::Findings => "`loop report` has the findings, with their ids.",
+            Reason::Findings => format!("`{report}` has the findings, with their ids."),
             Reason::CycleLimit | Reason::FixesRejected | Reason::Deadlock | Reason::NoSnapshot(_) | Reason::Stopped => {
-                "Run `loop resume` to go on."
+                format!("Run `{resume}` to go on.")
             }
         };
-        Some(self.with_own_id(step))
+        Some(step)
     }
 
-    /// The advice with this loop's id in each command, if a command without one would take another loop.
-    pub fn with_own_id(&self, advice: &str) -> String {
-        if self.setup.checkout.is_some() { with_id(advice, self.id()) } else { advice.to_owned() }
+    /// The commands that reach this loop. Without an id, no command finds the review of a checkout.
+    pub fn commands(&self) -> Commands {
+        Commands::new(self.setup.checkout.is_some().then(|| self.id()))
     }
 }
 
-/// The advice with the loop's id in each of its commands.
-pub fn with_id(advice: &str, id: &str) -> String {
-    let commands = ["accept", "finish", "publish", "report", "resume", "status", "wait", "extend", "note", "waive"];
-    commands.into_iter().fold(advice.to_owned(), |advice, command| {
-        let flag = if matches!(command, "extend" | "note" | "waive") { "--id " } else { "" };
-        advice.replace(&format!("`loop {command}"), &format!("`loop {command} {flag}{id}"))
-    })
+/// The user, who may see panes and paths.
+struct User<'a>(&'a Loop);
+
+impl Audience for User<'_> {
+    fn seat_name(&self, seat: SeatId) -> String {
+        self.0.name(seat)
+    }
+
+    fn quote(&self, text: &str) -> String {
+        text.to_owned()
+    }
 }

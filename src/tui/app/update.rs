@@ -109,7 +109,10 @@ impl App {
     fn annotate_detail(&mut self) {
         let Some(mut detail) = self.detail.take() else { return };
         let status = &mut detail.summary.status;
-        status.set_retired_by(self.find(&status.id).and_then(|(_, listed)| listed.status.retired_by.clone()));
+        status.set_retired_by(
+            &detail.state,
+            self.find(&status.id).and_then(|(_, listed)| listed.status.retired_by.clone()),
+        );
         status.set_changed_since_pass(self.stale.get(&status.id).cloned());
         self.detail = Some(detail);
     }
