@@ -1,5 +1,6 @@
 //! What surrounds every screen: where you are, whether you are needed, and the keys that apply.
 
+use crate::model::coverage;
 use crate::render::report::cost::rounded;
 use crossterm::event::KeyCode;
 use ratatui::layout::Rect;
@@ -105,19 +106,32 @@ fn tabs(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
     }
 }
 
-/// Says what the loop wants of the user, if anything, in rows that it takes off the top of the area.
+/// Says what the loop wants of the user and what its reviewers were not shown, in rows taken off the top of the area.
 pub fn banner(canvas: &mut Canvas<'_>, area: &mut Rect, detail: &LoopDetail) {
-    let outdated = detail.status().outdated();
-    let words = match detail.status().kind {
+    let (status, outdated) = (detail.status(), detail.status().outdated());
+    let words = match status.kind {
         StatusKind::Paused => Some("Paused: nothing new is sent until you resume."),
-        _ => outdated.as_deref().or(detail.status().needs_you.as_deref()).or(detail.stop_reason.as_deref()),
+        _ => outdated.as_deref().or(status.needs_you.as_deref()).or(detail.stop_reason.as_deref()),
     };
-    let Some(words) = words else { return };
-    let style = canvas.theme.status(detail.status().kind).bold();
+    if let Some(words) = words {
+        notice(canvas, area, status.kind.sign(), words, canvas.theme.status(status.kind).bold());
+    }
+    unshown_files(canvas, area, detail);
+}
+
+/// Names the changed files that the reviewers were not shown in full, if there are any.
+pub fn unshown_files(canvas: &mut Canvas<'_>, area: &mut Rect, detail: &LoopDetail) {
+    let sentences = coverage::sentences(detail.state.unshown());
+    if !sentences.is_empty() {
+        notice(canvas, area, "!", &sentences.join(" "), canvas.theme.warn);
+    }
+}
+
+fn notice(canvas: &mut Canvas<'_>, area: &mut Rect, sign: &str, words: &str, style: Style) {
     let roomy = area.height >= 24;
     let lines = opening(words, area.width.saturating_sub(6).into(), if roomy { 3 } else { 2 }, style);
     let mut place = inset(take_top(area, lines.len() + usize::from(roomy)));
-    canvas.line(take_left(&mut place, 3), span(format!(" {} ", detail.status().kind.sign()), style.reversed()));
+    canvas.line(take_left(&mut place, 3), span(format!(" {sign} "), style.reversed()));
     take_left(&mut place, 1);
     canvas.lines(place, lines);
 }

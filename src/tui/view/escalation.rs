@@ -21,6 +21,7 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
         return findings::history_panel(canvas, area, detail);
     }
     why(canvas, &mut area, detail);
+    chrome::unshown_files(canvas, &mut area, detail);
     let Some(finding) = canvas.app.finding() else {
         if area.height >= 18 {
             cycles::draw(canvas, &mut area, detail);
