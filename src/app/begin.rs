@@ -16,7 +16,7 @@ use crate::app::change::{Worktree, snapshot_files};
 use crate::app::judge::Judge;
 use crate::app::review_plan::{ReviewPlan, Terms};
 use crate::app::router::launch;
-use crate::config::{self, Config, Overrides, ProjectFiles, SeatSpec, Settings, Unapproved};
+use crate::config::{self, Config, LoopSettings, Overrides, ProjectFiles, SeatSpec, Settings, Unapproved};
 use crate::model::change::Base;
 use crate::model::coverage::Coverage;
 use crate::model::error::WithKind;
@@ -125,27 +125,20 @@ impl Draft {
         }
         let Config { settings, templates, worktree_overrides, unapproved, without_flags, .. } = config;
         Globs::new(&[&settings.fingerprint_exclude[..], &settings.generated].concat())?;
-        let (artifacts, policy) = (artifacts_folder(&settings, &root)?, settings.policy());
+        let artifacts = artifacts_folder(&settings, &root)?;
+        let LoopSettings { policy, setup } = settings.for_loop();
         let setup = Setup {
             task: options.task()?,
-            base: settings.base.clone(),
             usual_base: without_flags.base.clone(),
             is_full: options.is_full,
             branch: Repo::open(&root)?.branch(),
             head: Repo::open(&root)?.head(),
             root,
-            notify_command: settings.notify_command.clone(),
-            notify_webhook: settings.notify_webhook.clone(),
-            notify_desktop: settings.notify_desktop,
-            fingerprint_exclude: settings.fingerprint_exclude.clone(),
-            generated: settings.generated.clone(),
             artifacts: artifacts.clone().unwrap_or_default(),
             worktree_overrides,
             templates,
-            more_rules: settings.rules.clone(),
-            runners: settings.runners.clone(),
             permissions: options.permissions.checked(&settings)?,
-            ..Setup::default()
+            ..setup
         };
         setup.notify_webhook.as_deref().map(notify::webhook::check).transpose()?;
         Ok(Self {
@@ -238,8 +231,8 @@ impl Draft {
         self.warnings.extend(project_rules::missing(&repo, &self.setup)?);
         if is_agent(&self.runners) {
             let (usual, base) = (&self.without_flags, self.setup.base_commit.as_ref());
-            self.setup.agent_flags = looser::flags(&repo, usual, &self.settings, base);
-            self.setup.usual_policy = (!self.setup.agent_flags.is_empty()).then(|| usual.policy());
+            self.setup.agent_flags = looser::flags(&repo, usual, &self.settings, base)?;
+            self.setup.usual_policy = (!self.setup.agent_flags.is_empty()).then(|| usual.for_loop().policy);
             self.setup.has_fewer_reviews = looser::has_fewer_reviews(usual, &self.settings, self.worker.is_some());
         }
         let mut ready = Ready { coverage: None, inheritance: None, draft: self, seats, protocol, by_worker };

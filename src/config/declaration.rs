@@ -3,8 +3,10 @@
 use anyhow::Result;
 
 use super::Settings;
+use crate::model::policy::Policy;
+use crate::rules::machine::setup::Setup;
 
-/// All that is known of one setting, but for its type and default, which `Settings` has.
+/// Everything about one setting except its type and default, which `Settings` has.
 pub struct Declaration {
     pub key: &'static str,
     /// Whether `.loop.toml` may set it, and not only the user's own config.
@@ -12,6 +14,8 @@ pub struct Declaration {
     pub flag: Option<Flag>,
     /// Refuses the values that the setting's type lets through.
     pub(super) check: fn(&Settings) -> Result<()>,
+    /// Whether this setting makes a review looser in `chosen` than in `usual`.
+    pub(super) is_looser: fn(usual: &Settings, chosen: &Settings) -> bool,
 }
 
 /// How a setting is given on the command line.
@@ -26,7 +30,7 @@ pub struct Flag {
 /// What a flag sets its setting to.
 #[derive(Clone, Copy)]
 pub enum FlagValue {
-    /// The word after it, which the help calls by this name. `DIR` and `FILE` are paths from the current folder.
+    /// The word after the flag, which the help calls by this name. `DIR` and `FILE` are paths from the current folder.
     Word(&'static str),
     Fixed(bool),
 }
@@ -34,11 +38,11 @@ pub enum FlagValue {
 /// Which commands have a flag.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FlagGroup {
-    /// Those that start a review loop.
+    /// The commands that start a review loop.
     Review,
-    /// Those that start a loop of any protocol.
+    /// The commands that start a loop of any protocol.
     Setup,
-    /// Those, and the ones that resume it. `Adjustment` has a field for each such setting.
+    /// The commands that start or resume a loop. `Adjustment` has a field for each such setting.
     Limits,
 }
 
@@ -49,7 +53,7 @@ pub(super) fn project() -> Declaration {
 
 /// A setting that only the user may set.
 pub(super) fn user() -> Declaration {
-    Declaration { key: "", project_may_set: false, flag: None, check: |_| Ok(()) }
+    Declaration { key: "", project_may_set: false, flag: None, check: |_| Ok(()), is_looser: |_, _| false }
 }
 
 impl Declaration {
@@ -77,6 +81,11 @@ impl Declaration {
         Self { check, ..self }
     }
 
+    /// Says when the setting's flag weakens a review. A loop records each such flag that an agent gave.
+    pub(super) fn looser_if(self, is_looser: fn(&Settings, &Settings) -> bool) -> Self {
+        Self { is_looser, ..self }
+    }
+
     fn with_flag(self, group: FlagGroup, help: &'static str, takes: FlagValue) -> Self {
         Self { flag: Some(Flag { group, name: String::new(), help, takes }), ..self }
     }
@@ -96,9 +105,18 @@ impl Declaration {
     }
 }
 
+/// The two parts of a loop's state that keep settings.
+#[derive(Default)]
+pub struct LoopSettings {
+    pub policy: Policy,
+    pub setup: Setup,
+}
+
 /// Makes `Settings` and `DECLARATIONS` of entries that read `/// help`, then `key: Type = default, declaration;`.
+/// An entry that ends in `=> policy.FIELD` or `=> setup.FIELD` is kept in that field of each new loop.
 macro_rules! settings {
-    ($($(#[doc = $help:literal])+ $(#[schemars $schema:tt])? $key:ident: $type:ty = $default:expr, $declaration:expr;)*) => {
+    ($($(#[doc = $help:literal])+ $(#[schemars $schema:tt])? $key:ident: $type:ty = $default:expr, $declaration:expr
+        $(=> $part:ident.$field:ident)?;)*) => {
         /// A project's .loop.toml, or the user's loop/config.toml
         #[derive(Debug, Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(deny_unknown_fields, default)]
@@ -109,6 +127,15 @@ macro_rules! settings {
         impl Default for Settings {
             fn default() -> Self {
                 Self { $($key: $default,)* }
+            }
+        }
+
+        impl Settings {
+            /// The settings that a new loop keeps.
+            pub fn for_loop(&self) -> super::LoopSettings {
+                let mut kept = super::LoopSettings::default();
+                $($(kept.$part.$field = super::values::Stored::stored(self.$key.clone());)?)*
+                kept
             }
         }
 

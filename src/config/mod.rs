@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use etcetera::BaseStrategy;
 
-pub use self::declaration::{Declaration, Flag, FlagGroup, FlagValue};
+pub use self::declaration::{Declaration, Flag, FlagGroup, FlagValue, LoopSettings};
 pub use self::file::read;
 pub use self::overrides::Overrides;
 pub use self::project::ProjectFiles;
@@ -45,7 +45,7 @@ pub struct Config {
     pub worktree_overrides: Vec<String>,
     /// The version of the project's files that applies.
     pub project: ProjectFiles,
-    /// The worktree's version, if it differs and does not apply.
+    /// The worktree's version of those files, if it differs and so does not apply.
     pub unapproved: Option<Unapproved>,
     /// The settings as they would be without the command line.
     pub without_flags: Settings,
@@ -97,7 +97,7 @@ impl Config {
         Self::load_from(overrides.over_defaults()?.base, root, overrides)
     }
 
-    /// As `load`, with the project's settings of this base or else of the usual one, whatever `overrides` name.
+    /// Like `load`, but reads the project's settings from `base`, or else from the usual base, whatever `overrides` say.
     pub fn load_from(base: Option<String>, root: Option<&Path>, overrides: &Overrides) -> Result<Self> {
         let user_file = user_file().unwrap_or_default();
         let (mut table, user) = read(&user_file)?;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use toml::{Table, Value};
 
-use super::{Declaration, Settings, file};
+use super::{DECLARATIONS, Declaration, FlagValue, Settings, file};
 use crate::model::policy::Adjustment;
 
 /// Settings that beat those of the files.
@@ -19,21 +19,37 @@ impl Overrides {
         self.0.insert(key.to_owned(), value.into());
     }
 
-    /// Both sets. The other's values win.
+    /// Merges two sets of overrides. The values of `other` win.
     pub fn and(mut self, other: Self) -> Self {
         self.0.extend(other.0);
         self
     }
 
-    /// The defaults with these in their place.
+    /// The default settings with these overrides applied.
     pub fn over_defaults(&self) -> Result<Settings> {
         Ok(self.0.clone().try_into()?)
     }
 
-    /// Those that change a loop that has begun.
+    /// The overrides as changes to a loop that has begun.
     pub fn adjustment(&self) -> Result<Adjustment> {
         let adjustment: Adjustment = self.0.clone().try_into()?;
-        Ok(Adjustment { on_clean: self.over_defaults()?.policy().on_clean, ..adjustment })
+        Ok(Adjustment { on_clean: self.over_defaults()?.for_loop().policy.on_clean, ..adjustment })
+    }
+}
+
+impl Settings {
+    /// The flags by which these settings make a review looser than `usual` would.
+    pub fn looser_flags(&self, usual: &Self) -> Result<Vec<String>> {
+        let (values, mut flags) = (Table::try_from(self)?, Vec::new());
+        for setting in DECLARATIONS.iter().filter(|setting| (setting.is_looser)(usual, self)) {
+            let Some(flag) = &setting.flag else { continue };
+            flags.push(match (flag.takes, values.get(setting.key)) {
+                (FlagValue::Word(_), Some(Value::String(word))) => format!("--{} {word}", flag.name),
+                (FlagValue::Word(_), Some(Value::Integer(number))) => format!("--{} {number}", flag.name),
+                _ => format!("--{}", flag.name),
+            });
+        }
+        Ok(flags)
     }
 }
 

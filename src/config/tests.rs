@@ -117,8 +117,18 @@ fn every_limit_can_be_changed_while_a_loop_runs() {
         let mut overrides = Overrides::default();
         let words = ["7", "7m", "P1"].into_iter().filter_map(|word| setting.parse(word).ok());
         overrides.set(setting.key, words.chain(setting.default_value().cloned()).next().unwrap());
-        let (adjustment, mut policy) = (overrides.adjustment().unwrap(), Settings::default().policy());
+        let (adjustment, mut policy) = (overrides.adjustment().unwrap(), Settings::default().for_loop().policy);
         adjustment.apply(&mut policy);
-        assert_eq!((adjustment.flags().len(), policy), (1, overrides.over_defaults().unwrap().policy()));
+        assert_eq!((adjustment.flags().len(), policy), (1, overrides.over_defaults().unwrap().for_loop().policy));
     }
+}
+
+#[test]
+fn only_flags_that_weaken_a_review_count_as_looser() {
+    let flags = |toml: &str| toml::from_str::<Settings>(toml).unwrap().looser_flags(&Settings::default()).unwrap();
+    assert_eq!(flags("max_cycles = 9\nreviewers = ['new:codex']"), [""; 0]);
+    assert_eq!(
+        flags("focus = ['r1=speed']\nevidence = false\nblock_on = 'p1'\nnit_cycles = 0"),
+        ["--focus", "--no-evidence", "--block-on P1", "--nit-cycles 0"]
+    );
 }

@@ -1,5 +1,6 @@
 //! The types of settings that take only some strings.
 
+use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -7,6 +8,59 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::id::SeatId;
 use crate::model::review::Severity;
+use crate::redact;
+
+/// Turns a setting's checked type into the plain type that a loop's state has for it.
+pub(super) trait Stored<T> {
+    fn stored(self) -> T;
+}
+
+impl<T> Stored<T> for T {
+    fn stored(self) -> T {
+        self
+    }
+}
+
+impl Stored<u32> for NonZeroU32 {
+    fn stored(self) -> u32 {
+        self.get()
+    }
+}
+
+impl Stored<Option<u64>> for Option<NonZeroU64> {
+    fn stored(self) -> Option<u64> {
+        self.map(NonZeroU64::get)
+    }
+}
+
+impl Stored<Severity> for BlockingSeverity {
+    fn stored(self) -> Severity {
+        self.0
+    }
+}
+
+impl Stored<Duration> for TimeLimit {
+    fn stored(self) -> Duration {
+        self.0
+    }
+}
+
+impl Stored<Option<Duration>> for Option<TimeLimit> {
+    fn stored(self) -> Option<Duration> {
+        self.map(|limit| limit.0)
+    }
+}
+
+impl Stored<Option<String>> for Option<Prompt> {
+    fn stored(self) -> Option<String> {
+        self.filter(|prompt| !prompt.0.trim().is_empty()).map(|prompt| redact::credentials(&prompt.0))
+    }
+}
+
+// Text for an agent. A blank one counts as none. A doc comment here would become part of the schema.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Prompt(String);
 
 /// P0, P1, P2, P3 or nit, in any case.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -46,7 +100,7 @@ impl<'de> Deserialize<'de> for TimeLimit {
     }
 }
 
-/// Reviewers will put it in a command, and a project's file can set it.
+/// Accepts only a plain ref, because a project's file can set it and reviewers will put it in a command.
 pub fn git_ref(name: &str) -> Result<String, String> {
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || "/._-~^@{}+#".contains(c));
     if is_plain && !name.is_empty() && !name.starts_with('-') {

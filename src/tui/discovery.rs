@@ -84,7 +84,7 @@ fn defaults(root: PathBuf) -> WorktreeDefaults {
     WorktreeDefaults {
         branch: Repo::open(&root).ok().and_then(|repo| repo.branch()),
         root,
-        policy: settings.policy(),
+        policy: settings.for_loop().policy,
         reviewers: settings.reviewers,
         optional_reviewers: settings.optional_reviewers,
     }
