@@ -54,7 +54,10 @@ fn a_character_that_only_looks_right_is_named_with_its_line() {
         let fault = fault(&format!("evidence = true\n{line}\n"));
         assert!(fault.starts_with("line 2: ") && fault.contains(cause), "{fault}");
     }
-    assert_eq!(parse("on_clean = 'Say “done”' # it’s fine").unwrap().1.on_clean.unwrap(), "Say “done”");
+    assert_eq!(
+        parse("on_clean = 'Say “done”' # it’s fine").unwrap().1.for_loop().policy.on_clean.unwrap(),
+        "Say “done”"
+    );
 }
 
 #[test]

@@ -18,6 +18,7 @@ use super::task::{LoopTask, Task};
 use super::text::preview;
 use super::theme::Theme;
 use super::view;
+use crate::model::coverage::{Omission, Unshown};
 use crate::model::event::{Event, EventKind};
 use crate::model::id::PaneId;
 use crate::model::policy::Policy;
@@ -285,4 +286,18 @@ fn screens() -> Vec<(&'static str, Harness)> {
         ("refusal", refused),
         ("help", Harness::opened(fixing()).keys("?")),
     ]
+}
+
+#[test]
+fn files_that_reviewers_were_not_shown_are_named_while_the_loop_runs_and_after_it_ends() {
+    for has_ended in [false, true] {
+        let mut sim = Sim::new(&[Role::Required], Policy::default());
+        sim.coverage.unshown.push(Unshown { path: ".env".into(), reason: Omission::Secret, bytes: 1, tracked: true });
+        sim.worker_ready("");
+        if has_ended {
+            sim.answer(R1, PASS);
+        }
+        assert_eq!(sim.state.is_running(), !has_ended);
+        assert!(Harness::opened(sim).shows("!  Withheld from reviewers: .env"));
+    }
 }
