@@ -113,3 +113,24 @@ fn a_save_that_the_disk_refuses_leaves_the_last_good_state() {
     worker.release("go");
     stage.ends(0);
 }
+
+#[test]
+fn a_router_keeps_deadlines_and_sends_notices_while_git_is_slow() {
+    let stage = Stage::new();
+    let (worker, reviewer) = (stage.agent("claude", worker()), stage.agent("codex", says(&[PASS])));
+    // This git waits whenever the router runs it, for as long as the file `hold` is there.
+    let slow_git = r#"git=$(command -v git); cd; touch hold; cat > bin/git <<END; chmod +x bin/git
+#!/bin/sh
+case \$(ps -o args= -p \$PPID) in *' router '*) touch ~/held; while [ -e ~/hold ]; do sleep 0.1; done; esac
+exec $git "\$@"
+END"#;
+    stage.sh(slow_git).exits(0);
+    stage.start(&worker, &reviewer, "");
+    eventually("the snapshot", || stage.home.join("held").exists() && stage.status()["phase"] == "snapshotting");
+    stage.run("resume --max-time 1s").exits(0);
+    assert_eq!(stage.notices(1), ["escalated"]);
+
+    stage.sh("echo LATER >> work.txt; loop resume --max-time 1h; rm ~/hold").exits(0);
+    stage.ends(0);
+    assert!(reviewer.prompts().len() == 1 && reviewer.request(0).contains("LATER"));
+}

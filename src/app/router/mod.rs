@@ -4,6 +4,7 @@ mod full_disk;
 mod headless_seat;
 pub mod launch;
 mod pane_seat;
+mod snapshots;
 pub mod supervisor;
 
 use std::path::PathBuf;
@@ -15,9 +16,10 @@ use tokio::task::JoinHandle;
 
 use self::full_disk::FullDisk;
 use self::pane_seat::PaneSeat;
+use self::snapshots::Snapshots;
 use crate::agent::Runners;
 use crate::app::judge::Judge;
-use crate::app::{change, material, places, project_rules};
+use crate::app::{material, places, project_rules};
 use crate::model::event::NoticeKind;
 use crate::model::seat::Place;
 use crate::model::text::oversize;
@@ -32,13 +34,12 @@ use crate::seat::pane::Backoff;
 use crate::store::checkouts;
 use crate::store::lease::Lease;
 use crate::store::{Revision, Store};
-use crate::sys::files;
 use crate::sys::tmux::Tmux;
 use crate::sys::watcher::FileWatcher;
 
 /// Deadlines and screens send no file event, so they are noticed only this often.
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
-/// The same while an order or an answer would send none either.
+/// The longest sleep while an order or an answer would send no file event either.
 const UNAIDED_POLL: Duration = Duration::from_millis(200);
 const WAKE_GAP: Duration = Duration::from_millis(50);
 /// The router takes a step at least once in `SLOWEST_POLL`, so after a gap this long it has been asleep or stopped.
@@ -49,7 +50,8 @@ struct SavedLoop {
     store: Store,
     state: Loop,
     revision: Revision,
-    /// When the router last gave the machine an input. By the wall clock, since the other one stops during sleep.
+    /// When the router last gave the machine an input. It is wall-clock time, since the monotonic clock stops
+    /// while the computer sleeps.
     watched_at: Time,
 }
 
@@ -73,7 +75,8 @@ impl SavedLoop {
         Ok(accepted)
     }
 
-    /// Comes before any input, since each one sets off the deadlines that have passed.
+    /// Tells the machine how long the router was not watching. This precedes any input, since every input fires the
+    /// deadlines that have passed.
     fn report_gap(&mut self) -> Result<()> {
         let now = Utc::now();
         let gap = between(std::mem::replace(&mut self.watched_at, now), now);
@@ -113,21 +116,13 @@ impl SavedLoop {
         }
         Ok(())
     }
-
-    fn snapshot(&mut self) -> Result<()> {
-        let input = match change::compare(&self.store, &self.state) {
-            Ok(comparison) => Input::Snapshot(Box::new(comparison)),
-            Err(error) if files::is_disk_full(&error) => return Err(error),
-            Err(error) => Input::SnapshotFailed(format!("{error:#}")),
-        };
-        self.apply(input).map(drop)
-    }
 }
 
 struct Router {
     saved: SavedLoop,
     runners: Runners,
     seats: Vec<PaneSeat>,
+    snapshots: Snapshots,
     /// A notice is sent in the background, so that a slow command holds up no seat.
     sending: Option<JoinHandle<Vec<anyhow::Error>>>,
     /// The first notice has been sent, and the state does not say so yet.
@@ -143,7 +138,8 @@ pub async fn route(store: Store, lease: Lease) -> Result<()> {
     };
     let runners = Runners::load(&state.setup().runners)?;
     let saved = SavedLoop { store, state, revision: Revision::default(), watched_at: Utc::now() };
-    let mut router = Router { saved, runners, seats: Vec::new(), sending: None, is_sent: false };
+    let mut router =
+        Router { saved, runners, seats: Vec::new(), snapshots: Snapshots::Idle, sending: None, is_sent: false };
     let result = router.run(&lease).await;
     if let Err(error) = &result {
         let (state, reason) = (&router.saved.state, format!("The router has stopped; run `loop resume` ({error:#})."));
@@ -161,7 +157,7 @@ impl Router {
             let watched_at = self.saved.watched_at;
             if let Err(error) = self.work().await {
                 full_disk.wait(&self.saved.state, error).await?;
-                // As after a crash, it goes on from what was saved. The wait counts against no agent.
+                // As after a crash, the router goes on from what was saved. The wait counts against no agent.
                 self.seats.clear();
                 (self.saved.state, self.saved.watched_at) = (self.saved.store.load()?, watched_at);
                 continue;
@@ -170,7 +166,8 @@ impl Router {
                 pace.reset();
             }
             let is_over = |state: &Loop| !state.is_running() && state.outbox().is_empty();
-            if is_over(&self.saved.state) {
+            // The lease is kept until git is done, so that no other router writes the same snapshot at the same time.
+            if is_over(&self.saved.state) && self.snapshots.is_idle() {
                 if let Some(mut judge) = self.saved.store.any_worktree().and_then(|repo| Judge::open(&repo).ok()) {
                     judge.prepare_for(self.saved.store.id());
                 }
@@ -181,7 +178,11 @@ impl Router {
                 }
             }
             let is_watching = self.awaited_files().is_some_and(|files| watcher.watch(files));
-            watcher.wait(pace.interval().min(if is_watching { SLOWEST_POLL } else { UNAIDED_POLL })).await;
+            let longest = pace.interval().min(if is_watching { SLOWEST_POLL } else { UNAIDED_POLL });
+            tokio::select! {
+                () = watcher.wait(longest) => {}
+                () = self.snapshots.wait() => {}
+            }
         }
     }
 
@@ -193,11 +194,12 @@ impl Router {
     }
 
     async fn work(&mut self) -> Result<()> {
-        if self.saved.state.wants_snapshot() {
-            self.saved.snapshot()?;
+        if let Some(input) = self.snapshots.take_input(&self.saved.state)? {
+            self.saved.apply(input)?;
         }
         self.serve_requests().await?;
         self.saved.tick()?;
+        self.snapshots.begin(&self.saved.store, &self.saved.state);
         self.send_notices().await
     }
 
