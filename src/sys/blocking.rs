@@ -54,8 +54,11 @@ fn exchange(
         stderr.drain(..stderr.len().saturating_sub(STDERR_TAIL));
         if stdout.len() > LARGEST_STDOUT {
             return Ok(Some(ChildEnd::Flooded));
-        } else if has_exited || (out.is_none() && err.is_none()) {
+        } else if has_exited {
             return Ok(None);
+        } else if out.is_none() && err.is_none() {
+            drop(to);
+            return await_exit(child, deadline.saturating_sub(began.elapsed()));
         } else if began.elapsed() >= deadline {
             return Ok(Some(ChildEnd::TimedOut));
         }
@@ -71,7 +74,19 @@ fn exchange(
     }
 }
 
-/// Closes the pipe at its end.
+/// A child closes its pipes a moment before it exits, so the first pauses are short. It may also close them and hang.
+fn await_exit(child: &mut Child, deadline: Duration) -> io::Result<Option<ChildEnd>> {
+    let began = Instant::now();
+    while child.try_wait()?.is_none() {
+        if began.elapsed() >= deadline {
+            return Ok(Some(ChildEnd::TimedOut));
+        }
+        std::thread::sleep((began.elapsed() / 4).clamp(Duration::from_micros(20), EXIT_POLL));
+    }
+    Ok(None)
+}
+
+/// Reads what the pipe has now, and closes the pipe once it has ended.
 fn read_available(pipe: &mut Option<impl Read>, bytes: &mut Vec<u8>) -> io::Result<()> {
     const MOST: u64 = 4 << 20;
     let Some(open) = pipe else { return Ok(()) };
@@ -94,6 +109,12 @@ mod tests {
         let input = vec![b'x'; 9 << 20];
         let ran = run(Command::new("sh").args(["-c", "cat; echo oops >&2; exit 3"]), &input, PATIENCE).unwrap();
         assert_eq!((ran.end, ran.stdout.len(), &*ran.stderr), (ChildEnd::Exited(Some(3)), input.len(), "oops\n"));
+    }
+
+    #[test]
+    fn the_deadline_ends_a_child_that_has_closed_its_pipes() {
+        let ran = run(Command::new("sh").args(["-c", "exec sleep 600 >&- 2>&-"]), &[], Duration::from_millis(200));
+        assert_eq!(ran.unwrap().end, ChildEnd::TimedOut);
     }
 
     #[test]

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::app::account::Variables;
 use crate::store::Store;
@@ -14,6 +15,7 @@ use crate::store::lease::Lease;
 use crate::sys::files;
 
 const LOG: &str = "router.log";
+const DETACH_DEADLINE: Timespec = Timespec { tv_sec: 120, tv_nsec: 0 };
 
 /// Returns the router's process id, whether it had to be started or not.
 pub fn ensure_router(store: &Store) -> Result<Option<u32>> {
@@ -44,9 +46,18 @@ pub(super) fn spawn_detached(store: &Store, command: &[&str], lock: &File, varia
         .stderr(files::open_own(&log)?)
         .spawn()
         .context("cannot start a process of loop's own")?;
-    let detached = child.stdout.take().is_some_and(|mut pipe| pipe.read_exact(&mut [0]).is_ok());
-    ensure!(detached, "a process of loop's own ended as soon as it began; see {}", log.display());
+    if !child.stdout.take().is_some_and(has_detached) {
+        let _ = child.kill();
+        let _ = child.wait();
+        bail!("a process of loop's own ended or hung as soon as it began; see {}", log.display());
+    }
     Ok(child)
+}
+
+/// Waits for the byte that [`detach`] writes.
+fn has_detached(mut pipe: ChildStdout) -> bool {
+    let ready = rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&pipe, PollFlags::IN)], Some(&DETACH_DEADLINE)));
+    ready != Ok(0) && pipe.read_exact(&mut [0]).is_ok()
 }
 
 /// Linux adds a word to the path of a program that was replaced while it ran, as by an upgrade.

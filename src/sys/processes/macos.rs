@@ -1,6 +1,10 @@
 //! What macOS, which has no `/proc`, tells of a process: through `ps` and `lsof`.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::time::Duration;
+
+use crate::sys::blocking;
+use crate::sys::child::ChildEnd;
 
 use super::ProcessStatus;
 
@@ -44,8 +48,10 @@ fn parse_lsof(listing: &str) -> Vec<u32> {
 }
 
 fn output(program: &str, arguments: &[&str]) -> Option<String> {
-    let output = Command::new(program).args(arguments).env("LC_ALL", "C").stdin(Stdio::null()).output().ok()?;
-    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+    // `lsof` can hang on a network disk that is gone.
+    const DEADLINE: Duration = Duration::from_secs(30);
+    let output = blocking::run(Command::new(program).args(arguments).env("LC_ALL", "C"), &[], DEADLINE).ok()?;
+    matches!(output.end, ChildEnd::Exited(_)).then(|| String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 #[cfg(test)]
