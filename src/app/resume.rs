@@ -1,7 +1,5 @@
 //! Takes a loop on after a pause, an escalation or a dead router, with other seats or limits if need be.
 
-use crate::rules::machine::state::Phase;
-use crate::sys::git::Repo;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::account::{self, Variables};
@@ -16,12 +14,14 @@ use crate::model::id::SeatId;
 use crate::model::policy::Adjustment;
 use crate::model::seat::{Place, Role, Seat};
 use crate::rules::machine::outcome::{Outcome, Reason};
+use crate::rules::machine::state::Phase;
 use crate::rules::machine::steering::Order;
 use crate::rules::machine::{Input, Loop};
 use crate::seat::launch::own_variables;
 use crate::seat::pane::discover::find_agent;
-use crate::store::{Store, catalog};
+use crate::store::{Store, catalog, checkouts};
 use crate::sys::files;
+use crate::sys::git::Repo;
 use crate::sys::processes::Table;
 use crate::sys::tmux::Tmux;
 
@@ -91,11 +91,14 @@ pub async fn resume(store: &Store, changes: Changes) -> Result<Resumed> {
     Ok(Resumed::Running)
 }
 
+/// Makes the loop's checkout again if it is gone or unusable.
 fn restore_checkout(state: &Loop) -> Result<()> {
     let (setup, is_over) = (state.setup(), state.phase() == Phase::Done);
     if let Some((checkout, base)) = setup.checkout.as_ref().zip(setup.base_commit.as_ref()).filter(|_| !is_over)
-        && !checkout.folder.exists()
+        // A checkout borrows the repository's objects, and loses them if the repository is moved.
+        && Repo::open(&checkout.folder).and_then(|repo| repo.commit(&checkout.commit)).is_err()
     {
+        checkouts::remove(&checkout.folder)?;
         files::private_folder(&checkout.folder)?;
         Repo::open(&setup.root)?.check_out(&base.commit, &checkout.commit, &checkout.folder)?;
     }

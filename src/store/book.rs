@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::location::Moves;
 use super::{Revision, Store, UnusableState, catalog};
 use crate::rules::standing::Unreadable;
 use crate::rules::standing::entry::Entry;
@@ -48,10 +49,13 @@ impl Book {
             cached.into_iter().map(|(revision, it)| (it.id.clone(), (revision, it))).collect();
         let (entries, unreadable, stores) = Default::default();
         let mut book = Self { entries, unreadable, stores, path, is_dirty: false };
+        let mut moves = Moves::default();
         for store in catalog::in_repository(repo) {
             let (id, revision) = (store.id().to_owned(), store.revision());
             match cached.remove(&id) {
-                Some((known, entry)) if known == revision => book.entries.push(entry),
+                Some((known, entry)) if known == revision && !moves.has_moved(&store, &entry.root) => {
+                    book.entries.push(entry)
+                }
                 known => book.read(repo, &store, known.map(|(_, entry)| entry)),
             }
             book.stores.insert(id, (store, revision));

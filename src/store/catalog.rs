@@ -53,6 +53,26 @@ pub(super) fn register(store: &Store) {
     }
 }
 
+/// Brings a repository's loops up to date before they are listed. A loop that cannot be migrated is read where it is.
+fn catch_up(repo: &Repo) {
+    let _ = migration::migrate(repo);
+    let Some(links) = links() else { return };
+    let is_linked = |store: &Store| links.join(store.id()).exists();
+    for home in location::homes(repo) {
+        // A move of the repository breaks all links at once, so one loop tells for the rest.
+        let mut stores = entries(&home).filter(|folder| folder.join(STATE).is_file()).map(Store::at);
+        let Some(first) = stores.next().filter(|first| !is_linked(first)) else { continue };
+        // The first loop is linked last, so that an interrupted repair is made again.
+        for store in stores.chain([first]).filter(|store| !is_linked(store)) {
+            register(&store);
+            if !is_linked(&store) {
+                return;
+            }
+            store.restore_link();
+        }
+    }
+}
+
 /// The links whose loop is gone. One that merely cannot be looked at is not among them.
 pub fn stale_links() -> Vec<PathBuf> {
     let is_stale = |link: &PathBuf| link.is_symlink() && link.join(STATE).try_exists().is_ok_and(|exists| !exists);
@@ -79,18 +99,16 @@ pub(super) fn latest_first(folders: impl Iterator<Item = PathBuf>) -> Vec<Store>
     stores
 }
 
-/// Latest first.
+/// The worktree's loops, latest first.
 pub fn in_worktree(root: &Path) -> Vec<Store> {
-    let repo = Repo::open(root).ok();
-    // A loop that cannot be moved is still read where it is.
-    let _ = repo.as_ref().map(migration::migrate);
+    let repo = Repo::open(root).ok().inspect(catch_up);
     let in_place = migration::in_place(root).into_iter().map(|store| store.folder);
     latest_first(repo.iter().flat_map(|repo| entries(&location::home(repo))).chain(in_place))
 }
 
-/// Those of every worktree that the repository has or had, latest first. None of them came with a checkout.
+/// The loops of every worktree that the repository has or had, latest first. None of them came with a checkout.
 pub fn in_repository(repo: &Repo) -> Vec<Store> {
-    let _ = migration::migrate(repo);
+    catch_up(repo);
     latest_first(location::homes(repo).flat_map(|home| entries(&home)))
 }
 
@@ -104,8 +122,7 @@ pub fn current_worktree() -> Option<PathBuf> {
 
 /// The folders of this worktree's loops, and of those in the repository's other worktrees.
 fn folders_around(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let repo = Repo::open(root).ok();
-    let _ = repo.as_ref().map(migration::migrate);
+    let repo = Repo::open(root).ok().inspect(catch_up);
     let homes: Vec<_> = repo.iter().flat_map(location::homes).collect();
     let in_place = migration::in_place(root).into_iter().map(|store| store.folder);
     homes.into_iter().flat_map(|home| entries(&home)).chain(in_place)
@@ -116,7 +133,7 @@ pub fn around(root: &Path) -> Vec<Store> {
     latest_first(folders_around(root))
 }
 
-/// Latest first.
+/// The loops of every repository, latest first.
 pub fn everywhere() -> Vec<Store> {
     // This comes first, since it may move loops and so change their links.
     let around: Vec<_> = current_worktree().iter().flat_map(|root| folders_around(root)).collect();

@@ -1,6 +1,8 @@
 //! Where loops are kept: in the repository's git folder, which `git clean`, `git stash` and `git worktree remove` leave
 //! alone. The worktree has only links to them, and copies of what an agent must read.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -26,7 +28,7 @@ pub(super) fn home(repo: &Repo) -> PathBuf {
     }
 }
 
-/// Those of all the repository's worktrees, removed ones too.
+/// The folders of loops of all the repository's worktrees, removed worktrees included.
 pub(super) fn homes(repo: &Repo) -> impl Iterator<Item = PathBuf> + use<> {
     files::entries(&repo.common_dir.join(LINKED)).chain([repo.common_dir.join(MAIN)])
 }
@@ -55,7 +57,7 @@ pub fn remove_old_mail(root: &Path, age: Duration) {
     mail(root).filter(is_old).for_each(|path| drop(fs::remove_file(path)));
 }
 
-/// No link is followed, since a checkout may have brought one.
+/// The files in the mail folder. No link is followed, since a checkout may have brought one.
 fn mail(root: &Path) -> impl Iterator<Item = PathBuf> {
     let folder = root.join(FOLDER).join(MAIL);
     let is_real = !folder.ancestors().take(2).any(Path::is_symlink);
@@ -71,16 +73,54 @@ pub(super) fn point(link: &Path, target: &Path) -> std::io::Result<()> {
     }
 }
 
+/// Remembers where worktrees have moved, so that a cache of thousands of loops asks the disk once for each worktree.
+#[derive(Default)]
+pub(super) struct Moves(HashMap<(OsString, OsString), bool>);
+
+impl Moves {
+    /// Whether the loop's worktree, which a cache has at `root`, is now elsewhere.
+    pub fn has_moved(&mut self, store: &Store, root: &Path) -> bool {
+        let home = store.folder.parent().unwrap_or(&store.folder);
+        *self.0.entry((home.into(), root.into())).or_insert_with(|| store.moved_root(root).is_some())
+    }
+}
+
 impl Store {
-    /// Whether it is a loop of this worktree, kept where no checkout could have put it.
+    /// Whether this is a loop of this worktree, kept where no checkout could have put it.
     pub fn belongs_to(&self, repo: &Repo) -> bool {
         self.folder.parent() == Some(&home(repo))
     }
 
-    /// The loop's worktree, unless that is gone. One that was moved is found only from inside it.
+    /// The loop's worktree, unless that is gone.
     pub fn worktree(&self, state: &Loop) -> Option<Repo> {
-        let roots = std::iter::once(state.setup().root.clone()).chain(super::catalog::current_worktree());
+        self.first_own(std::iter::once(state.setup().root.clone()).chain(super::catalog::current_worktree()))
+    }
+
+    fn first_own(&self, roots: impl Iterator<Item = PathBuf>) -> Option<Repo> {
         roots.filter_map(|root| Repo::open(&root).ok()).find(|repo| self.belongs_to(repo))
+    }
+
+    /// Where the loop's worktree is now, if it has been moved away from `stored`.
+    pub(super) fn moved_root(&self, stored: &Path) -> Option<PathBuf> {
+        // If the loop is still there, this folder is that one or a copy. A copy must not drive the original's panes.
+        let is_still_there = self.folder.parent() == Some(&stored.join(".git").join(MAIN))
+            || Repo::open(stored).is_ok_and(|repo| home(&repo).join(self.id()).exists());
+        if is_still_there {
+            return None;
+        }
+        let repo = self.first_own(self.root_by_git().into_iter().chain(super::catalog::current_worktree()))?;
+        repo.root.canonicalize().ok()
+    }
+
+    /// The root of the loop's worktree according to the git folder that holds the loop.
+    fn root_by_git(&self) -> Option<PathBuf> {
+        let (home, git_folder) = (self.folder.parent()?, self.git_folder()?);
+        if !home.parent()?.ends_with(LINKED) {
+            return git_folder.parent().map(Path::to_owned);
+        }
+        let git_dir = git_folder.join("worktrees").join(home.file_name()?);
+        let dot_git = git_dir.join(fs::read_to_string(git_dir.join("gitdir")).ok()?.trim_end_matches(['\r', '\n']));
+        dot_git.parent().map(Path::to_owned)
     }
 
     /// Any worktree of the loop's repository: its own, or else the current one.
@@ -103,9 +143,11 @@ impl Store {
         roots.filter_map(|root| Repo::open(&root).ok()).find(|repo| self.folder.starts_with(&repo.common_dir))
     }
 
-    /// Makes the worktree's link to it again, if the worktree is there.
+    /// Makes the worktree's link to the loop again, if the worktree is there.
     pub fn restore_link(&self) {
-        let _ = self.load().ok().and_then(|state| self.worktree(&state)).map(|repo| self.link(&repo));
+        if let Some(repo) = self.load().ok().and_then(|state| self.worktree(&state)) {
+            let _ = self.link(&repo);
+        }
     }
 
     /// Makes `.loop/ID` lead here, as it must again after a `git clean`.
@@ -121,14 +163,14 @@ impl Store {
         root.join(FOLDER).join(MAIL).join(format!("{}-{}", self.id(), name.rsplit('/').next().unwrap_or(name)))
     }
 
-    /// Writes that copy.
+    /// Writes the worktree's copy of one of the loop's files.
     pub fn share(&self, root: &Path, name: &str, content: &str) -> Result<PathBuf> {
         mail_folder(root)?;
         let path = self.shared_path(root, name);
         files::replace(&path, content).map(|()| path)
     }
 
-    /// Deletes the copies. One that stays is only clutter.
+    /// Deletes the worktree's copies. Errors are ignored, since a copy that stays is only clutter.
     pub fn unshare(&self, root: &Path) {
         let prefix = format!("{}-", self.id());
         let is_ours = |path: &PathBuf| path.file_name().is_some_and(|it| it.to_string_lossy().starts_with(&prefix));

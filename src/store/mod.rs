@@ -102,6 +102,7 @@ impl Store {
         self.folder.join(STATE).metadata().map(of).unwrap_or_default()
     }
 
+    /// Reads the state. If the worktree has been moved, the state's paths are those of its new place.
     pub fn load(&self) -> Result<Loop> {
         let path = self.folder.join(STATE);
         let bytes = files::read_plain(&path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -114,7 +115,11 @@ impl Store {
             let cause = format!("{} was written by a newer loop", path.display());
             bail!(UnusableState { cause, advice: "upgrade this one" });
         }
-        Ok(serde_json::from_slice::<Versioned<Loop>>(&bytes).with_context(damaged)?.state)
+        let mut state = serde_json::from_slice::<Versioned<Loop>>(&bytes).with_context(damaged)?.state;
+        if let Some(root) = self.moved_root(&state.setup().root) {
+            state.move_to(root);
+        }
+        Ok(state)
     }
 
     fn save(&self, state: &Loop) -> Result<()> {
@@ -150,7 +155,9 @@ impl Store {
     /// Brings the record up to date. Call it under the lock.
     pub fn publish(&self, state: &Loop) {
         // The loop needs no link itself, and the next event tries again.
-        let _ = self.worktree(state).map(|repo| self.link(&repo));
+        if let Some(repo) = self.worktree(state) {
+            let _ = self.link(&repo);
+        }
         if let Err(error) = artifacts::publish(self, state) {
             self.warn(state, &format!("the record is out of date: {error:#}"));
         }
@@ -174,12 +181,13 @@ impl Store {
         files::replace(&path, content).map(|()| path)
     }
 
-    /// A state can name commands to run, and a stranger's branch can carry a `.loop` folder.
+    /// Refuses to run a loop that this user did not start here. A state can name commands to run, and a
+    /// stranger's branch can carry a `.loop` folder.
     pub fn ensure_ours(&self, state: &Loop) -> Result<()> {
         let is_at_home = Repo::open(&state.setup().root).is_ok_and(|repo| self.belongs_to(&repo));
         ensure!(
             self.is_private() && is_at_home,
-            "loop {} can be read but not run: its worktree was moved or removed, it is not private to you, or an older \
+            "loop {} can be read but not run: its worktree was removed or copied, it is not private to you, or an older \
              loop still routes it; start a new loop",
             self.id()
         );

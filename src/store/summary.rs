@@ -9,6 +9,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::location::Moves;
 use super::{Revision, Store};
 use crate::model::Time;
 use crate::model::review::Verdict;
@@ -126,9 +127,9 @@ impl IndexFile {
             self.loops.retain(|id, _| listed.contains(id.as_str()) || home.join(id).exists());
             self.is_dirty |= self.loops.len() < before;
         }
-        let mut latest = BTreeMap::new();
+        let (mut latest, mut moves) = (BTreeMap::new(), Moves::default());
         for store in stores {
-            match self.summary(&store, &latest) {
+            match self.summary(&store, &latest, &mut moves) {
                 Ok(summary) => {
                     if summary.status.target.is_none() {
                         latest.entry(summary.status.branch.clone()).or_insert_with(|| summary.clone());
@@ -145,6 +146,7 @@ impl IndexFile {
         &mut self,
         store: &Store,
         latest: &BTreeMap<Option<String>, Arc<LoopSummary>>,
+        moves: &mut Moves,
     ) -> Result<Arc<LoopSummary>> {
         let retired_by = |summary: &LoopSummary| {
             let later = latest.get(&summary.status.branch).filter(|later| summary.is_retired_by(later))?;
@@ -153,6 +155,7 @@ impl IndexFile {
         if let Some(known) = self.loops.get(store.id())
             && known.revision == store.revision()
             && known.status.retired_by == retired_by(known)
+            && !moves.has_moved(store, &known.status.worktree)
         {
             return Ok(known.clone());
         }

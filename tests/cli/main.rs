@@ -16,6 +16,7 @@ mod headless;
 mod histories;
 mod init;
 mod layers;
+mod moving;
 mod notifications;
 mod offline;
 mod protocols;

@@ -58,8 +58,14 @@ struct SavedLoop {
 impl SavedLoop {
     /// Takes in what other processes have saved, and says whether anything changed.
     fn refresh(&mut self) -> Result<bool> {
-        let revision = self.store.revision();
-        let changed = revision != self.revision;
+        let mut revision = self.store.revision();
+        let is_missing = revision == Revision::default();
+        // The router's working directory is the loop's folder, so it shows where a moved repository has gone.
+        if is_missing && let Ok(folder) = std::env::current_dir() {
+            self.store = Store::at(folder);
+            revision = self.store.revision();
+        }
+        let changed = is_missing || revision != self.revision;
         if changed {
             (self.revision, self.state) = (revision, self.store.load()?);
         }
@@ -156,6 +162,11 @@ impl Router {
             let was_saved = self.saved.refresh()?;
             let watched_at = self.saved.watched_at;
             if let Err(error) = self.work().await {
+                if self.saved.store.revision() == Revision::default() {
+                    // The repository was moved in mid-step. The next refresh finds it, or fails if it is gone.
+                    self.seats.clear();
+                    continue;
+                }
                 full_disk.wait(&self.saved.state, error).await?;
                 // As after a crash, the router goes on from what was saved. The wait counts against no agent.
                 self.seats.clear();

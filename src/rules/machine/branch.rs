@@ -220,6 +220,14 @@ impl Loop {
         }
     }
 
+    /// Follows the worktree to a new place. A record that was inside the worktree has moved with it.
+    pub fn move_to(&mut self, root: std::path::PathBuf) {
+        if let Ok(inside) = self.setup.artifacts.strip_prefix(&self.setup.root) {
+            self.setup.artifacts = root.join(inside);
+        }
+        self.setup.root = root;
+    }
+
     /// Gives a loop of state version 1, which knew no branch, that of its worktree.
     pub fn adopt_branch(&mut self, branch: Option<String>) {
         if self.setup.base_commit.is_none() && self.setup.branch.is_none() && self.setup.head.is_none() {

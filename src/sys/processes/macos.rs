@@ -3,10 +3,9 @@
 use std::process::Command;
 use std::time::Duration;
 
+use super::ProcessStatus;
 use crate::sys::blocking;
 use crate::sys::child::ChildEnd;
-
-use super::ProcessStatus;
 
 /// Apple's own programs, such as `sh` and `sleep`, hide their environment.
 pub const SHOWS_ENVIRONMENTS: bool = false;
