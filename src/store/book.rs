@@ -8,7 +8,8 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Revision, Store, catalog};
+use super::location::Moves;
+use super::{Revision, Store, UnusableState, catalog};
 use crate::rules::standing::Unreadable;
 use crate::rules::standing::entry::Entry;
 use crate::rules::standing::outline::Sketch;
@@ -48,10 +49,13 @@ impl Book {
             cached.into_iter().map(|(revision, it)| (it.id.clone(), (revision, it))).collect();
         let (entries, unreadable, stores) = Default::default();
         let mut book = Self { entries, unreadable, stores, path, is_dirty: false };
+        let mut moves = Moves::default();
         for store in catalog::in_repository(repo) {
             let (id, revision) = (store.id().to_owned(), store.revision());
             match cached.remove(&id) {
-                Some((known, entry)) if known == revision => book.entries.push(entry),
+                Some((known, entry)) if known == revision && !moves.has_moved(&store, &entry.root) => {
+                    book.entries.push(entry)
+                }
                 known => book.read(repo, &store, known.map(|(_, entry)| entry)),
             }
             book.stores.insert(id, (store, revision));
@@ -72,8 +76,10 @@ impl Book {
             Err(_) if !store.folder().exists() => {}
             Err(error) => {
                 let way_out = format!("Restore it, or move {} away and review again.", store.folder().display());
-                let cause = error.to_string();
-                let error = format!("{}. {way_out}", cause.split(';').next().unwrap_or_default());
+                let error = match error.downcast_ref() {
+                    Some(UnusableState { cause, .. }) => format!("{cause}. {way_out}"),
+                    None => format!("{error}. {way_out}"),
+                };
                 self.unreadable.push(Unreadable { id, error, entry: known });
             }
         }

@@ -18,11 +18,11 @@ mod tests;
 pub mod waivers;
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,14 @@ struct Versioned<State> {
     version: u32,
     #[serde(rename = "loop")]
     state: State,
+}
+
+/// Why a state cannot be used. The advice is kept apart for a caller that has advice of its own.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}; {advice}")]
+struct UnusableState {
+    cause: String,
+    advice: &'static str,
 }
 
 /// The folder of one loop.
@@ -94,14 +102,24 @@ impl Store {
         self.folder.join(STATE).metadata().map(of).unwrap_or_default()
     }
 
+    /// Reads the state. If the worktree has been moved, the state's paths are those of its new place.
     pub fn load(&self) -> Result<Loop> {
         let path = self.folder.join(STATE);
         let bytes = files::read_plain(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let damaged =
-            || format!("{} is damaged; start a new loop, and keep this folder for its answers", path.display());
+        let damaged = || UnusableState {
+            cause: format!("{} is damaged", path.display()),
+            advice: "start a new loop, and keep this folder for its answers",
+        };
         let version = serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(&bytes).with_context(damaged)?.version;
-        ensure!(version <= VERSION, "{} was written by a newer loop; upgrade this one", path.display());
-        Ok(serde_json::from_slice::<Versioned<Loop>>(&bytes).with_context(damaged)?.state)
+        if version > VERSION {
+            let cause = format!("{} was written by a newer loop", path.display());
+            bail!(UnusableState { cause, advice: "upgrade this one" });
+        }
+        let mut state = serde_json::from_slice::<Versioned<Loop>>(&bytes).with_context(damaged)?.state;
+        if let Some(root) = self.moved_root(&state.setup().root) {
+            state.move_to(root);
+        }
+        Ok(state)
     }
 
     fn save(&self, state: &Loop) -> Result<()> {
@@ -137,7 +155,9 @@ impl Store {
     /// Brings the record up to date. Call it under the lock.
     pub fn publish(&self, state: &Loop) {
         // The loop needs no link itself, and the next event tries again.
-        let _ = self.worktree(state).map(|repo| self.link(&repo));
+        if let Some(repo) = self.worktree(state) {
+            let _ = self.link(&repo);
+        }
         if let Err(error) = artifacts::publish(self, state) {
             self.warn(state, &format!("the record is out of date: {error:#}"));
         }
@@ -146,7 +166,8 @@ impl Store {
     pub fn warn(&self, state: &Loop, message: &str) {
         let event =
             Event { at: Utc::now(), kind: EventKind::Warning, cycle: state.cycle(), message: message.to_owned() };
-        if self.log(&[event]).is_err() {
+        // A terminal may be showing the dashboard, which nothing must print over.
+        if self.log(&[event]).is_err() && !io::stderr().is_terminal() {
             // A router's stderr is a file on the same disk, and `eprintln!` panics if that is full.
             let _ = writeln!(io::stderr(), "loop: {message}");
         }
@@ -160,12 +181,13 @@ impl Store {
         files::replace(&path, content).map(|()| path)
     }
 
-    /// A state can name commands to run, and a stranger's branch can carry a `.loop` folder.
+    /// Refuses to run a loop that this user did not start here. A state can name commands to run, and a
+    /// stranger's branch can carry a `.loop` folder.
     pub fn ensure_ours(&self, state: &Loop) -> Result<()> {
         let is_at_home = Repo::open(&state.setup().root).is_ok_and(|repo| self.belongs_to(&repo));
         ensure!(
             self.is_private() && is_at_home,
-            "loop {} can be read but not run: its worktree was moved or removed, it is not private to you, or an older \
+            "loop {} can be read but not run: its worktree was removed or copied, it is not private to you, or an older \
              loop still routes it; start a new loop",
             self.id()
         );

@@ -14,10 +14,11 @@ use ratatui::layout::Rect;
 use super::app::{App, Message};
 use super::detail::{ExchangeFile, LoopDetail};
 use super::discovery::{Discovery, FoundPane, WorktreeDefaults};
-use super::task::Task;
+use super::task::{LoopTask, Task};
 use super::text::preview;
 use super::theme::Theme;
 use super::view;
+use crate::model::coverage::{Omission, Unshown};
 use crate::model::event::{Event, EventKind};
 use crate::model::id::PaneId;
 use crate::model::policy::Policy;
@@ -220,14 +221,17 @@ impl Harness {
         self.screen((140, 36)).contains(words)
     }
 
-    /// The command lines that were asked for.
+    /// The tasks that were asked for, each as the command line that does the same.
     fn commands(&self) -> Vec<String> {
         let line = |task: &Task| match task {
-            Task::Order { arguments, .. } => arguments.join(" "),
             Task::Start(choice) => choice.flags().join(" "),
-            Task::Resume(id) => format!("resume --id={id}"),
-            Task::Extend(id) => format!("extend --id={id}"),
-            Task::Finish(id) => format!("finish --id={id}"),
+            Task::OnLoop(id, LoopTask::Note(text)) => format!("note --id={id} -- {text}"),
+            Task::OnLoop(id, LoopTask::Accept { reason }) => format!("accept --id={id} --reason={reason}"),
+            Task::OnLoop(id, LoopTask::Waive { findings, reason }) => {
+                let ids: Vec<_> = findings.iter().map(ToString::to_string).collect();
+                format!("waive --id={id} {} --reason={reason}", ids.join(","))
+            }
+            Task::OnLoop(id, task) => format!("{task:?} --id={id}").to_lowercase(),
             other => format!("{other:?}"),
         };
         self.tasks.iter().map(line).collect()
@@ -282,4 +286,18 @@ fn screens() -> Vec<(&'static str, Harness)> {
         ("refusal", refused),
         ("help", Harness::opened(fixing()).keys("?")),
     ]
+}
+
+#[test]
+fn files_that_reviewers_were_not_shown_are_named_while_the_loop_runs_and_after_it_ends() {
+    for has_ended in [false, true] {
+        let mut sim = Sim::new(&[Role::Required], Policy::default());
+        sim.coverage.unshown.push(Unshown { path: ".env".into(), reason: Omission::Secret, bytes: 1, tracked: true });
+        sim.worker_ready("");
+        if has_ended {
+            sim.answer(R1, PASS);
+        }
+        assert_eq!(sim.state.is_running(), !has_ended);
+        assert!(Harness::opened(sim).shows("!  Withheld from reviewers: .env"));
+    }
 }
