@@ -7,8 +7,9 @@ use regex::{Captures, Regex};
 
 pub const MASK: &str = "[REDACTED]";
 
-/// Text without credentials. Converting to it masks them, so whatever takes this type need not.
-#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
+/// Text without credentials. Converting to it masks them, so whatever takes this type need not. Only our own stored
+/// data is deserialised into it, and that was masked before it was written.
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Masked(String);
 
 impl From<&str> for Masked {

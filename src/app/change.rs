@@ -155,6 +155,11 @@ fn prepare_review(store: &Store, state: &Loop, judge: &mut Judge) -> Result<Comp
     let terms = Terms { setup, policy: state.policy(), reviewers, state: Some(state) };
     let plan = ReviewPlan::make(judge, &terms, &base, &files)?;
     plan.keep(&mut judge.trees, store, state.next_round())?;
+    let has_passed = |command: &&String| {
+        let mut passed = judge.book.entries.iter().flat_map(|entry| &entry.passed_checks);
+        passed.any(|(known, tree)| known == *command && *tree == plan.work.tree)
+    };
+    let passed_checks = setup.checks.iter().filter(has_passed).cloned().collect();
     let (trees, material) = (&mut judge.trees, plan.material);
     Ok(Comparison {
         changed: changed_since_last(trees, state, &plan.snapshot)?,
@@ -162,6 +167,7 @@ fn prepare_review(store: &Store, state: &Loop, judge: &mut Judge) -> Result<Comp
         waivers: waivers::for_review(&repo, trees, &plan.snapshot.tree, &material.paths)?,
         rules: project_rules::find(&repo, setup, &material.paths)?,
         coverage: material.coverage,
+        passed_checks,
         vanished: Vec::new(),
         snapshot: plan.snapshot,
         base: Some(base),

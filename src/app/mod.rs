@@ -1,6 +1,7 @@
 //! The use cases, which the commands and the dashboard both call.
 
 pub mod account;
+pub mod add;
 pub mod begin;
 pub mod branch;
 pub mod caller;

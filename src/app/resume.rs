@@ -10,9 +10,11 @@ use crate::app::router::launch;
 use crate::config::SeatSpec;
 use crate::model::error::WithKind;
 use crate::model::event::NoticeKind;
+use crate::model::id::FindingId;
 use crate::model::id::SeatId;
 use crate::model::policy::Adjustment;
 use crate::model::seat::{Place, Role, Seat};
+use crate::redact::Masked;
 use crate::rules::machine::outcome::{Outcome, Reason};
 use crate::rules::machine::progress::Phase;
 use crate::rules::machine::steering::Order;
@@ -36,8 +38,17 @@ pub struct Changes {
     pub more_cycles: Option<u32>,
     /// The open findings are fixed, and just those fixes are reviewed.
     pub finish: bool,
+    /// The user sides with disputed findings.
+    pub ruling: Option<Ruling>,
     /// The caller's environment is not one that the user chose, as in a popup, so that of the start wins.
     pub as_started: bool,
+}
+
+/// The findings that the user upholds, or every disputed one if none is named.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Ruling {
+    pub findings: Vec<FindingId>,
+    pub reason: Option<Masked>,
 }
 
 /// What came of resuming a loop.
@@ -69,6 +80,9 @@ pub async fn resume(store: &Store, changes: Changes) -> Result<Resumed> {
     if changes.finish {
         ensure_user(&state, "narrow a review to its fixes").await?;
     }
+    if changes.ruling.is_some() {
+        ensure_user(&state, "rule in a dispute").await?;
+    }
     let _reservation = catalog::reserve(&state.setup().root)?;
     restore_checkout(&state)?;
     let (seats, variables) = reseat(&state, &changes, routed && state.is_running()).await?;
@@ -78,6 +92,8 @@ pub async fn resume(store: &Store, changes: Changes) -> Result<Resumed> {
     let is_live = routed && state.is_running();
     if changes.finish {
         orders.push(Order::Finish);
+    } else if let Some(Ruling { findings, reason }) = changes.ruling {
+        orders.extend([Order::Uphold { findings, reason }, Order::Resume]);
     } else if is_live && plain && !state.paused() && state.unanswered().next().is_some() {
         orders.push(Order::AskAgain);
     } else if more_cycles.is_none() || (state.is_running() && !routed) {

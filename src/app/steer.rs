@@ -79,8 +79,8 @@ pub async fn accept(store: &Store, reason: &str) -> Result<Vec<FindingId>> {
 
 /// The paths that differ from what the loop's latest review was about.
 pub fn changed_since_review(store: &Store, state: &Loop) -> Result<Vec<String>> {
-    // A checkout holds a commit, which cannot change.
-    if state.snapshot().is_none() || state.setup().checkout.is_some() {
+    // A checkout holds a commit, and only a check can change its files.
+    if state.snapshot().is_none() || (state.setup().checkout.is_some() && !state.wants_checks()) {
         return Ok(Vec::new());
     }
     let mut trees = trees_of(store, &store.worktree(state).context("the loop's worktree is gone")?)?;

@@ -52,6 +52,7 @@ impl CommonFlags {
             task: self.task.or(from_file).map(Into::into),
             settings: self.settings.0.and(self.limits.0),
             is_full: false,
+            forces_checks: false,
             permissions: self.permissions.options(),
             approve: (!self.dry_run && io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(ask_approval),
         })

@@ -1,5 +1,6 @@
 //! The command line: a file for each command or family of commands.
 
+mod add;
 mod begin;
 mod check;
 mod completions;
@@ -83,6 +84,8 @@ enum Command {
     Finish(resume::FinishArgs),
     Accept(waive::AcceptArgs),
     Waive(waive::WaiveArgs),
+    Add(add::AddArgs),
+    Uphold(resume::UpholdArgs),
     Note(steer::NoteArgs),
     Ready(steer::ReadyArgs),
     /// End a loop, and close the panes that it opened. No agent is interrupted
@@ -155,6 +158,8 @@ async fn dispatch(cli: CommandLine) -> Result<Exit> {
         Command::Resume(args) => resume::resume(args, out).await,
         Command::Stop(which) => steer::stop(&which, out).await,
         Command::Extend(args) => resume::extend(args, out).await,
+        Command::Add(args) => add::run(&args, out),
+        Command::Uphold(args) => resume::uphold(args, out).await,
         Command::Note(args) => steer::note(&args, out).await,
         Command::Waive(args) => waive::run(args, out).await,
         Command::Accept(args) => waive::accept(&args, out).await,

@@ -1,11 +1,12 @@
-//! `loop resume`, `loop extend` and `loop finish`.
+//! `loop resume`, `loop extend`, `loop finish` and `loop uphold`.
 
 use anyhow::Result;
 
 use super::flags::Limits;
 use super::output::{Exit, Output};
 use super::steer::{IdArgument, IdFlag, confirm};
-use crate::app::resume::{self, Changes, Resumed};
+use crate::app::resume::{self, Changes, Resumed, Ruling};
+use crate::model::id::FindingId;
 use crate::model::wording::Commands;
 
 /// Go on after a pause, an escalation or a dead router, with other panes or limits if need be
@@ -37,6 +38,22 @@ pub struct ExtendArgs {
 pub struct FinishArgs {
     #[command(flatten)]
     which: IdArgument,
+    #[command(flatten)]
+    changes: ChangeFlags,
+}
+
+/// Side with a finding that the worker has disputed, and have it fixed
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  loop uphold F2 --reason 'Callers do pass an empty list'")]
+pub struct UpholdArgs {
+    /// The findings [default: every disputed one]
+    #[arg(value_name = "FINDING")]
+    findings: Vec<FindingId>,
+    /// Why; the worker and later reviewers read it
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    #[command(flatten)]
+    which: IdFlag,
     #[command(flatten)]
     changes: ChangeFlags,
 }
@@ -87,4 +104,11 @@ pub async fn finish(args: FinishArgs, out: Output) -> Result<Exit> {
     let wait = store.load()?.commands().wait;
     let done = format!("The worker fixes what is open, and just those fixes are reviewed. Follow it with `{wait}`.");
     confirm(&store, &done, out)
+}
+
+pub async fn uphold(args: UpholdArgs, out: Output) -> Result<Exit> {
+    let store = args.which.find()?;
+    let ruling = Ruling { findings: args.findings, reason: args.reason.map(Into::into) };
+    resume::resume(&store, Changes { ruling: Some(ruling), ..args.changes.changes(None)? }).await?;
+    confirm(&store, "Upheld. The worker and later reviewers get your ruling.", out)
 }

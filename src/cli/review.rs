@@ -56,6 +56,9 @@ pub struct ReviewArgs {
     /// Give reviewers the whole change, also what they have passed before
     #[arg(long)]
     full: bool,
+    /// Run the checks even on a pull request or on the commits of others. They run that code as you
+    #[arg(long)]
+    checks: bool,
     #[command(flatten)]
     common: CommonFlags,
 }
@@ -64,6 +67,7 @@ pub async fn run(args: ReviewArgs, out: Output) -> Result<Exit> {
     let dry_run = args.common.dry_run;
     let mut options = args.common.options()?;
     (options.settings, options.is_full) = (options.settings.and(args.settings.0), args.full);
+    options.forces_checks = args.checks;
     let draft = ReviewDraft::new(args.fix.as_deref(), options).await?;
     let chosen = match draft.choices()? {
         // The settings that were passed over may be those that name a reviewer.

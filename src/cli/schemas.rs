@@ -12,7 +12,7 @@ use super::begin::{DryRun, Started};
 use super::consult::Consulted;
 use super::init::WrittenFile;
 use super::panes::{Explanation, PaneRow};
-use super::{prune, send, settings, start, verdict, wait, waive};
+use super::{add, prune, send, settings, start, verdict, wait, waive};
 use crate::app::{consult, doctor, gate, publish};
 use crate::config;
 use crate::model::event::{Event, Notice};
@@ -71,6 +71,7 @@ fn derived() -> Vec<(String, Value)> {
         ("panes", of::<Vec<PaneRow>>()),
         ("peer", any([typed("peer"), typed("preview")])),
         ("plan", any([typed("started"), typed("preview"), file("wait")])),
+        ("add", of::<add::AddResult>()),
         ("prune", of::<prune::Pruned<'_>>()),
         ("publish", of::<publish::Publication>()),
         ("report", any([typed("overview"), typed("peer"), file("../CROSS-REVIEW-LOOP"), sarif])),
@@ -86,7 +87,7 @@ fn derived() -> Vec<(String, Value)> {
         ("waive", any([typed("status"), typed("waivers")])),
         ("watch", any([file("list"), typed("status")])),
     ];
-    let orders = ["accept", "extend", "finish", "note", "pause", "ready", "resume", "stop"];
+    let orders = ["accept", "extend", "finish", "note", "pause", "ready", "resume", "stop", "uphold"];
     let outputs = outputs.into_iter().chain(orders.map(|name| (name, typed("status"))));
     let others = [("config", config::schema()), ("event", of::<Event>()), ("notification", notification())];
     let others = types.into_iter().chain(others).map(|(name, schema)| (name.to_owned(), schema));

@@ -23,7 +23,7 @@ use crate::sys::git::Globs;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  loop config\n  loop config --trust")]
 pub struct ConfigArgs {
-    /// Approve the worktree's .loop.toml and templates as they are now, in place of the base's. Only the user may
+    /// Approve the worktree's .loop.toml and templates as they are now, in place of the base's, and let its checks run. Only the user may
     #[arg(long)]
     trust: bool,
 }
@@ -65,7 +65,11 @@ pub fn run(args: &ConfigArgs, out: Output) -> Result<Exit> {
         progress(format!("{}\nApproved, for as long as they stay the same.\n", files.text()));
     }
     let root = catalog::current_worktree();
-    let Config { settings, project, unapproved, .. } = Config::load(root.as_deref(), &Default::default())?;
+    let Config { settings, project, unapproved, has_unapproved_checks, .. } =
+        Config::load(root.as_deref(), &Default::default())?;
+    if has_unapproved_checks {
+        progress(config::UNAPPROVED_CHECKS);
+    }
     let notice = unapproved.as_ref().map(Unapproved::notice);
     unapproved.map(|unapproved| unapproved.files).transpose()?;
     check(&settings)?;

@@ -41,6 +41,9 @@ pub struct StartArgs {
     /// Give reviewers the whole change, also what they have passed before
     #[arg(long)]
     full: bool,
+    /// Run the checks even on a pull request or on the commits of others. They run that code as you
+    #[arg(long)]
+    checks: bool,
     #[command(flatten)]
     common: CommonFlags,
 }
@@ -66,6 +69,7 @@ async fn start(args: StartArgs, out: Output) -> Result<Exit> {
     let (mut worker, dry_run) = (args.worker, args.common.dry_run);
     let mut options = args.common.options()?;
     (options.settings, options.is_full) = (options.settings.and(args.settings.0), args.full);
+    options.forces_checks = args.checks;
     let stays = if args.wait { CommandWaits::ForAll } else { CommandWaits::No };
     if args.if_needed {
         let skip = |unneeded: Unneeded| {

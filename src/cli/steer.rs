@@ -93,7 +93,9 @@ pub async fn stop(which: &IdArgument, out: Output) -> Result<Exit> {
 pub async fn note(args: &NoteArgs, out: Output) -> Result<Exit> {
     let store = args.which.find()?;
     steer::note(&store, &args.text).await?;
-    confirm(&store, "The note goes into the next request.", out)
+    let done =
+        "The note goes into the next request, and into the report, which `loop publish` posts to the pull request.";
+    confirm(&store, done, out)
 }
 
 pub fn ready(args: &ReadyArgs, out: Output) -> Result<Exit> {

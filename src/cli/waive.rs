@@ -83,11 +83,11 @@ pub async fn run(args: WaiveArgs, out: Output) -> Result<Exit> {
 pub async fn accept(args: &AcceptArgs, out: Output) -> Result<Exit> {
     let store = branch::find_unambiguous(args.which.id())?;
     let waived = steer::accept(&store, &args.reason).await?;
-    confirm(
-        &store,
-        &format!("Accepted, with {} waived. Loop {} ends clean.", count(waived.len(), "finding"), store.id()),
-        out,
-    )
+    let done = match store.load()?.is_accepted() {
+        true => format!("Accepted, with {} waived. Loop {} ends clean.", count(waived.len(), "finding"), store.id()),
+        false => format!("Accepted as a pass. Loop {} ends clean if no other review objects.", store.id()),
+    };
+    confirm(&store, &done, out)
 }
 
 fn undo(args: &WaiveArgs, out: Output) -> Result<Exit> {

@@ -34,6 +34,9 @@ use crate::render::prompt;
 use crate::sys::git::Repo;
 
 pub const WORKTREE_FILE: &str = ".loop.toml";
+const CHECKS: &str = "checks";
+pub const UNAPPROVED_CHECKS: &str =
+    "The checks in .loop.toml do not run until the user has read them, and approved them with `loop config --trust`.";
 const LARGEST_FILE: u64 = 1 << 20;
 
 /// The two files, merged.
@@ -47,6 +50,8 @@ pub struct Config {
     pub project: ProjectFiles,
     /// The worktree's version of those files, if it differs and so does not apply.
     pub unapproved: Option<Unapproved>,
+    /// The project names checks that do not apply, because the user has not approved them.
+    pub has_unapproved_checks: bool,
     /// The settings as they would be without the command line.
     pub without_flags: Settings,
 }
@@ -102,8 +107,13 @@ impl Config {
         let user_file = user_file().unwrap_or_default();
         let (mut table, user) = read(&user_file)?;
         let base = base.or(user.base);
-        let (project, unapproved) =
+        let (mut project, unapproved) =
             root.map(|root| choose_version(root, base.as_deref())).transpose()?.unwrap_or_default();
+        let repo = root.filter(|_| project.table.contains_key(CHECKS)).map(Repo::open).transpose()?;
+        let has_unapproved_checks = repo.is_some_and(|repo| project.has_unapproved_checks(&repo));
+        if has_unapproved_checks {
+            project.table.remove(CHECKS);
+        }
         let mut templates = prompt::built_in();
         if let Some((folder, home)) = user.templates.zip(user_file.parent()) {
             templates.extend(project::read_templates(&home.join(folder), None)?);
@@ -114,7 +124,7 @@ impl Config {
         let without_flags = table.clone().try_into()?;
         table.extend(overrides.0.clone());
         let (settings, worktree_overrides) = (table.try_into()?, project.names());
-        Ok(Self { settings, templates, worktree_overrides, project, unapproved, without_flags })
+        Ok(Self { settings, templates, worktree_overrides, project, unapproved, has_unapproved_checks, without_flags })
     }
 }
 

@@ -15,7 +15,7 @@ use crate::model::headless::{DEFAULT_BUDGET_USD, OwnCommand, is_budget};
 use crate::model::policy::{DEFAULT_MAX_CYCLES, DEFAULT_MAX_PARTS, Policy};
 
 // `project()` lets `.loop.toml` set it too. That file may be a stranger's, so whatever runs a command, names an address
-// or widens an agent's access is `user()`.
+// or widens an agent's access is `user()`. The exception is `checks`, which needs the user's approval.
 settings! {
     /// A reviewer that must pass the work; with none, new: of the worker's runner
     reviewers: Vec<SeatSpec> = Vec::new(), project().flag(Review, "SEAT").named("reviewer")
@@ -27,6 +27,10 @@ settings! {
         .looser_if(|usual, chosen| chosen.focus.iter().any(|focus| !usual.focus.contains(focus)));
     /// More files with rules for reviewers, besides REVIEW.md and those of the agents
     rules: Vec<String> = Vec::new(), project().check(|it| relative_paths(&it.rules)) => setup.more_rules;
+    /// Shell commands that must pass before reviewers are asked; a project's run once `loop config --trust` approves them
+    checks: Vec<String> = Vec::new(), project().check(|it| not_blank(&it.checks)) => setup.checks;
+    /// How long one check may run
+    check_timeout: TimeLimit = TimeLimit(Policy::DEFAULT.check_timeout), project() => policy.check_timeout;
     /// What the change is compared with; with none, where it left the remote's default branch
     base: Option<String> = None, project().flag(Setup, "REF").check(|it| plain_ref(it.base.as_deref())) => setup.base;
     /// Escalate if findings still block after this many reviews
@@ -101,6 +105,11 @@ fn plain_ref(name: Option<&str>) -> Result<()> {
 fn only_names(variables: &[String]) -> Result<()> {
     let is_name = |name: &String| !name.is_empty() && !name.contains('=');
     ensure!(variables.iter().all(is_name), "`env` takes only names; set their values in your environment");
+    Ok(())
+}
+
+fn not_blank(commands: &[String]) -> Result<()> {
+    ensure!(commands.iter().all(|command| !command.trim().is_empty()), "a check is empty; give a command");
     Ok(())
 }
 

@@ -13,6 +13,8 @@ pub enum Ask {
     /// The worker's turn ended without the ready line.
     Reminder,
     Validation,
+    /// A note that came too late for any other request.
+    Note,
     Closing,
     Review,
     Restate(Unreadable),
@@ -32,6 +34,7 @@ impl Ask {
             Self::Fix => "fix",
             Self::Reminder => "reminder",
             Self::Validation => "validation",
+            Self::Note => "note",
             Self::Closing => "closing",
             Self::Review => "review",
             Self::Restate(_) => "restate",

@@ -14,6 +14,7 @@ pub mod policy;
 pub mod reply;
 pub mod review;
 pub mod seat;
+pub mod source;
 pub mod text;
 pub mod turn;
 pub mod waiver;

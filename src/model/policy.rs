@@ -39,6 +39,14 @@ pub struct Policy {
     /// How many requests one reviewer gets for one review.
     #[serde(default = "default_max_parts")]
     pub max_parts: u32,
+    /// How long one check may run.
+    #[serde(with = "humantime_serde", default = "default_check_timeout")]
+    #[schemars(with = "String")]
+    pub check_timeout: Duration,
+}
+
+fn default_check_timeout() -> Duration {
+    Policy::DEFAULT.check_timeout
 }
 
 pub const DEFAULT_MAX_PARTS: NonZeroU32 = NonZeroU32::new(10).unwrap();
@@ -63,6 +71,7 @@ impl Policy {
         max_tokens: None,
         on_clean: None,
         finish: false,
+        check_timeout: Duration::from_mins(30),
         max_parts: DEFAULT_MAX_PARTS.get(),
     };
 }

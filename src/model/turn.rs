@@ -219,8 +219,12 @@ pub enum Failure {
     Error(String),
     #[error("gave an unreadable answer twice: {0}")]
     Unreadable(Unreadable),
-    #[error("wrote more than a plain pass, and then gave neither a plain PASS nor a list of changes; read {}", .answer.display())]
-    Unconfirmed { answer: PathBuf },
+    #[error("wrote more than a plain pass, and then gave neither a plain PASS nor a list of changes; read {}{}", .answer.display(), .reply.as_ref().map(|it| format!(" and {}", it.display())).unwrap_or_default())]
+    Unconfirmed {
+        answer: PathBuf,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reply: Option<PathBuf>,
+    },
     #[error("kept the loop waiting for longer than --max-wait allows")]
     WaitedTooLong,
     #[error("hit a limit that lifts at {}, later than --max-wait allows: {message}", .until.format("%F %R UTC"))]

@@ -11,6 +11,7 @@ pub struct Commands {
     pub report: String,
     pub resume: String,
     pub status: String,
+    pub uphold: String,
     pub wait: String,
     pub waive: String,
 }
@@ -30,6 +31,7 @@ impl Commands {
             report: format!("loop report{argument}"),
             resume: format!("loop resume{argument}"),
             status: format!("loop status{argument}"),
+            uphold: format!("loop uphold{flag}"),
             wait: format!("loop wait{argument}"),
             waive: format!("loop waive{flag}"),
         }

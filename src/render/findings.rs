@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::coverage::Unshown;
-use crate::model::id::{FindingId, SeatId};
+use crate::model::id::FindingId;
 use crate::model::review::{Severity, Verdict};
+use crate::model::source::Author;
 use crate::rules::machine::Loop;
 use crate::rules::machine::outcome::{Outcome, Reason};
 
@@ -37,7 +38,7 @@ pub struct OpenFinding<'a> {
     /// As the reviewer wrote it, less the folder in which the review ran.
     pub location: Option<&'a str>,
     pub text: &'a str,
-    pub reviewer: SeatId,
+    pub reviewer: Author,
 }
 
 impl<'a> ReviewResult<'a> {
@@ -103,7 +104,8 @@ mod tests {
             (Some("a.rs"), "Wrong.", "a.rs: P1: Wrong. [F1]"),
             (None, "Wrong.\nb.rs:1: P0: quoted", "-: P1: Wrong. [F1]\n    b.rs:1: P0: quoted"),
         ] {
-            let finding = OpenFinding { id: FindingId(1), severity: Severity::P1, location, text, reviewer: SeatId(1) };
+            let finding =
+                OpenFinding { id: FindingId(1), severity: Severity::P1, location, text, reviewer: Author::User };
             assert_eq!(finding.to_string(), line);
         }
     }

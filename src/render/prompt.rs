@@ -12,10 +12,12 @@ use crate::model::change::short;
 use crate::model::commands::{CommandLog, LoggedCommand};
 use crate::model::id::{FindingId, SeatId, WaiverId};
 use crate::model::review::{Remark, Severity};
+use crate::model::text::{excerpt, list};
 use crate::model::waiver::{Anchor, Waiver};
+use crate::redact::Masked;
 use crate::render::template;
 use crate::rules::machine::Loop;
-use crate::rules::machine::ledger::{Finding, FindingStatus, Statement, Subject};
+use crate::rules::machine::ledger::{Change, Finding, Statement, Subject};
 use crate::rules::machine::request::Request;
 use crate::rules::protocol;
 
@@ -25,7 +27,7 @@ macro_rules! templates {
 
 pub fn built_in() -> BTreeMap<String, String> {
     templates! {
-        "report" "review" "format" "restate" "confirm" "fix" "other-words" "reminder" "validation" "notes"
+        "report" "review" "format" "restate" "confirm" "fix" "other-words" "reminder" "validation" "notes" "note"
         "finish" "earlier" "context" "project-rules"
         "plan-review" "plan-format" "plan-fix" "plan-reminder"
         "propose" "propose-format" "audit" "audit-format" "revise" "revise-format" "peer-rules"
@@ -47,6 +49,8 @@ struct Values<'a> {
     focus: Option<&'a str>,
     /// What the worker's transcript shows for its latest report.
     commands: Option<&'a CommandLog>,
+    /// The checks that have passed on these files.
+    checks: Vec<Masked>,
     /// The waivers of earlier loops.
     waivers: Vec<&'a Waiver>,
     notes: &'a [String],
@@ -85,6 +89,10 @@ struct FindingValues<'a> {
     duplicate_of: Option<FindingId>,
     reason: Option<&'a str>,
     waiver: Option<&'a str>,
+    /// Who raised it, if no reviewer did.
+    source: Option<String>,
+    /// The user's reason for upholding it, which may be empty.
+    ruling: Option<&'a str>,
     remarks: Vec<String>,
 }
 
@@ -146,6 +154,7 @@ fn values<'a>(state: &'a Loop, request: &'a Request) -> Values<'a> {
         block_on: state.policy().block_on,
         focus: state.setup().focus.get(&request.seat).map(String::as_str),
         commands: state.report_for(cycle).and_then(|report| report.commands.as_ref()),
+        checks: state.passed_checks().into_iter().map(Masked::from).collect(),
         waivers: state.waivers().iter().filter(|waiver| waiver.loop_id != state.id()).collect(),
         notes: &request.notes,
         reports: reports
@@ -207,9 +216,12 @@ fn sections<'a>(state: &'a Loop, request: &Request) -> Vec<(&'static str, Vec<Gr
 }
 
 fn author(state: &Loop, finding: &Finding, statement: &Statement) -> String {
+    if let Some(source) = finding.source.describe().filter(|_| statement.reviewer.seat().is_none()) {
+        return source;
+    }
     match finding.inherited.as_ref().filter(|_| statement.round == 0) {
-        Some(inherited) => format!("an earlier review by {}", crate::model::text::excerpt(&inherited.author, 80)),
-        None => state.name(statement.reviewer),
+        Some(inherited) => format!("an earlier review by {}", excerpt(&inherited.author, 80)),
+        None => state.author_name(statement.reviewer),
     }
 }
 
@@ -218,13 +230,19 @@ fn remarks(finding: &Finding, place: &[&Finding]) -> Vec<String> {
     let remarks = [
         (finding.subject == Subject::Evidence).then(|| "about the evidence".to_owned()),
         (finding.subject == Subject::Validation).then(|| "about the validation".to_owned()),
-        match finding.is_kept() {
-            true => Some("still open, since no file has changed: fix it or dispute it".to_owned()),
-            false => (finding.status() == FindingStatus::Open && !finding.history.is_empty())
-                .then(|| "raised again".to_owned()),
+        match finding.history.last().map(|step| &step.change) {
+            Some(Change::Kept) if !finding.has_person_behind() => {
+                Some("still open, since no file has changed: fix it or dispute it".to_owned())
+            }
+            Some(Change::RaisedAgain(_) | Change::Stands { .. } | Change::Unwaived) => Some("raised again".to_owned()),
+            _ => None,
         },
+        finding.ruling().map(|reason| {
+            let reason = if reason.is_empty() { String::new() } else { format!(": \"{}\"", excerpt(reason, 2000)) };
+            format!("the user has read your dispute, and rules that this must be fixed{reason}")
+        }),
         finding.is_disputed().then(|| "your dispute was rejected, and the user did not waive it".to_owned()),
-        (!others.is_empty()).then(|| format!("at the same place as {}", crate::model::text::list(&others))),
+        (!others.is_empty()).then(|| format!("at the same place as {}", list(&others))),
     ];
     remarks.into_iter().flatten().collect()
 }
@@ -240,6 +258,8 @@ fn item<'a>(finding: &'a Finding, statement: &'a Statement, remarks: Vec<String>
         duplicate_of: finding.original(),
         reason: finding.response().and_then(|(_, reason)| reason),
         waiver: finding.waiver(),
+        source: finding.source.describe(),
+        ruling: finding.ruling(),
         remarks,
     }
 }
@@ -261,6 +281,8 @@ pub fn check(templates: &BTreeMap<String, String>) -> Result<()> {
         duplicate_of: Some(FindingId(2)),
         reason: Some(word),
         waiver: Some(word),
+        source: Some(word.to_owned()),
+        ruling: Some(word),
         remarks: words.clone(),
     };
     let command = LoggedCommand { line: word.to_owned(), exit: Some(0), edited_after: true };
@@ -284,6 +306,7 @@ pub fn check(templates: &BTreeMap<String, String>) -> Result<()> {
         block_on: Severity::Nit,
         focus: Some(word),
         commands: Some(&commands),
+        checks: vec![word.into()],
         waivers: vec![&waiver],
         notes: &words,
         reports: vec![(word, word.to_owned())],

@@ -29,6 +29,10 @@ pub fn prepare(folder: &Path) -> Result<()> {
 }
 
 pub(super) fn publish(store: &Store, state: &Loop) -> Result<()> {
+    // The record's format is that of a review, and needs a reviewer.
+    if state.is_list() {
+        return Ok(());
+    }
     if let UnderReview::Plan(plan) = state.under_review() {
         super::plan_log::publish(state, plan)?;
     }

@@ -9,6 +9,7 @@ mod delivery;
 mod discovery;
 mod endings;
 mod fallback;
+mod findings;
 mod gate;
 mod github;
 mod guard;

@@ -144,7 +144,7 @@ fn every_commands_real_output_fits_its_schema() {
     show(&[&format!("gate codex --request-file PLAN.md --gate-id g --artifact-key k {paths}"), "doctor", "demo"]);
 
     // The tests of these commands arrange what they need, and their output is checked there.
-    seen.extend(["accept", "finish", "publish", "review"].map(|name| format!("{name}.schema.json")));
+    seen.extend(["accept", "add", "finish", "publish", "review", "uphold"].map(|name| format!("{name}.schema.json")));
     let published = entries(&Path::new(FOLDER).join("output"));
     assert_eq!(seen, published.map(|path| path.file_name().unwrap().to_string_lossy().into_owned()).collect());
 }

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use self::checks::{artifacts_folder, check_caller, check_worktree};
 pub use self::ready::{Ready, StartedLoop};
 use super::account::Variables;
-use super::caller::{is_agent, refuse_reviewers};
+use super::caller::{ensure_no_agent, is_agent, refuse_reviewers};
 use super::permissions::PermissionOptions;
 use super::seating::{PlannedSeat, Seating, agent_in};
 use super::{looser, project_rules};
@@ -41,6 +41,8 @@ pub struct Options {
     pub settings: Overrides,
     /// Reviewers get the whole change, whatever has passed before.
     pub is_full: bool,
+    /// The checks run even on a pull request or on the commits of others.
+    pub forces_checks: bool,
     pub permissions: PermissionOptions,
     /// Asks the user whether the worktree's own settings may apply.
     pub approve: Option<fn(&ProjectFiles) -> bool>,
@@ -61,6 +63,7 @@ pub struct Draft {
     pub flags: Overrides,
     /// The settings as they would be without the command line.
     without_flags: Settings,
+    forces_checks: bool,
     variables: Variables,
     pub warnings: Vec<String>,
 }
@@ -95,7 +98,16 @@ impl Draft {
             files.trust(&Repo::open(&root)?)?;
             config = Config::load(Some(&root), &options.settings)?;
         }
-        let Config { settings, templates, worktree_overrides, unapproved, without_flags, .. } = config;
+        let Config {
+            settings, templates, worktree_overrides, unapproved, has_unapproved_checks, without_flags, ..
+        } = config;
+        let mut warnings: Vec<_> = unapproved.iter().map(Unapproved::notice).collect();
+        if has_unapproved_checks {
+            warnings.push(config::UNAPPROVED_CHECKS.to_owned());
+        }
+        if options.forces_checks {
+            ensure_no_agent("run the checks on the work of others")?;
+        }
         Globs::new(&[&settings.fingerprint_exclude[..], &settings.generated].concat())?;
         let artifacts = artifacts_folder(&settings, &root)?;
         let LoopSettings { policy, setup } = settings.for_loop();
@@ -126,8 +138,9 @@ impl Draft {
             checkout: None,
             flags: options.settings,
             without_flags,
+            forces_checks: options.forces_checks,
             variables: own_variables(),
-            warnings: unapproved.iter().map(Unapproved::notice).collect(),
+            warnings,
         })
     }
 
@@ -161,6 +174,33 @@ impl Draft {
         let destination = judge.destination(setup.base.as_deref(), setup.branch.as_deref(), Some(tip))?;
         let has_edits = |judge: &mut Judge| Ok(is_checked_out && !judge.trees.snapshot(Contents::Hashed)?.committed);
         judge.review_base(&destination, setup.branch.as_deref(), tip, has_edits)
+    }
+
+    /// A check runs the work's code, so it runs on a stranger's only if the user says so.
+    fn drop_unsafe_checks(&mut self, repo: &Repo, protocol: &Protocol) -> Result<()> {
+        let setup = &mut self.setup;
+        if !protocol.judges_branch() {
+            setup.checks.clear();
+        }
+        if setup.checks.is_empty() || self.forces_checks {
+            return Ok(());
+        }
+        let tip = setup.checkout.as_ref().map(|checkout| &checkout.commit).or(setup.head.as_ref());
+        let whose = match tip {
+            _ if setup.pull_request.is_some() => Some("a pull request".to_owned()),
+            Some(tip) => {
+                let fork = Judge::open(repo)?.destination(None, setup.branch.as_deref(), Some(tip))?.fork;
+                repo.other_author(&fork, tip)?.map(|author| format!("the commits of {author}"))
+            }
+            None => None,
+        };
+        if let Some(whose) = whose {
+            setup.checks.clear();
+            self.warnings.push(format!(
+                "The checks would run the code of {whose}, so they are left out. Add --checks to run them."
+            ));
+        }
+        Ok(())
     }
 
     pub fn seat(&mut self, role: Role, specs: &[SeatSpec]) {
@@ -212,6 +252,7 @@ impl Draft {
             self.setup.usual_policy = (!self.setup.agent_flags.is_empty()).then(|| usual.for_loop().policy);
             self.setup.has_fewer_reviews = looser::has_fewer_reviews(usual, &self.settings, self.worker.is_some());
         }
+        self.drop_unsafe_checks(&repo, &protocol)?;
         Ready::new(self, seats, protocol, by_worker, &repo)
     }
 }

@@ -1,5 +1,6 @@
 //! The router: it feeds the machine what the seats say, and does what the saved state asks for.
 
+mod checks;
 mod full_disk;
 mod headless_seat;
 pub mod launch;
@@ -14,6 +15,7 @@ use anyhow::{Context, Result};
 use chrono::Utc;
 use tokio::task::JoinHandle;
 
+use self::checks::Checks;
 use self::full_disk::FullDisk;
 use self::pane_seat::PaneSeat;
 use self::snapshots::Snapshots;
@@ -130,6 +132,7 @@ struct Router {
     runners: Runners,
     seats: Vec<PaneSeat>,
     snapshots: Snapshots,
+    checks: Checks,
     /// A notice is sent in the background, so that a slow command holds up no seat.
     sending: Option<JoinHandle<Vec<anyhow::Error>>>,
     /// The first notice has been sent, and the state does not say so yet.
@@ -145,8 +148,15 @@ pub async fn route(store: Store, lease: Lease) -> Result<()> {
     };
     let runners = Runners::load(&state.setup().runners)?;
     let saved = SavedLoop { store, state, revision: Revision::default(), watched_at: Utc::now() };
-    let mut router =
-        Router { saved, runners, seats: Vec::new(), snapshots: Snapshots::Idle, sending: None, is_sent: false };
+    let mut router = Router {
+        saved,
+        runners,
+        seats: Vec::new(),
+        snapshots: Snapshots::Idle,
+        checks: Checks::default(),
+        sending: None,
+        is_sent: false,
+    };
     let result = router.run(&lease).await;
     if let Err(error) = &result {
         let (state, reason) = (&router.saved.state, format!("The router has stopped; run `loop resume` ({error:#})."));
@@ -179,7 +189,7 @@ impl Router {
             }
             let is_over = |state: &Loop| !state.is_running() && state.outbox().is_empty();
             // The lease is kept until git is done, so that no other router writes the same snapshot at the same time.
-            if is_over(&self.saved.state) && self.snapshots.is_idle() {
+            if is_over(&self.saved.state) && self.snapshots.is_idle() && self.checks.is_idle() {
                 if let Some(mut judge) = self.saved.store.any_worktree().and_then(|repo| Judge::open(&repo).ok()) {
                     judge.prepare_for(self.saved.store.id());
                 }
@@ -200,13 +210,17 @@ impl Router {
 
     /// The loop's folder and the transcripts that it follows. `None` if it also waits for something else.
     fn awaited_files(&self) -> Option<Vec<PathBuf>> {
-        let waits_on_panes = self.sending.is_none() && self.seats.len() == self.saved.state.requests().len();
+        let waits_on_panes =
+            self.sending.is_none() && self.checks.is_idle() && self.seats.len() == self.saved.state.requests().len();
         let files = self.seats.iter().map(PaneSeat::awaited_file).chain([Some(self.saved.store.folder().to_owned())]);
         files.collect::<Option<_>>().filter(|_| waits_on_panes)
     }
 
     async fn work(&mut self) -> Result<()> {
         if let Some(input) = self.snapshots.take_input(&self.saved.state)? {
+            self.saved.apply(input)?;
+        }
+        if let Some(input) = self.checks.step(&self.saved.store, &self.saved.state).await {
             self.saved.apply(input)?;
         }
         self.serve_requests().await?;

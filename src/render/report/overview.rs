@@ -14,6 +14,7 @@ use crate::model::id::{FindingId, SeatId};
 use crate::model::policy::Policy;
 use crate::model::review::{Severity, Verdict};
 use crate::model::seat::Role;
+use crate::model::source::{Author, Source};
 use crate::rules::machine::Loop;
 use crate::rules::machine::history::{Cycle, Round, Steering};
 use crate::rules::machine::ledger::{Change, Finding, Statement, Subject, Tally};
@@ -134,6 +135,19 @@ pub enum Actor {
     User,
     #[serde(untagged)]
     Seat(SeatId),
+    /// A check or a teammate.
+    #[serde(untagged)]
+    Other(Author),
+}
+
+impl From<Author> for Actor {
+    fn from(author: Author) -> Self {
+        match author {
+            Author::Reviewer(seat) => Self::Seat(seat),
+            Author::User => Self::User,
+            Author::Check | Author::Team => Self::Other(author),
+        }
+    }
 }
 
 impl<'a> Overview<'a> {
@@ -245,7 +259,7 @@ fn finding<'a>(state: &Loop, finding: &'a Finding) -> FindingView<'a> {
 
 pub fn history(finding: &Finding) -> Vec<StepView<'_>> {
     fn raised<'a>(cycle: u32, what: &'static str, said: &'a Statement) -> StepView<'a> {
-        StepView { cycle, what: what.to_owned(), by: Actor::Seat(said.reviewer), words: Some(&said.remark.text) }
+        StepView { cycle, what: what.to_owned(), by: said.reviewer.into(), words: Some(&said.remark.text) }
     }
     let worker = Actor::Seat(SeatId::WORKER);
     let steps = finding.history.iter().map(|step| {
@@ -260,11 +274,19 @@ pub fn history(finding: &Finding) -> Vec<StepView<'_>> {
                 (format!("waived earlier, as {id}"), Actor::User, Some(reason.as_str()))
             }
             Change::Unwaived => ("its waiver no longer holds".into(), Actor::User, None),
+            Change::Upheld { reason } => ("upheld".into(), Actor::User, reason.as_deref().filter(|it| !it.is_empty())),
+            Change::Closed if matches!(finding.source, Source::Check(_)) => {
+                ("passes now, so closed".into(), Author::Check.into(), None)
+            }
             Change::Kept => ("not raised again, but nothing has changed".into(), Actor::Reviewers, None),
             Change::Closed => ("not raised again, so closed".into(), Actor::Reviewers, None),
         };
         StepView { cycle: step.cycle, what, by, words }
     });
-    let what = if finding.first.round == 0 { "raised in an earlier loop" } else { "raised" };
+    let what = if finding.first.round == 0 && finding.first.reviewer.seat().is_some() {
+        "raised in an earlier loop"
+    } else {
+        "raised"
+    };
     std::iter::once(raised(finding.cycle, what, &finding.first)).chain(steps).collect()
 }

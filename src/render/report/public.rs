@@ -22,7 +22,7 @@ pub fn agent(state: &Loop, seat: &Seat) -> String {
 pub fn author(state: &Loop, finding: &Finding) -> Option<String> {
     match finding.inherited.as_ref().filter(|_| finding.latest().round == 0) {
         Some(inherited) => inherited.author.split(',').next().map(str::to_owned),
-        None => state.seat(finding.latest().reviewer).map(|seat| agent(state, seat)),
+        None => state.seat_of(finding.latest().reviewer).map(|seat| agent(state, seat)),
     }
 }
 

@@ -8,6 +8,7 @@ use crate::model::id::{FindingId, SeatId};
 use crate::model::reply::Disposition;
 use crate::model::review::Severity;
 use crate::model::seat::{Role, Seat};
+use crate::model::source::Author;
 use crate::model::text::excerpt;
 use crate::model::wording::Audience;
 use crate::render::check;
@@ -85,7 +86,7 @@ struct FindingLine {
     id: FindingId,
     severity: Severity,
     location: Option<String>,
-    reviewer: SeatId,
+    reviewer: Author,
     mark: Option<&'static str>,
     text: String,
     /// The worker's answer or the reason for the waiver, after who gave it.

@@ -9,6 +9,7 @@ use crate::model::id::FindingId;
 use crate::model::policy::Policy;
 use crate::model::reply::Disposition;
 use crate::model::seat::Seat;
+use crate::model::source::Source;
 use crate::model::text::list;
 use crate::model::work::{Covered, Origin, Work};
 use crate::rules::protocol::UnderReview;
@@ -99,15 +100,25 @@ impl Loop {
         let (latest, earlier) = (finding.latest(), finding.inherited.as_ref());
         let author = match earlier.filter(|_| latest.round == 0) {
             Some(earlier) => earlier.author.clone(),
-            None => self.seat(latest.reviewer).map(|seat| self.reviewer_name(seat)).unwrap_or_default(),
+            None => match self.seat_of(latest.reviewer) {
+                Some(seat) => self.reviewer_name(seat),
+                None => finding.source.describe().unwrap_or_default(),
+            },
         };
         let snapshot = self.snapshot_for(finding, latest).cloned().unwrap_or_default();
         let latest = Statement { round: 0, ..latest.clone() };
         let mut first = latest.clone();
-        first.remark.text.clone_from(&finding.first.remark.text);
+        if finding.has_person_behind() {
+            (first.reviewer, first.remark.severity) = (finding.first.reviewer, finding.severity());
+        }
+        // Only a check's latest output matters.
+        if !matches!(finding.source, Source::Check(_)) {
+            first.remark.text.clone_from(&finding.first.remark.text);
+        }
         let dispute = finding.response().filter(|_| finding.status() == FindingStatus::Answered(Disposition::Disputed));
         let changes = [
             (first != latest).then_some(Change::RaisedAgain(latest)),
+            finding.ruling().map(|reason| Change::Upheld { reason: Some(reason.to_owned()) }),
             dispute.map(|(disposition, reason)| Change::Answered { disposition, reason: reason.map(str::to_owned) }),
         ];
         let cycle = earlier.map_or(finding.cycle, |earlier| earlier.cycle);
@@ -116,6 +127,7 @@ impl Loop {
             history: changes.into_iter().flatten().map(|change| Step { cycle: 1, change }).collect(),
             inherited: Some(Inherited { origin: self.origin_of(finding), cycle, author, work, snapshot }),
             is_aside: false,
+            source: finding.source.clone(),
             ..*finding
         }
     }
@@ -166,13 +178,14 @@ impl Loop {
             let mut skipped = round.skipped.iter().filter_map(|(seat, _)| self.seat(*seat));
             match finding.inherited.as_ref().filter(|_| said.round == 0) {
                 Some(inherited) => skipped.any(|seat| self.reviewer_name(seat) == inherited.author),
-                None => skipped.any(|seat| seat.id == said.reviewer),
+                None => skipped.any(|seat| said.reviewer == seat.id),
             }
         };
         let is_raised_in_this_cycle =
             self.cycles.last().into_iter().flat_map(|it| &it.rounds).any(|it| it.number == finding.latest().round);
         let has_new_report = self.report_for(self.cycle()).is_some() && !is_raised_in_this_cycle;
         let is_answered = match finding.subject {
+            _ if finding.has_person_behind() && finding.is_disputed() => false,
             _ if finding.status() == FindingStatus::Answered(Disposition::Disputed) => true,
             _ if !self.counts_for_branch() => true,
             Subject::Work => !round.unchanged.contains(&finding.id),

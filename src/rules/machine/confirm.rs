@@ -1,7 +1,9 @@
 //! A pass that says more than the form asks for goes back to its author with one closed question.
 
+use super::outcome::Reason;
 use super::request::{Answer, Request, Wait};
 use super::state::Loop;
+use super::steering::Refusal;
 use crate::model::ask::Ask;
 use crate::model::event::EventKind;
 use crate::model::review::{Remark, Review, Severity, Unreadable, Verdict};
@@ -32,8 +34,32 @@ impl Loop {
             }
             None if request.stage.is_unsent() => {}
             None if reply.assisted => self.stall(request, Wait::NoAnswer),
-            None => self.fail(request, Failure::Unconfirmed { answer: self.folder().join(&first.file) }),
+            None => self.fail(
+                request,
+                Failure::Unconfirmed {
+                    answer: self.folder().join(&first.file),
+                    reply: Some(self.folder().join(&reply.file)),
+                },
+            ),
         }
+    }
+
+    /// The request whose pass was not confirmed, if that is what the loop has escalated for.
+    pub(super) fn unconfirmed_request(&self) -> Option<&Request> {
+        let Some(Reason::SeatFailed(seat, Failure::Unconfirmed { .. })) = self.escalation() else { return None };
+        self.requests.iter().find(|it| it.seat == *seat && it.ask == Ask::Confirm && !it.retries.outlived_failure)
+    }
+
+    /// The user has read both answers, and takes the first for the pass that it calls itself.
+    pub(super) fn accept_unconfirmed(&mut self, request: &Request) -> Result<(), Refusal> {
+        let first = request.unconfirmed.clone().ok_or(Refusal::NoWholeReview)?;
+        let review = self.read(&first).map_err(|_| Refusal::NoWholeReview)?;
+        self.log_plan_review(request.seat, &first.text);
+        if let Some(round) = self.round_mut() {
+            round.accepted_passes.push(request.seat);
+        }
+        self.enter_review(request.lane(), review, first);
+        self.resume()
     }
 
     /// A hook that has the agent go on does so after every turn, so no reply of such an agent's is plain as a whole.

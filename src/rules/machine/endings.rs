@@ -19,8 +19,9 @@ impl Loop {
 
     /// Whether the user could accept the work, if its files are still those that were reviewed.
     pub fn can_accept(&self) -> bool {
-        (self.is_between_reviews() || self.ended_with_findings())
-            && self.whole_review().is_some_and(|round| round.changed.is_empty())
+        let is_reviewed = self.whole_review().is_some_and(|round| round.changed.is_empty());
+        (is_reviewed && (self.is_between_reviews() || self.ended_with_findings()))
+            || (self.unconfirmed_request().is_some() && self.exceeded_cap().is_none())
     }
 
     fn is_between_reviews(&self) -> bool {
@@ -66,6 +67,8 @@ impl Loop {
             return Err(Refusal::NoWholeReview);
         } else if !changed.is_empty() {
             return Err(Refusal::FilesChanged(changed));
+        } else if let Some(request) = self.unconfirmed_request().cloned() {
+            return self.accept_unconfirmed(&request);
         }
         for id in self
             .ledger

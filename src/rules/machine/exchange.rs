@@ -120,6 +120,7 @@ impl Loop {
             Ask::Fix => count(request.findings.len(), "finding"),
             Ask::Reminder => "a reminder of the ready line".to_owned(),
             Ask::Validation => "the request for its validation".to_owned(),
+            Ask::Note => "the user's note".to_owned(),
             Ask::Closing => "the closing prompt".to_owned(),
             Ask::Review => match (request.part, self.round().map(|round| round.coverage.brief(request.seat).1.parts)) {
                 (Some(part), Some(parts)) if parts > 1 || part.halvings > 0 => part.among(parts),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::checks::CheckRun;
 use super::request::Lane;
 use crate::model::Time;
 use crate::model::ask::Ask;
@@ -100,6 +101,11 @@ pub struct Round {
     /// The verdicts so far of the reviewers that have parts left.
     #[serde(default)]
     pub partial: Vec<Judgement>,
+    #[serde(default)]
+    pub checks: Vec<CheckRun>,
+    /// The reviewers whose unconfirmed pass the user has accepted.
+    #[serde(default)]
+    pub accepted_passes: Vec<SeatId>,
     pub judgements: Vec<Judgement>,
     pub skipped: Vec<(SeatId, Failure)>,
     /// Paths that changed while it ran.

@@ -6,21 +6,22 @@ use serde::{Deserialize, Serialize};
 
 use super::repeats::covers;
 use crate::model::change::Snapshot;
-use crate::model::id::{FindingId, SeatId, WaiverId};
+use crate::model::id::{FindingId, WaiverId};
 use crate::model::policy::Policy;
 use crate::model::reply::Disposition;
 pub use crate::model::review::Subject;
 use crate::model::review::{Remark, Severity};
+use crate::model::source::{Author, Source};
 use crate::model::waiver::Waiver;
 use crate::model::work::{Origin, Work};
 
-/// One reviewer's words about a finding.
+/// One author's words about a finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Statement {
     /// Counts review rounds through the whole loop. A cycle has more than one if a review was repeated.
-    /// It is 0 for what was said in an earlier loop.
+    /// It is 0 for what was said in an earlier loop, or by a person.
     pub round: u32,
-    pub reviewer: SeatId,
+    pub reviewer: Author,
     #[serde(flatten)]
     pub remark: Remark,
 }
@@ -43,6 +44,10 @@ pub enum Change {
     },
     /// The waiver was taken back, or its code has changed.
     Unwaived,
+    /// The user has sided with the finding against the worker's dispute.
+    Upheld {
+        reason: Option<String>,
+    },
     /// The worker says that another finding says the same.
     Duplicate {
         of: FindingId,
@@ -85,11 +90,13 @@ impl FindingStatus {
     }
 }
 
-/// A fault that a reviewer raised, with all that happened to it.
+/// A fault that someone raised, with all that happened to it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     pub id: FindingId,
     pub subject: Subject,
+    #[serde(default, skip_serializing_if = "Source::is_review")]
+    pub source: Source,
     /// The cycle in which it was first raised.
     pub cycle: u32,
     pub first: Statement,
@@ -101,7 +108,7 @@ pub struct Finding {
     pub is_aside: bool,
 }
 
-/// What is known of a finding that an earlier loop raised.
+/// What is known of a finding that no round of this loop raised.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inherited {
     pub origin: Origin,
@@ -215,7 +222,22 @@ impl Finding {
     }
 
     pub fn severity(&self) -> Severity {
-        self.latest().remark.severity
+        let latest = self.latest().remark.severity;
+        // A reviewer cannot make a person's finding milder.
+        if self.has_person_behind() { latest.min(self.first.remark.severity) } else { latest }
+    }
+
+    /// Whether a person raised it or upheld it. Then only the user can settle a dispute of it.
+    pub fn has_person_behind(&self) -> bool {
+        matches!(self.source, Source::User | Source::Thread(_)) || self.ruling().is_some()
+    }
+
+    /// The user's reason for upholding it, if they did. It is empty if they gave none.
+    pub fn ruling(&self) -> Option<&str> {
+        self.history.iter().rev().find_map(|step| match &step.change {
+            Change::Upheld { reason } => Some(reason.as_deref().unwrap_or_default()),
+            _ => None,
+        })
     }
 
     pub fn is_live(&self) -> bool {
@@ -246,8 +268,11 @@ impl Finding {
         self.history.last().is_some_and(|step| step.change == Change::Kept)
     }
 
+    /// Whether the worker's latest word is a dispute on which the user has not ruled.
     pub fn is_disputed(&self) -> bool {
-        matches!(self.response(), Some((Disposition::Disputed, _)))
+        let is_word = |change: &&Change| matches!(change, Change::Answered { .. } | Change::Upheld { .. });
+        let latest = self.history.iter().map(|step| &step.change).rfind(is_word);
+        matches!(latest, Some(Change::Answered { disposition: Disposition::Disputed, .. }))
     }
 }
 
@@ -321,7 +346,7 @@ impl Ledger {
             self.record(id, review.cycle, Change::RaisedAgain(statement.clone()));
         }
         if ids.is_empty() {
-            ids.push(self.add(review.cycle, subject, statement, review.last_id));
+            ids.push(self.add(review.cycle, subject, statement, review.last_id).id);
         }
         if let (Some(waiver), &[id]) = (waiver, &ids[..])
             && self.get(id).is_some_and(|finding| finding.is_live() && covers(waiver, &finding.latest().remark))
@@ -331,10 +356,9 @@ impl Ledger {
         ids
     }
 
-    pub(super) fn add(&mut self, cycle: u32, subject: Subject, first: Statement, last_id: u32) -> FindingId {
-        let id = self.next_id(last_id);
-        self.0.push(Finding { id, subject, cycle, first, history: Vec::new(), inherited: None, is_aside: false });
-        id
+    pub(super) fn add(&mut self, cycle: u32, subject: Subject, first: Statement, last_id: u32) -> &mut Finding {
+        let (id, source, history) = (self.next_id(last_id), Source::Review, Vec::new());
+        self.0.push_mut(Finding { id, subject, source, cycle, first, history, inherited: None, is_aside: false })
     }
 
     /// Enters another loop's finding. It keeps its id, unless a finding of other work has that here.
@@ -356,7 +380,9 @@ impl Ledger {
     }
 
     pub(super) fn set_aside(&mut self, ids: &[FindingId]) {
-        self.0.iter_mut().for_each(|finding| finding.is_aside = ids.contains(&finding.id));
+        for finding in &mut self.0 {
+            finding.is_aside = ids.contains(&finding.id);
+        }
     }
 
     pub(super) fn record(&mut self, id: FindingId, cycle: u32, change: Change) {

@@ -5,6 +5,7 @@
 //! from the state and not from a queue, a router that starts after a crash finds all of it.
 
 pub mod branch;
+pub mod checks;
 mod confirm;
 mod endings;
 mod exchange;
@@ -13,6 +14,7 @@ pub mod ledger;
 pub mod outcome;
 mod panel;
 mod parts;
+pub mod people;
 mod plan_log;
 pub mod progress;
 mod repeats;
@@ -30,6 +32,7 @@ mod worker;
 
 use std::collections::BTreeMap;
 
+use self::checks::CheckRun;
 use self::outcome::Reason;
 use self::progress::{Phase, Progress, Step};
 use self::setup::Setup;
@@ -52,6 +55,12 @@ pub enum Input {
     /// The snapshot that the loop wants.
     Snapshot(Box<Comparison>),
     SnapshotFailed(String),
+    /// The checks that the loop wants have run.
+    Checks {
+        runs: Vec<CheckRun>,
+        /// The paths that changed meanwhile.
+        changed: Vec<String>,
+    },
     /// The oldest notice has been sent, or has failed for good.
     Notified,
     Order(Order),
@@ -115,6 +124,10 @@ impl Loop {
             outbox: Vec::new(),
             events: Vec::new(),
         };
+        if state.is_list() {
+            state.progress = Progress::Over(Reason::Findings);
+            return (state, Vec::new());
+        }
         let base = state.setup.base_commit.as_ref().map(|base| format!(", on the change since {base}"));
         state.log(EventKind::Started, format!("started with {}{}", list(&state.seats), base.unwrap_or_default()));
         match (state.protocol.opening(), state.worker()) {
@@ -135,9 +148,12 @@ impl Loop {
         let watched = !matches!(input, Input::Order(_));
         match input {
             Input::Seat(request, event) => self.handle_seat_event(request, event)?,
-            Input::Snapshot(_) | Input::SnapshotFailed(_) if !self.wants_snapshot() => return Err(Refusal::Stale),
+            Input::Snapshot(_) if !self.wants_snapshot() => return Err(Refusal::Stale),
+            Input::SnapshotFailed(_) if !self.wants_snapshot() && !self.wants_checks() => return Err(Refusal::Stale),
             Input::Snapshot(comparison) => self.handle_snapshot(*comparison),
             Input::SnapshotFailed(cause) => self.escalate(Reason::NoSnapshot(cause)),
+            Input::Checks { .. } if !self.wants_checks() => return Err(Refusal::Stale),
+            Input::Checks { runs, changed } => self.handle_checks(runs, changed),
             Input::Notified => drop(self.outbox.drain(..self.outbox.len().min(1))),
             Input::Order(order) => self.apply_order(order)?,
             Input::Tick => {}

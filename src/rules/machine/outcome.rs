@@ -31,6 +31,8 @@ pub enum Reason {
     /// A panel has agreed on findings, or could not agree.
     Findings,
     DisputeRejected(Vec<FindingId>),
+    /// The worker has disputed findings that a person raised or upheld.
+    PersonDisputed(Vec<FindingId>),
     /// The worker answered `cannot-fix` or `needs-human`.
     Stuck(Vec<FindingId>),
     NoProgress,
@@ -144,7 +146,10 @@ impl Loop {
     fn findings_at_issue(&self, reason: &Reason) -> Vec<FindingId> {
         match reason {
             Reason::Deadlock | Reason::NoProgress => self.blocking().map(|finding| finding.id).collect(),
-            Reason::DisputeRejected(ids) | Reason::Stuck(ids) | Reason::AuthorFailed(ids) => ids.clone(),
+            Reason::DisputeRejected(ids)
+            | Reason::PersonDisputed(ids)
+            | Reason::Stuck(ids)
+            | Reason::AuthorFailed(ids) => ids.clone(),
             Reason::Stopped(Some(before)) => self.findings_at_issue(before),
             _ => Vec::new(),
         }
@@ -159,7 +164,8 @@ impl Loop {
             let (name, failure) = (audience.seat_name(*seat), audience.quote(&failure.to_string()));
             sentences.push(format!("Optional {name} was skipped: it {failure}."));
         }
-        let kept: Vec<_> = self.blocking().filter(|finding| finding.is_kept()).map(|finding| finding.id).collect();
+        let kept: Vec<_> =
+            self.blocking().filter(|it| it.is_kept() && !it.has_person_behind()).map(|finding| finding.id).collect();
         if !kept.is_empty() {
             let rule = "a finding closes only after an edit, a dispute or, if it is about validation, a new report";
             sentences.push(format!("No reviewer raised {} again, but {rule}.", list(&kept)));
@@ -220,6 +226,9 @@ impl Loop {
                 "It ended by a finish: cycle {number} left only minor findings, and just what changed since was reviewed."
             ));
         }
+        for seat in self.round().map_or(&[][..], |round| &round.accepted_passes) {
+            sentences.push(format!("The user accepted a pass that {seat} did not confirm."));
+        }
         let assisted =
             self.round().into_iter().flat_map(|round| &round.judgements).filter(|judgement| judgement.assisted);
         sentences
@@ -250,6 +259,9 @@ impl Loop {
                 format!("The last cycle ({}) ended with {findings} open.", self.cycle())
             }
             Reason::Deadlock => format!("The plan is in deadlock after {}.", count(self.cycle() as usize, "round")),
+            Reason::Findings if self.is_list() => {
+                format!("The branch has {} open.", count(open().len(), "blocking finding"))
+            }
             Reason::Findings => format!("The review ended with {} open.", count(open().len(), "blocking finding")),
             Reason::FixesRejected => format!("The review of the fixes left {} open.", list(&open())),
             Reason::AuthorFailed(ids) => {
@@ -259,6 +271,9 @@ impl Loop {
                 )
             }
             Reason::DisputeRejected(ids) => format!("The worker disputed {}, and a reviewer insists.", list(ids)),
+            Reason::PersonDisputed(ids) => {
+                format!("The worker disputed {}, which only the user can settle.", list(ids))
+            }
             Reason::Stuck(ids) => format!("The worker needs the user for {}.", list(ids)),
             Reason::NoProgress => "The worker said \"fixed\" twice, and no file changed.".to_owned(),
             Reason::Blocked(seat) => match self.why_blocked(*seat) {
@@ -321,12 +336,22 @@ impl Loop {
 
     pub fn next_step_in(&self, circumstances: Circumstances) -> Option<String> {
         let can_accept = self.can_accept() && !circumstances.files_changed;
-        let Commands { accept, extend, finish, note, report, resume, waive, .. } =
+        let Commands { accept, extend, finish, note, report, resume, uphold, waive, .. } =
             if circumstances.is_retired { Commands::new(Some(self.id())) } else { self.commands() };
         let Some(Outcome::Escalated(reason)) = self.outcome() else {
             return self.paused().then(|| format!("Run `{resume}` to go on."));
         };
         let step = match reason {
+            Reason::DisputeRejected(_) | Reason::PersonDisputed(_) if !self.disputed().is_empty() => {
+                format!(
+                    "Read `{report}`. Run `{uphold}` to have it fixed, or side with the worker by `{waive}` and then `{resume}`."
+                )
+            }
+            Reason::SeatFailed(_, Failure::Unconfirmed { .. }) if can_accept => {
+                format!(
+                    "Read both answers. Run `{accept} --reason TEXT` if they are a pass, or `{resume}` to ask again."
+                )
+            }
             _ if self.needs_more_cycles() && self.can_finish() && can_accept => {
                 format!(
                     "Run `{finish}` to have the findings fixed and just the fixes reviewed, `{accept} --reason TEXT` to end \
@@ -344,17 +369,25 @@ impl Loop {
             _ if self.needs_more_cycles() => {
                 format!("Run `{extend}` for another cycle, or `{waive}` and then `{resume}`.")
             }
-            Reason::CycleLimit | Reason::FixesRejected | Reason::DisputeRejected(_) | Reason::Stuck(_)
+            Reason::CycleLimit
+            | Reason::FixesRejected
+            | Reason::DisputeRejected(_)
+            | Reason::PersonDisputed(_)
+            | Reason::Stuck(_)
                 if can_accept && self.blocking().next().is_none() =>
             {
                 format!("Run `{accept} --reason TEXT` to end it, or `{resume}` for another review.")
             }
-            Reason::DisputeRejected(_) | Reason::Stuck(_) | Reason::NoProgress | Reason::AuthorFailed(_)
+            Reason::DisputeRejected(_)
+            | Reason::PersonDisputed(_)
+            | Reason::Stuck(_)
+            | Reason::NoProgress
+            | Reason::AuthorFailed(_)
                 if self.blocking().next().is_none() =>
             {
                 format!("Run `{resume}` for another review.")
             }
-            Reason::DisputeRejected(_) | Reason::Stuck(_) | Reason::NoProgress => {
+            Reason::DisputeRejected(_) | Reason::PersonDisputed(_) | Reason::Stuck(_) | Reason::NoProgress => {
                 format!("Read `{report}`, decide with `{waive}` or `{note}`, and run `{resume}`.")
             }
             Reason::AuthorFailed(_) if can_accept => {

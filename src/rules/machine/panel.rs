@@ -101,7 +101,12 @@ impl Loop {
 
     fn enter_findings(&mut self, findings: Vec<(SeatId, Remark)>) {
         for (reviewer, remark) in findings {
-            self.ledger.add(1, Subject::Work, Statement { round: 1, reviewer, remark }, self.last_finding);
+            self.ledger.add(
+                1,
+                Subject::Work,
+                Statement { round: 1, reviewer: reviewer.into(), remark },
+                self.last_finding,
+            );
         }
     }
 }

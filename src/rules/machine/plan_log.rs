@@ -45,7 +45,7 @@ impl Loop {
         let point = |finding: &Finding| {
             let position = finding.response().and_then(|(_, reason)| reason).unwrap_or("none stated");
             let (id, said) = (finding.id, finding.latest());
-            let (reviewer, text) = (self.name(said.reviewer), &said.remark.text);
+            let (reviewer, text) = (self.author_name(said.reviewer), &said.remark.text);
             format!("\n\n{id} from {reviewer}:\n{text}\n\nThe worker's position:\n{position}")
         };
         let resolution = match self.outcome() {

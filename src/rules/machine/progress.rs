@@ -12,6 +12,7 @@ pub(super) enum Step {
     Preparing(Report),
     Panel,
     Snapshotting,
+    Testing,
     Reviewing,
     Checking,
     Fixing {
@@ -55,6 +56,8 @@ pub enum Phase {
     /// Taking the snapshot that a review will be about.
     #[serde(rename = "sealing")]
     Snapshotting,
+    /// Running the project's checks.
+    Testing,
     Reviewing,
     /// Taking another snapshot, to see whether the review still holds.
     Checking,
@@ -72,6 +75,7 @@ impl Phase {
             Self::Preparing => "preparing",
             Self::Panel => "conferring",
             Self::Snapshotting => "sealing",
+            Self::Testing => "testing",
             Self::Reviewing => "reviewing",
             Self::Checking => "checking",
             Self::Deciding => "deciding",
@@ -106,6 +110,7 @@ impl Progress {
             Some(Step::Preparing(_)) => Phase::Preparing,
             Some(Step::Panel) => Phase::Panel,
             Some(Step::Snapshotting) => Phase::Snapshotting,
+            Some(Step::Testing) => Phase::Testing,
             Some(Step::Reviewing) => Phase::Reviewing,
             Some(Step::Checking) => Phase::Checking,
             Some(Step::Fixing { .. }) => Phase::Fixing,
@@ -235,6 +240,7 @@ impl TryFrom<Stored> for Progress {
             Phase::Preparing => Step::Preparing(stored.draft_report),
             Phase::Panel => Step::Panel,
             Phase::Snapshotting => Step::Snapshotting,
+            Phase::Testing => Step::Testing,
             Phase::Reviewing => Step::Reviewing,
             Phase::Checking => Step::Checking,
             Phase::Fixing => Step::Fixing { draft: stored.draft_report, is_finish: stored.finishing },

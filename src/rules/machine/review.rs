@@ -31,20 +31,29 @@ struct Raised {
 impl Loop {
     pub(super) fn open_round(&mut self, round: Round) {
         let is_handed_over = self.setup.begins_with_fixes && self.round().is_none();
-        let is_unfixed = |finding: &Finding| finding.awaits_worker() && round.unchanged.contains(&finding.id);
-        let (needs_fixes, has_nothing) =
-            (is_handed_over && self.blocking().any(is_unfixed), round.coverage.has_nothing_to_show());
+        let is_unfixed = |finding: &Finding| {
+            let was_reviewed_so = is_handed_over && round.unchanged.contains(&finding.id);
+            finding.awaits_worker() && (was_reviewed_so || finding.has_person_behind())
+        };
+        let needs_fixes = self.blocking().any(is_unfixed);
         if let Some(cycle) = self.cycles.last_mut() {
             cycle.rounds.push(round);
         }
-        if let Some(worker) = self.worker().filter(|_| needs_fixes) {
-            return self.request_fixes(worker, false);
-        } else if !has_nothing {
+        match self.worker() {
+            Some(worker) if needs_fixes => self.request_fixes(worker, false),
+            _ if self.checks_to_run().is_empty() => self.conclude_checks(),
+            _ => {
+                self.log(EventKind::Review, format!("running {}", count(self.checks_to_run().len(), "check")));
+                self.progress.advance(Step::Testing);
+            }
+        }
+    }
+
+    pub(super) fn begin_review(&mut self) {
+        if self.round().is_some_and(|round| !round.coverage.has_nothing_to_show()) {
             let reviewers = list(&self.reviewers().map(|seat| seat.id).collect::<Vec<_>>());
-            self.log(
-                EventKind::Review,
-                format!("cycle {} of {}: asking {reviewers}", self.cycle(), self.policy.max_cycles),
-            );
+            let message = format!("cycle {} of {}: asking {reviewers}", self.cycle(), self.policy.max_cycles);
+            self.log(EventKind::Review, message);
         }
         self.progress.advance(Step::Reviewing);
         self.ask_reviewers();
@@ -171,7 +180,7 @@ impl Loop {
             remark.location = remark.location.map(|written| resolved(&written).unwrap_or(written));
             let severity = remark.severity;
             raised.found_fault |= severity != Severity::StyleOnly;
-            for id in ledger.raise(subject, Statement { round, reviewer, remark }, &context) {
+            for id in ledger.raise(subject, Statement { round, reviewer: reviewer.into(), remark }, &context) {
                 raised.findings.insert(id);
                 if ledger.get(id).is_some_and(|it| it.is_live() && it.would_block(severity, &self.policy)) {
                     raised.blocking.insert(id);
@@ -246,14 +255,14 @@ impl Loop {
             return match (unchecked.is_empty(), withheld.is_empty()) {
                 (false, _) => self.refer(Reason::AuthorFailed(unchecked)),
                 (true, false) => self.refer(Reason::Withheld(withheld)),
-                (true, true) => self.pass(),
+                (true, true) => self.pass_unless_noted(),
             };
         }
         self.act_on_findings();
     }
 
     /// Sends the findings that block to the worker, or else to the user.
-    fn act_on_findings(&mut self) {
+    pub(super) fn act_on_findings(&mut self) {
         let Some(worker) = self.worker() else { return self.end_for_good(Reason::Findings) };
         let rejected = self.blocking().filter(|it| it.status() == FindingStatus::Open && it.is_disputed());
         let rejected: Vec<_> = rejected.map(|finding| finding.id).collect();
@@ -274,7 +283,7 @@ impl Loop {
         }
     }
 
-    fn void_round(&mut self, changed: Vec<String>) {
+    pub(super) fn void_round(&mut self, changed: Vec<String>) {
         let repeated = self.cycles.last().is_some_and(|cycle| cycle.rounds.iter().any(|round| round.void));
         if let Some(round) = self.round_mut() {
             round.void = true;
@@ -285,6 +294,22 @@ impl Loop {
         } else {
             self.progress.advance(Step::Snapshotting);
         }
+    }
+
+    /// A note that no request has taken must reach an agent first. A closing prompt takes it along.
+    pub(super) fn pass_unless_noted(&mut self) {
+        match self.worker() {
+            _ if self.notes.is_empty() => self.pass(),
+            Some(_) if self.policy.on_clean.is_some() => self.pass(),
+            Some(worker) if self.under_review() == UnderReview::Change => self.request_fixes(worker, false),
+            _ => self.progress.advance(Step::Snapshotting),
+        }
+    }
+
+    /// Whether the latest review has passed all of the change, and nothing blocks.
+    pub(super) fn has_standing_pass(&self) -> bool {
+        let is_whole = |round: &Round| round.passed && round.coverage.withheld_tracked().is_empty();
+        self.round().is_some_and(is_whole) && self.blocking().next().is_none()
     }
 
     pub(super) fn pass(&mut self) {

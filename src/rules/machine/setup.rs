@@ -62,6 +62,9 @@ pub struct Setup {
     pub notify_webhook: Option<String>,
     pub notify_desktop: bool,
     pub fingerprint_exclude: Vec<String>,
+    /// The commands that must pass before reviewers are asked.
+    #[serde(default)]
+    pub checks: Vec<String>,
     /// Globs of generated files.
     #[serde(default)]
     pub generated: Vec<String>,

@@ -1,6 +1,7 @@
 //! When a loop wants a snapshot of the worktree, and what it concludes from one.
 
 use super::branch::Inheritance;
+use super::checks::CheckRun;
 use super::history::Round;
 use super::outcome::{Outcome, Reason};
 use super::progress::Phase;
@@ -31,6 +32,8 @@ pub struct Comparison {
     pub inheritance: Inheritance,
     /// The rules for the paths that differ from the base.
     pub rules: RuleFiles,
+    /// The checks that have passed on these files before.
+    pub passed_checks: Vec<String>,
     /// The waivers that hold for the snapshot.
     pub waivers: Vec<Waiver>,
 }
@@ -82,6 +85,7 @@ impl Loop {
             coverage,
             inheritance,
             rules,
+            passed_checks,
             waivers,
         } = comparison;
         if self.phase() == Phase::Checking {
@@ -90,6 +94,7 @@ impl Loop {
                 false => self.conclude_round(changed, vanished),
             };
         }
+        let has_same_base = base == self.setup.base_commit;
         if let Some(base) = base.filter(|base| self.setup.base_commit.as_ref() != Some(base)) {
             self.log(EventKind::Ready, format!("the base is now {base}"));
             self.setup.base_commit = Some(base);
@@ -99,6 +104,11 @@ impl Loop {
         }
         if self.cycles.last().is_some_and(|cycle| cycle.rounds.is_empty()) {
             let idle = self.policy.fingerprint && self.snapshot().is_some() && changed.is_empty();
+            // The worker has answered a note and changed nothing, so the review need not be paid for again.
+            if idle && has_same_base && self.has_standing_pass() && inheritance.findings.is_empty() {
+                self.cycles.pop();
+                return self.pass_unless_noted();
+            }
             let counts = idle && self.under_review().demands_proof();
             self.idle_fixes = if counts { self.idle_fixes + u32::from(self.claims_changed_files()) } else { 0 };
             if self.idle_fixes >= IDLE_FIX_LIMIT {
@@ -113,6 +123,7 @@ impl Loop {
             self.setup.branch.clone_from(&work.branch);
         }
         let (number, unchanged) = (self.next_round(), self.inherit(inheritance));
+        let checks = passed_checks.into_iter().map(|command| CheckRun { command, failure: None });
         self.open_round(Round {
             number,
             snapshot: Some(snapshot),
@@ -120,6 +131,7 @@ impl Loop {
             covered,
             coverage,
             unchanged,
+            checks: checks.collect(),
             ..Round::default()
         });
     }

@@ -15,6 +15,7 @@ use crate::model::event::{Event, Notice};
 use crate::model::id::{RequestId, SeatId};
 use crate::model::policy::Policy;
 use crate::model::seat::{PaneRef, Role, Seat};
+use crate::model::source::Author;
 use crate::model::waiver::Waiver;
 use crate::rules::protocol::{Protocol, UnderReview};
 
@@ -214,6 +215,15 @@ impl Loop {
     /// A seat as people read it: `r1 (codex in %5)`.
     pub fn name(&self, id: SeatId) -> String {
         self.seat(id).map_or_else(|| id.to_string(), Seat::to_string)
+    }
+
+    /// The seat of a finding's author, if that is a reviewer of this loop.
+    pub fn seat_of(&self, author: Author) -> Option<&Seat> {
+        self.seat(author.seat()?)
+    }
+
+    pub fn author_name(&self, author: Author) -> String {
+        self.seat_of(author).map_or_else(|| author.to_string(), Seat::to_string)
     }
 
     /// The worker's pane, then those of the reviewers that have one.

@@ -3,6 +3,7 @@
 use super::history::Steering;
 use super::ledger::{Change, Finding};
 use super::outcome::{Outcome, Reason};
+use super::people::Addition;
 use super::progress::{Phase, Progress, Step};
 use super::request::{Request, Retries, Wait};
 use super::state::Loop;
@@ -35,6 +36,12 @@ pub enum Order {
         reason: Masked,
     },
     Unwaive(Vec<FindingId>),
+    Add(Box<Addition>),
+    /// Sides with findings that the worker has disputed, or with all such if none is named. It resumes too.
+    Uphold {
+        findings: Vec<FindingId>,
+        reason: Option<Masked>,
+    },
     /// Has the open findings fixed, and just those fixes reviewed. It resumes too.
     Finish,
     /// Waives all that is open and ends the loop clean, unless paths have `changed` since the last review.
@@ -83,6 +90,10 @@ pub enum Refusal {
     FilesChanged(Vec<String>),
     #[error("{0} is not waived in this loop; `loop waive --list` shows the waivers")]
     NotWaived(FindingId),
+    #[error("{0} is no open finding that the worker has disputed; `loop report` lists them")]
+    NotDisputed(FindingId),
+    #[error("the worker has disputed no open finding; `loop status` says where the loop stands")]
+    NoDispute,
 }
 
 impl Order {
@@ -100,6 +111,14 @@ impl Order {
                 format!("waived {}: {reason}", list(&waived))
             }
             Self::Unwaive(findings) => format!("took back the waiver of {}", list(findings)),
+            Self::Add(addition) => match &addition.thread {
+                Some(thread) => format!("added the thread of {}", thread.login),
+                None => "added a finding".to_owned(),
+            },
+            Self::Uphold { findings, reason } => {
+                let upheld = if findings.is_empty() { "every disputed finding".to_owned() } else { list(findings) };
+                format!("upheld {upheld}{}", reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default())
+            }
             Self::Finish => "asked to finish with a review of just the fixes".to_owned(),
             Self::Accept { reason, .. } => format!("accepted the work: {reason}"),
             Self::Adjust(adjustment) => format!("set {}", adjustment.flags().join(" ")),
@@ -115,6 +134,7 @@ impl Loop {
         let holds_after_end = match order {
             Order::Waive { .. } | Order::Unwaive(_) => self.counts_for_branch() || self.ended_with_findings(),
             Order::Accept { .. } => self.ended_with_findings(),
+            Order::Add(_) => self.is_list(),
             _ => false,
         };
         if self.phase() == Phase::Done && !holds_after_end {
@@ -149,6 +169,8 @@ impl Loop {
             }
             Order::Waive { findings, severity, reason } => self.waive(findings, severity, &reason)?,
             Order::Unwaive(findings) => self.unwaive(&findings)?,
+            Order::Add(addition) => self.add(*addition)?,
+            Order::Uphold { findings, reason } => self.uphold(findings, reason.map(Into::into))?,
             Order::Finish => self.finish()?,
             Order::Accept { reason, changed } => self.accept(&reason, changed)?,
             Order::Adjust(adjustment) => {
@@ -167,7 +189,7 @@ impl Loop {
     }
 
     /// Why it has escalated, even if it was stopped after that.
-    fn escalation(&self) -> Option<&Reason> {
+    pub(super) fn escalation(&self) -> Option<&Reason> {
         match self.outcome()? {
             Outcome::Escalated(Reason::Stopped(before)) => before.as_deref(),
             Outcome::Escalated(reason) => Some(reason),
@@ -233,6 +255,7 @@ impl Loop {
     pub fn main_ask(&self, seat: SeatId) -> Ask {
         match self.phase() {
             Phase::Preparing => Ask::Report,
+            Phase::Fixing if self.has_standing_pass() => Ask::Note,
             Phase::Fixing => Ask::Fix,
             Phase::Closing => Ask::Closing,
             _ => self.question_for(seat).unwrap_or(Ask::Review),

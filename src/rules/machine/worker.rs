@@ -1,7 +1,7 @@
 //! The worker's side of a cycle: its reports, and its answers to findings.
 
 use super::history::{Cycle, Report};
-use super::ledger::{Change, FindingStatus, Subject};
+use super::ledger::{Change, Finding, FindingStatus, Subject};
 use super::outcome::Reason;
 use super::progress::{Phase, Step};
 use super::request::{Answer, Request, Wait};
@@ -108,6 +108,10 @@ impl Loop {
         }
         if let Some(reason) = self.why_no_review() {
             return self.refer(reason);
+        } else if let Some(worker) = self.worker().filter(|_| self.phase() == Phase::Fixing)
+            && self.blocking().any(|finding| self.is_news_to_worker(finding))
+        {
+            return self.request_fixes(worker, self.progress.is_finishing());
         }
         self.log(EventKind::Ready, format!("the worker is ready for cycle {}", self.next_cycle()));
         self.open_cycle(self.progress.is_finishing());
@@ -117,15 +121,28 @@ impl Loop {
     fn why_no_review(&self) -> Option<Reason> {
         match self.under_review() {
             UnderReview::Change => {
-                let stuck: Vec<_> = self.blocking().filter(|it| it.awaits_worker()).map(|it| it.id).collect();
-                (!stuck.is_empty()).then_some(Reason::Stuck(stuck))
+                let ids = |wanted: fn(&Finding) -> bool| -> Vec<_> {
+                    self.blocking().filter(|finding| wanted(finding)).map(|finding| finding.id).collect()
+                };
+                let stuck = ids(|it| it.awaits_worker() && it.status() != FindingStatus::Open);
+                let disputed = ids(|it| it.has_person_behind() && it.is_disputed());
+                if !stuck.is_empty() {
+                    Some(Reason::Stuck(stuck))
+                } else {
+                    (!disputed.is_empty()).then_some(Reason::PersonDisputed(disputed))
+                }
             }
             UnderReview::Plan(_) => self.is_last_cycle().then_some(Reason::Deadlock),
         }
     }
 
     fn enter_responses(&mut self, report: &Report) {
-        let (cycle, asked) = (self.cycle(), self.findings_for_worker());
+        // A finding that a person has added since the request went out cannot have been answered.
+        let was_asked = |finding: &Finding| {
+            let is_answered = report.responses.iter().any(|response| response.finding == finding.id);
+            finding.awaits_worker() && (is_answered || !self.is_news_to_worker(finding))
+        };
+        let (cycle, asked) = (self.cycle(), self.ledger.ids(was_asked));
         let response = |id| report.responses.iter().rfind(|response| response.finding == id);
         // A finding that is closed or waived cannot take another with it.
         let original = |said: &Response| said.duplicate_of.filter(|of| asked.contains(of));

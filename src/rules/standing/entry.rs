@@ -10,6 +10,7 @@ use crate::model::Time;
 use crate::model::coverage::{self, Unshown};
 use crate::model::id::{FindingId, WaiverId};
 use crate::model::review::{Severity, Subject};
+use crate::model::source::Source;
 use crate::model::text::list;
 use crate::model::work::{Origin, Work};
 use crate::rules::machine::Loop;
@@ -37,6 +38,8 @@ pub struct Entry {
     /// Latest first.
     pub passes: Vec<Pass>,
     pub findings: Vec<FindingCopy>,
+    /// Each check that has passed, with the tree that it ran on.
+    pub passed_checks: Vec<(String, String)>,
     /// It was stored before loops were shown each other's findings.
     pub is_isolated: bool,
 }
@@ -73,6 +76,8 @@ pub struct Pass {
 pub struct FindingCopy {
     pub origin: Origin,
     pub id: FindingId,
+    /// The id of its thread's first comment, if it comes from a pull request.
+    pub comment: Option<u64>,
     pub severity: Severity,
     pub blocks: bool,
     /// The index in `works` of that on which it was last raised.
@@ -108,6 +113,7 @@ impl Entry {
             works: Vec::new(),
             passes: Vec::new(),
             findings: Vec::new(),
+            passed_checks: state.rounds().flat_map(passed_checks).collect(),
             is_isolated: state.rounds().all(|round| round.work.is_none()) && setup.work.is_none(),
         };
         if state.has_passed() && state.protocol().judges_branch() && state.round().is_some() {
@@ -158,7 +164,8 @@ impl Entry {
         };
         let (severity, terms) = (finding.severity(), state.setup().usual_policy.as_ref().unwrap_or(state.policy()));
         let (origin, blocks) = (state.origin_of(finding), finding.would_block(severity, terms));
-        Some(FindingCopy { origin, id: finding.id, severity, blocks, raised_on, fate })
+        let comment = if let Source::Thread(thread) = &finding.source { Some(thread.comment) } else { None };
+        Some(FindingCopy { origin, id: finding.id, comment, severity, blocks, raised_on, fate })
     }
 
     /// Whether the loop reviewed the candidate's work, at some stage of it.
@@ -169,6 +176,12 @@ impl Entry {
             None => Ok(false),
         }
     }
+}
+
+fn passed_checks(round: &Round) -> Vec<(String, String)> {
+    let Some(work) = &round.work else { return Vec::new() };
+    let passed = round.checks.iter().filter(|run| run.failure.is_none());
+    passed.map(|run| (run.command.clone(), work.tree.clone())).collect()
 }
 
 fn pass(state: &Loop, round: &Round) -> Option<Pass> {

@@ -54,6 +54,19 @@ impl Repo {
         self.git(["merge-base", "--octopus", tip].into_iter().chain(others)).line().ok()
     }
 
+    /// The address of someone other than the user who wrote a commit of `tip` since `base`.
+    pub fn other_author(&self, base: &str, tip: &str) -> Result<Option<String>> {
+        let own = self.git(["var", "GIT_AUTHOR_IDENT"]).line().unwrap_or_default().to_lowercase();
+        let base = self.commit(base).ok();
+        let authors = self.git(["log", "--format=%ae", tip, "--not"].into_iter().chain(base.as_deref())).line()?;
+        let is_other = |address: &&str| !own.contains(&format!("<{}>", address.to_lowercase()));
+        Ok(authors.lines().find(is_other).map(str::to_owned))
+    }
+
+    pub fn has_path(&self, commit: &str, path: &str) -> bool {
+        self.git(["cat-file", "-e", &format!("{commit}:{path}")]).run().is_ok()
+    }
+
     /// What each name peels to, such as `ID^{commit}`, if it is here.
     pub fn resolve_all(&self, names: &[String]) -> Result<Vec<Option<String>>> {
         let listed = self.git(["cat-file", "--batch-check=%(objectname)"]).input(lines(names.iter())).line()?;

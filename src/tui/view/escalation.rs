@@ -95,7 +95,8 @@ fn words(theme: &Theme, detail: &LoopDetail, finding: &Finding, width: usize, he
         lines
     };
     let seat = finding.latest().reviewer;
-    let reviewer = detail.state.seat(seat).map_or(format!("{seat}:"), |it| format!("{seat} ({}):", flat(&it.runner)));
+    let reviewer =
+        detail.state.seat_of(seat).map_or(format!("{seat}:"), |it| format!("{seat} ({}):", flat(&it.runner)));
     let worker = |rows| match finding.response() {
         Some((answer, why)) => {
             said(format!("Worker, {}:", answer.name()), theme.warn.bold(), why.unwrap_or("It gave no reason."), rows)

@@ -68,6 +68,7 @@ pub fn history_panel(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail) {
     let steps = history(finding).into_iter().enumerate().flat_map(|(index, step)| {
         let by = match step.by {
             Actor::Seat(seat) => flat(&detail.state.name(seat)),
+            Actor::Other(author) => author.to_string(),
             Actor::Reviewers => "reviewers".to_owned(),
             Actor::User => "you".to_owned(),
         };

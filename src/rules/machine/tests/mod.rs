@@ -6,6 +6,7 @@ mod endings;
 mod findings;
 mod panel;
 mod parts;
+mod people;
 mod plan;
 mod simulation;
 mod snapshots;

@@ -12,6 +12,7 @@ use crate::model::id::RequestId;
 use crate::model::policy::Adjustment;
 use crate::model::review::Severity;
 use crate::model::turn::Hold;
+use crate::rules::machine::checks::CheckRun;
 use crate::rules::machine::ledger::Finding;
 use crate::rules::protocol::peer::Peer;
 
@@ -70,6 +71,9 @@ impl World {
         if seed % 10 == 4 || (matches!(seed % 10, 0 | 2 | 3) && rng.bool()) {
             sim.state.seats.retain(|seat| seat.id != WORKER);
         }
+        if seed % 10 > 7 || seed % 20 == 0 {
+            sim.state.setup.checks = vec!["make test".into()];
+        }
         sim.state.setup.snapshot =
             sim.state.protocol.panel().map(|_| Snapshot { tree: "0".into(), ..Snapshot::default() });
         let (entered, saw, said, past, waived) = Default::default();
@@ -98,10 +102,17 @@ impl World {
             }
             (17..22, _) => self.sim.try_input(Input::Tick).unwrap(),
             _ if self.sim.state.wants_snapshot() => self.sim.snapshot(),
+            _ if self.sim.state.wants_checks() => self.run_checks(),
             _ if !self.sim.state.is_running() || self.sim.state.paused() => self.steer(),
             (_, Some(request)) => self.serve(&request),
             (_, None) => panic!("a running loop has nothing to do"),
         }
+    }
+
+    fn run_checks(&mut self) {
+        let failure = (self.rng.u8(..4) == 0).then(|| "Red.".into());
+        let runs = vec![CheckRun { command: "make test".into(), failure }];
+        self.sim.try_input(Input::Checks { runs, changed: Vec::new() }).unwrap();
     }
 
     /// Only what was saved survives.
@@ -116,7 +127,7 @@ impl World {
 
     fn steer(&mut self) {
         let id = FindingId(self.rng.u32(1..5));
-        let order = match self.rng.u8(..17) {
+        let order = match self.rng.u8(..19) {
             0 => Order::Pause,
             1 => Order::Stop,
             2 | 3 => Order::Extend(1),
@@ -135,6 +146,8 @@ impl World {
                 Order::Accept { reason: "Fine.".into(), changed: if is_same { vec![] } else { vec!["a.rs".into()] } }
             }
             13 => Order::Unwaive(vec![id]),
+            14 => super::people::addition(&self.sim, &format!("Mine {}.", self.rng.u64(..))),
+            15 => Order::Uphold { findings: Vec::new(), reason: None },
             _ => Order::Resume,
         };
         if self.sim.try_input(Input::Order(order.clone())).is_ok() {
@@ -145,7 +158,7 @@ impl World {
                 _ => {}
             }
             // Each of these may lead to one review past the limit.
-            self.cycles_allowed += u32::from(!matches!(order, Order::Pause | Order::Stop | Order::Note(_)));
+            self.cycles_allowed += u32::from(!matches!(order, Order::Pause | Order::Stop));
         }
     }
 
@@ -245,6 +258,11 @@ impl World {
     fn check_promises(&mut self) {
         let state = &self.sim.state;
         if state.has_passed() && !std::mem::replace(&mut self.passed, true) {
+            assert!(
+                state.blocking().next().is_none(),
+                "clean over an open finding: {:?}",
+                (&state.ledger, &state.steering)
+            );
             match state.protocol.panel().filter(|_| state.cycles.is_empty()) {
                 Some(panel) => {
                     assert!(panel.findings().is_empty() && self.sim.content == 0, "a panel is falsely clean")
@@ -291,6 +309,7 @@ impl World {
         let ways = [
             ("resume", resume),
             ("extend", vec![Order::Extend(1)]),
+            ("uphold", vec![Order::Uphold { findings: Vec::new(), reason: None }]),
             ("finish", vec![Order::Finish]),
             ("accept", vec![Order::Accept { reason: "Fine.".into(), changed: Vec::new() }]),
             ("waive", vec![waive]),
@@ -298,7 +317,7 @@ impl World {
         ];
         for (command, mut orders) in ways.into_iter().filter(|(command, _)| names(command)) {
             let mut state = self.sim.state.clone();
-            if advice.contains("--max-tokens") && matches!(command, "resume" | "extend") {
+            if advice.contains("--max-tokens") && matches!(command, "resume" | "extend" | "uphold") {
                 orders.insert(0, Order::Adjust(Adjustment { max_tokens: Some(u64::MAX), ..Adjustment::default() }));
             }
             for order in orders {
@@ -319,6 +338,9 @@ impl World {
                 return;
             } else if state.wants_snapshot() {
                 self.sim.snapshot();
+                continue;
+            } else if state.wants_checks() {
+                self.run_checks();
                 continue;
             }
             let request = state.requests.first().expect("a running loop has nothing to do").clone();

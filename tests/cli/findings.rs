@@ -1,0 +1,98 @@
+//! Findings that no reviewer raised: the user's own, and those of the project's checks.
+
+use serde_json::json;
+
+use crate::headless::{APPROVE, OBJECT};
+use crate::stage::{READY, Stage};
+use crate::standing::{branch, on_branch};
+
+const DISPUTE: &str = "- F1: disputed - It cannot happen.\n\n## Validation\n\nRan it.\n\nready for cross-review";
+
+fn with_checks(stage: Stage, checks: &str) -> Stage {
+    stage.sh(&format!("mkdir -p ~/.config/loop; cat >> ~/.config/loop/config.toml <<'END'\n{checks}\nEND")).exits(0);
+    stage
+}
+
+#[test]
+fn the_users_finding_takes_back_a_pass_until_a_review_of_the_fix() {
+    let stage = branch();
+    stage.reviewed(APPROVE, "").exits(0);
+    stage.sh("mkdir sub; cd sub; loop add ../work.txt:3 'It is mine.'").exits(0).mentions("Added F1");
+    assert_eq!(stage.run("add work.txt:4-5 Another. --severity nit --json").exits(0).json()["findings"], json!(["F2"]));
+    stage.stands("", "rejected");
+    stage.run("report").exits(0).mentions("It is mine.");
+    stage.reviewed(APPROVE, "").exits(1).mentions("work.txt:3: P1: It is mine. [F1]");
+    assert!(stage.last_request().contains("raised by the user"));
+    stage.sh("echo fix >> work.txt").exits(0);
+    stage.reviewed(APPROVE, "").exits(0);
+    stage.stands("", "clean");
+}
+
+#[test]
+fn a_place_that_is_not_there_is_refused() {
+    let stage = branch();
+    for (place, cause) in
+        [("wrok.txt:1", "no file wrok.txt"), ("work.txt:99", "ends at line 49"), ("/etc/hosts:1", "no place")]
+    {
+        stage.run(&format!("add {place} Wrong.")).exits(2).mentions(cause);
+    }
+}
+
+#[test]
+fn a_dispute_of_the_users_finding_comes_back_and_the_ruling_goes_out() {
+    let stage = on_branch(Stage::new());
+    let replies = json!([{"say": DISPUTE}, {"run": "echo fix >> work.txt", "say": READY}]);
+    let (worker, codex) = (stage.agent("claude", json!({"replies": replies})), stage.cli("codex", APPROVE));
+    stage.run("add work.txt:3 MINE").exits(0);
+    let start = format!("start --wait --worker {} --reviewer headless:codex", worker.pane);
+    stage.run(&start).exits(1).mentions("loop uphold");
+    assert_eq!(codex.calls(), 0);
+    assert!(stage.run("uphold --reason RULING --json").exits(0).json()["id"].is_string());
+    stage.run("wait").exits(0);
+    assert!(worker.request(1).contains("RULING") && stage.last_request().contains("RULING"));
+}
+
+#[test]
+fn a_red_check_is_a_finding_and_no_reviewer_is_paid_until_it_passes() {
+    let check =
+        r#"checks = ["echo ran >> ~/runs; grep -q fix work.txt || { seq 999; echo $MY_TOKEN RED >&2; exit 7; }"]"#;
+    let stage = with_checks(branch(), check);
+    let codex = stage.cli("codex", OBJECT);
+    let red =
+        stage.sh("MY_TOKEN=made-up-value loop review --reviewer headless:codex").exits(1).mentions("exited with 7");
+    assert!(red.stdout.contains("[REDACTED] RED") && !red.stdout.contains("\n    500\n") && codex.calls() == 0);
+    stage.stands("", "rejected");
+    stage.sh("echo fix >> work.txt").exits(0);
+    assert_eq!(stage.reviewed(OBJECT, "").exits(1).stdout, "work.txt:1: P1: It is wrong. [F2]\n");
+    assert!(stage.last_request().contains("Checks that have passed"));
+    stage.reviewed(OBJECT, "").exits(1);
+    assert_eq!(stage.sh("cat ~/runs").stdout, "ran\nran\n");
+}
+
+#[test]
+fn a_waived_check_does_not_block_the_same_files() {
+    let stage = with_checks(branch(), r#"checks = ["echo $$; false"]"#);
+    stage.reviewed(APPROVE, "").exits(1);
+    stage.run("waive F1 --reason Known.").exits(0);
+    stage.reviewed(APPROVE, "").exits(0);
+}
+
+#[test]
+fn a_check_is_ended_with_its_children_at_its_limit() {
+    let stage = with_checks(branch(), "check_timeout = '1s'\nchecks = ['sleep 600 & echo $! > ~/child; wait']");
+    stage.reviewed(APPROVE, "").exits(1).mentions("check_timeout");
+    stage.sh("! ps -o stat= -p $(cat ~/child) | grep -v Z").exits(0);
+}
+
+#[test]
+fn a_projects_checks_need_approval_and_no_check_runs_on_a_strangers_commits() {
+    let stage = branch();
+    stage.mate_lands("echo 'checks = [\"touch ~/ran\"]' > .loop.toml");
+    stage.sh("git rebase -q origin/main").exits(0);
+    stage.reviewed(APPROVE, "").exits(0).mentions("loop config --trust");
+    stage.sh("loop config --trust; git commit -q --allow-empty -m x --author 'Other <other@example.invalid>'").exits(0);
+    stage.reviewed(APPROVE, "--base HEAD~2").exits(0).mentions("other@example.invalid").mentions("--checks");
+    stage.sh("test ! -e ~/ran").exits(0);
+    stage.reviewed(APPROVE, "--checks").exits(0);
+    stage.sh("rm ~/ran").exits(0);
+}
