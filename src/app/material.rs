@@ -17,7 +17,6 @@ use crate::rules::diff::Diff;
 use crate::rules::diff::parts::{PART_SIZE, piece_of};
 use crate::rules::machine::Loop;
 use crate::rules::machine::setup::Setup;
-use crate::seat::headless::artifacts::sha256;
 use crate::store::{Store, location};
 use crate::sys::files;
 use crate::sys::git::{DiffTerms, Globs, Repo, Trees};
@@ -168,7 +167,8 @@ pub fn standalone(root: &Path, diff: &Diff) -> Result<String> {
     let (mut text, left_out) = diff.fit(STANDALONE_SIZE);
     if !left_out.is_empty() {
         let whole = diff.fit(usize::MAX).0;
-        let file = location::mail_folder(root)?.join(format!("change-{:.12}.diff", sha256(whole.as_bytes())));
+        let file =
+            location::mail_folder(root)?.join(format!("change-{:.12}.diff", blake3::hash(whole.as_bytes()).to_hex()));
         files::replace(&file, &whole)?;
         let (names, file) = (names(left_out), file.display());
         text += &format!("\nLeft out for their size, and to be reviewed too:\n{names}\nThe whole diff is in {file}\n");

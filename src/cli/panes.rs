@@ -28,7 +28,7 @@ pub struct ExplainArgs {
     /// A tmux target, such as %3 or dev:1.2
     pane: String,
     /// Also save what a bug report needs, with credentials and personal paths taken out
-    #[arg(long, visible_alias = "save", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     bundle: Option<PathBuf>,
 }
 

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::{Adapter, CallResult};
 use crate::model::text::{fenced, printable};
@@ -103,8 +103,9 @@ fn file_name(gate_id: &str, redacted: &str) -> String {
     if redacted == gate_id { name.to_owned() } else { format!("{name}-{}", &sha256(gate_id.as_bytes())[..8]) }
 }
 
+/// Only for what a gate stores, which must match what earlier releases stored. Everything else uses BLAKE3.
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    digest(&SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]
