@@ -126,7 +126,7 @@ exec $git "\$@"
 END"#;
     stage.sh(slow_git).exits(0);
     stage.start(&worker, &reviewer, "");
-    eventually("the snapshot", || stage.home.join("held").exists() && stage.status()["phase"] == "snapshotting");
+    eventually("the snapshot", || stage.home.join("held").exists() && stage.status()["phase"] == "sealing");
     stage.run("resume --max-time 1s").exits(0);
     assert_eq!(stage.notices(1), ["escalated"]);
 
