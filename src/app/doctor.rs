@@ -152,7 +152,7 @@ async fn check(runner: &'static str, command: &'static str, cli: Option<&Cli>) -
             (Ok(_), None) => InstallStatus::NotSupported,
         },
         review_supported,
-        review_directions: Vec::from_iter(review_supported.then(|| format!("any->{runner}"))),
+        review_directions: if review_supported { vec![format!("any->{runner}")] } else { Vec::new() },
         max_budget_supported,
         read_only: cli.map(|cli| cli.read_only_by),
         tested: tested_version.is_some() && version.as_deref().ok().and_then(number_in) == tested_version,

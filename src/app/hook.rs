@@ -48,7 +48,10 @@ pub fn set(runner: &Runner, is_wanted: bool) -> Result<(PathBuf, bool)> {
         }
     };
     let changes = after != before;
-    changes.then(|| save(&real, after.as_deref())).transpose().map(|_| (path, changes))
+    if changes {
+        save(&real, after.as_deref())?;
+    }
+    Ok((path, changes))
 }
 
 fn entry(hook: &Hook) -> Result<String> {
@@ -85,7 +88,9 @@ fn edit(text: Option<&str>, event: &str, entry: Option<&str>) -> Result<Option<S
     } else if let Some(empty) = hooks.get(event).filter(|_| list.elements().is_empty()) {
         empty.remove();
         let section = root.object_value().and_then(|it| it.get("hooks")).filter(|_| hooks.properties().is_empty());
-        section.into_iter().for_each(|section| section.remove());
+        if let Some(section) = section {
+            section.remove();
+        }
     }
     Ok(Some(root.to_string()))
 }

@@ -115,7 +115,11 @@ impl Pruning {
 
     /// Keeps the loops without which a branch or a worktree would stand otherwise.
     fn keep_standings(&self, repo: &Repo, reasons: &mut BTreeMap<&str, Option<KeepReason>>) -> Result<()> {
-        let mut keep = |id: &str, why| _ = reasons.get_mut(id).map(|reason| reason.get_or_insert(why));
+        let mut keep = |id: &str, why| {
+            if let Some(reason) = reasons.get_mut(id) {
+                reason.get_or_insert(why);
+            }
+        };
         let book = Checker::open(repo)?.judge.book.clone();
         let reviewed: BTreeSet<_> = book.entries.iter().filter_map(|entry| entry.branch.as_ref()).collect();
         let roots: BTreeSet<_> = book.entries.iter().map(|entry| &entry.root).chain([&repo.root]).collect();

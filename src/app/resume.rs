@@ -73,8 +73,12 @@ pub async fn resume(store: &Store, changes: Changes) -> Result<Resumed> {
     restore_checkout(&state)?;
     let (seats, variables) = reseat(&state, &changes, routed && state.is_running()).await?;
     let mut orders: Vec<_> = seats.iter().cloned().map(Order::Reseat).collect();
-    orders.extend((adjustment != Adjustment::default()).then_some(Order::Adjust(adjustment)));
-    orders.extend(more_cycles.map(Order::Extend));
+    if adjustment != Adjustment::default() {
+        orders.push(Order::Adjust(adjustment));
+    }
+    if let Some(cycles) = more_cycles {
+        orders.push(Order::Extend(cycles));
+    }
     let is_live = routed && state.is_running();
     if changes.finish {
         orders.push(Order::Finish);
@@ -123,7 +127,9 @@ async fn reseat(state: &Loop, changes: &Changes, is_live: bool) -> Result<(Vec<S
     let (runners, root) = (Runners::load(&state.setup().runners)?, &state.setup().root);
     let mut lost = Vec::new();
     for seat in state.seats() {
-        lost.extend(is_lost(&runners, seat).await.then_some(seat));
+        if is_lost(&runners, seat).await {
+            lost.push(seat);
+        }
     }
     let mut wanted = named_reviewers(state, &changes.reviewers, &lost)?;
     let will_start = |seat: &&Seat| lost.contains(seat) || (seat.pane().is_none() && !is_live);
@@ -181,8 +187,12 @@ async fn reseat(state: &Loop, changes: &Changes, is_live: bool) -> Result<(Vec<S
         allow_commands,
         variables: &variables,
     };
-    let new_worker = worker.filter(|_| changes.worker.is_some());
-    let mut plan = Vec::from_iter(new_worker.map(|worker| PlannedSeat::given(SeatId::WORKER, Role::Worker, worker)));
+    let mut plan = Vec::new();
+    if changes.worker.is_some()
+        && let Some(worker) = worker
+    {
+        plan.push(PlannedSeat::given(SeatId::WORKER, Role::Worker, worker));
+    }
     for (id, spec) in &wanted {
         let role = state.seat(*id).map_or(Role::Required, |seat| seat.role);
         plan.push(seating.plan(*id, role, &seating.resolve_other(spec, &[])?).await?);

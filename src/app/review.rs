@@ -44,7 +44,9 @@ impl ReviewDraft {
     ) -> Result<Ready> {
         let Self(mut draft) = self;
         draft.setup.scope = scope;
-        draft.settings.reviewers.extend(chosen.map(|runner| SeatSpec::Headless { runner, model: None }));
+        if let Some(runner) = chosen {
+            draft.settings.reviewers.push(SeatSpec::Headless { runner, model: None });
+        }
         start::seat_reviewers(&mut draft)?;
         let repo = Repo::open(&draft.setup.root)?;
         target::select(&mut draft, target.map(|word| Target::parse(&repo, word)).as_ref()).await?;

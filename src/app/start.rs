@@ -32,8 +32,10 @@ pub async fn lacks_reviewers(worker: &str) -> Result<Option<PaneId>> {
 /// Seats the reviewers that the flags or settings name, or else a new pane of the worker's runner.
 pub(super) fn seat_reviewers(draft: &mut Draft) -> Result<()> {
     let (mut required, optional) = (draft.settings.reviewers.clone(), draft.settings.optional_reviewers.clone());
-    if required.is_empty() {
-        required.extend(draft.worker.iter().map(|it| SeatSpec::New { runner: it.runner.name.clone(), model: None }));
+    if required.is_empty()
+        && let Some(worker) = &draft.worker
+    {
+        required.push(SeatSpec::New { runner: worker.runner.name.clone(), model: None });
     }
     draft.seat(Role::Required, &required);
     draft.seat(Role::Optional, &optional);

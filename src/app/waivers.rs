@@ -69,7 +69,9 @@ pub fn holding(trees: &Trees, tree: &str, waivers: Vec<Waiver>) -> Result<Vec<Wa
                 line.is_some()
             }
         };
-        holding.extend(holds.then_some(waiver));
+        if holds {
+            holding.push(waiver);
+        }
     }
     Ok(holding)
 }

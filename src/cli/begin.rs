@@ -90,9 +90,12 @@ pub struct Started<'a> {
 pub fn subject(begun: &StartedLoop) -> Option<String> {
     let setup = begun.state.setup();
     let name = setup.checkout.as_ref().map_or_else(|| setup.root.display().to_string(), |it| it.name.clone());
-    let opening = format!("It reviews {name} since {}.", setup.base_commit.as_ref()?);
-    let fixes = setup.begins_with_fixes.then(|| "It begins with the findings that are open.".to_owned());
-    Some([vec![opening], Vec::from_iter(fixes), describe(begun.coverage.as_ref())].concat().join("\n"))
+    let mut lines = vec![format!("It reviews {name} since {}.", setup.base_commit.as_ref()?)];
+    if setup.begins_with_fixes {
+        lines.push("It begins with the findings that are open.".to_owned());
+    }
+    lines.extend(describe(begun.coverage.as_ref()));
+    Some(lines.join("\n"))
 }
 
 fn describe(change: Option<&Coverage>) -> Vec<String> {
@@ -106,7 +109,9 @@ pub fn preview(ready: &Ready, out: Output) -> Result<Exit> {
     let record = ready.draft.artifacts.clone().unwrap_or_else(|| setup.root.join(FOLDER).join("ID"));
     let mut lines = vec![format!("Would start a loop in {}:", setup.root.display())];
     lines.extend(plan.iter().map(|seat| format!("  {:<7}{}", seat.id, seat.describe())));
-    lines.extend(setup.base_commit.as_ref().map(|base| format!("It reviews the change since {base}.")));
+    if let Some(base) = &setup.base_commit {
+        lines.push(format!("It reviews the change since {base}."));
+    }
     lines.extend(describe(ready.coverage.as_ref()));
     lines.push(format!(
         "Up to {} cycles; {} and graver block. Record: {}",
@@ -129,8 +134,10 @@ pub fn preview(ready: &Ready, out: Output) -> Result<Exit> {
 pub async fn hand_over(begun: &StartedLoop, waits: bool, out: Output) -> Result<Exit> {
     let state = &begun.state;
     let subject = subject(begun);
-    if waits || out.json {
-        subject.iter().for_each(progress);
+    if (waits || out.json)
+        && let Some(subject) = &subject
+    {
+        progress(subject);
     }
     if waits {
         progress(format!("loop {} runs in the background; Ctrl-C stops only the watching", state.id()));
@@ -169,13 +176,15 @@ pub fn next_step(begun: &StartedLoop) -> String {
 /// Stays in the foreground until the first review or the panel is over. A signal stops the loop, and with it the agents.
 pub async fn follow_first_review(begun: &StartedLoop, events: &mut EventTail) -> Result<(Exit, Loop)> {
     tokio::select! {
-        ended = wait::until(&begun.store, events, None, Loop::is_past_first_review) => {
-            let (exit, state, pid) = ended?;
-            Status::of(&state, pid).needs_you.filter(|_| pid.is_none()).into_iter().for_each(progress);
-            return Ok((exit, state));
-        }
-        _ = job::interruption().after_sending()? => {}
+            ended = wait::until(&begun.store, events, None, Loop::is_past_first_review) => {
+                let (exit, state, pid) = ended?;
+                if pid.is_none() && let Some(words) = Status::of(&state, pid).needs_you {
+    progress(words);
     }
+                return Ok((exit, state));
+            }
+            _ = job::interruption().after_sending()? => {}
+        }
     // The order is refused if the loop has just ended by itself.
     let state = steer::stop(&begun.store).await.or_else(|_| begun.store.load()).after_sending()?;
     Ok((Exit::Incomplete, state))

@@ -75,7 +75,9 @@ fn given(group: FlagGroup, matches: &ArgMatches) -> Overrides {
             }
             FlagValue::Word(_) => matches.get_one(setting.key).cloned(),
         };
-        value.into_iter().for_each(|value| overrides.set(setting.key, value));
+        if let Some(value) = value {
+            overrides.set(setting.key, value);
+        }
     }
     overrides
 }

@@ -83,7 +83,9 @@ pub async fn run(args: ReviewArgs, out: Output) -> Result<Exit> {
         return preview(&ready, out);
     }
     let begun = ready.begin(None).await?;
-    subject(&begun).into_iter().for_each(progress);
+    if let Some(subject) = subject(&begun) {
+        progress(subject);
+    }
     let mut events = begun.store.events();
     let (mut exit, mut state) = follow_first_review(&begun, &mut events).await?;
     if args.wait && exit == Exit::Done && state.is_running() {

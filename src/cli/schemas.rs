@@ -112,7 +112,9 @@ fn the_committed_schemas_are_current() {
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {
             fs::write(&path, &text).unwrap();
         }
-        stale.extend((fs::read_to_string(&path).ok() != Some(text)).then_some(name));
+        if fs::read_to_string(&path).ok() != Some(text) {
+            stale.push(name);
+        }
     }
     assert!(stale.is_empty(), "the schemas {stale:?} are out of date; run scripts/update-schemas");
 }

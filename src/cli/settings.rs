@@ -67,7 +67,9 @@ pub fn run(args: &ConfigArgs, out: Output) -> Result<Exit> {
     let root = catalog::current_worktree();
     let Config { settings, project, unapproved, .. } = Config::load(root.as_deref(), &Default::default())?;
     let notice = unapproved.as_ref().map(Unapproved::notice);
-    unapproved.map(|unapproved| unapproved.files).transpose()?;
+    if let Some(Unapproved { files: Err(fault), .. }) = unapproved {
+        return Err(fault);
+    }
     check(&settings)?;
     let paths = [config::user_file(), root.map(|root| root.join(WORKTREE_FILE))];
     let (user, worktree) = (written(paths[0].as_deref())?, serde_json::to_value(project.table)?);
@@ -104,7 +106,9 @@ pub fn run(args: &ConfigArgs, out: Output) -> Result<Exit> {
         &ShownConfig { files: SettingsFiles { user, worktree }, settings: rows, unapproved: notice.is_some() },
         text,
     )?;
-    notice.into_iter().for_each(progress);
+    if let Some(notice) = notice {
+        progress(notice);
+    }
     Ok(Exit::Done)
 }
 

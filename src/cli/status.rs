@@ -60,7 +60,9 @@ fn most_urgent() -> String {
     let current: Vec<_> = list.loops.iter().map(|(_, summary)| &**summary).filter(is_current).collect();
     let first = current.iter().min_by_key(|summary| summary.status.kind);
     let mut line = first.map(|summary| one_line(&summary.status)).unwrap_or_default();
-    line.extend((current.len() > 1).then(|| format!(" +{}", current.len() - 1)));
+    if current.len() > 1 {
+        line += &format!(" +{}", current.len() - 1);
+    }
     line
 }
 

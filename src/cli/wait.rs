@@ -91,7 +91,9 @@ pub async fn until(
             Some(Outcome::Escalated(_)) => break (Exit::Incomplete, pid),
             None if far_enough(&state) => break (Exit::Done, pid),
             None if pid.is_none() && is_still_dead(store).await.after_sending()? => {
-                launch::last_words(store).into_iter().for_each(progress);
+                if let Some(words) = launch::last_words(store) {
+                    progress(words);
+                }
                 break (Exit::Incomplete, None);
             }
             None if timeout.is_some_and(|limit| began.elapsed() >= limit) => break (Exit::TimedOut, pid),

@@ -79,7 +79,9 @@ impl LaunchPlan {
         start.files.extend(overrides.files);
         if let Some(outside) = outside {
             start.files.extend(outside.files.iter().map(|(path, content)| (path.clone(), fill(content))));
-            start.files.extend(outside.instructions.clone().map(|path| (path, instructions(directory))));
+            if let Some(path) = &outside.instructions {
+                start.files.insert(path.clone(), instructions(directory));
+            }
             start.directory.clone_from(&folder);
         }
         if outside.is_some() || !start.files.is_empty() {

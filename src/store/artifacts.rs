@@ -28,7 +28,9 @@ pub fn prepare(folder: &Path) -> Result<()> {
 }
 
 pub(super) fn publish(store: &Store, state: &Loop) -> Result<()> {
-    state.protocol().journal(state).map(|journal| super::journal::publish(state, &journal)).transpose()?;
+    if let Some(journal) = state.protocol().journal(state) {
+        super::journal::publish(state, &journal)?;
+    }
     // The link at `.loop/ID` may just have been cleaned away.
     let folder = if state.setup().artifacts == state.folder() { store.folder() } else { &state.setup().artifacts };
     let record = record::of(state).context("the record cannot be written")?;

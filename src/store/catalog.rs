@@ -76,7 +76,8 @@ fn catch_up(repo: &Repo) {
 /// The links whose loop is gone. One that merely cannot be looked at is not among them.
 pub fn stale_links() -> Vec<PathBuf> {
     let is_stale = |link: &PathBuf| link.is_symlink() && link.join(STATE).try_exists().is_ok_and(|exists| !exists);
-    links().into_iter().flat_map(|links| entries(&links)).filter(is_stale).collect()
+    let Some(links) = links() else { return Vec::new() };
+    entries(&links).filter(is_stale).collect()
 }
 
 pub fn remove_stale_links() -> Result<()> {

@@ -117,7 +117,9 @@ impl IndexFile {
         if let Some(path) = Self::path(home).filter(|_| std::mem::take(&mut self.is_dirty)) {
             let loops: BTreeMap<_, _> = self.loops.iter().map(|(id, summary)| (id, &**summary)).collect();
             // Without the file the next list is only slower.
-            let _ = serde_json::to_string(&(RELEASE, loops)).map(|text| files::replace_privately(&path, &text));
+            if let Ok(text) = serde_json::to_string(&(RELEASE, loops)) {
+                let _ = files::replace_privately(&path, &text);
+            }
         }
     }
 

@@ -295,7 +295,9 @@ fn hunks(path: &str, patch: &str) -> Vec<Vec<CodeLine>> {
         hunks.push(std::iter::once(CodeLine::note(heading)).chain(lines).collect());
     }
     let rest = rows.count();
-    hunks.extend((rest > 0).then(|| vec![CodeLine::note(&format!("{rest} more lines are not shown."))]));
+    if rest > 0 {
+        hunks.push(vec![CodeLine::note(&format!("{rest} more lines are not shown."))]);
+    }
     hunks
 }
 

@@ -63,7 +63,9 @@ impl App {
     /// The most useful first, since a narrow footer drops the last. Help and quit are always there.
     pub fn bindings(&self) -> Vec<Binding> {
         let mut keys = self.page_bindings();
-        keys.extend(self.current().map(|detail| self.loop_bindings(detail)).unwrap_or_default());
+        if let Some(detail) = self.current() {
+            keys.extend(self.loop_bindings(detail));
+        }
         if self.page == Page::Escalation {
             keys.sort_by_key(|key| !key.action.is_decision());
         }

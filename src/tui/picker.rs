@@ -120,8 +120,10 @@ impl Picker {
             named if !named.is_empty() => named,
             _ => &worktree.optional_reviewers,
         };
-        let mut options =
-            Vec::from_iter((!configured.is_empty()).then(|| ReviewerOption::Configured(configured.clone())));
+        let mut options = Vec::new();
+        if !configured.is_empty() {
+            options.push(ReviewerOption::Configured(configured.clone()));
+        }
         if is_first {
             options.push(ReviewerOption::New(worker.program.clone()));
         } else if configured.is_empty() {

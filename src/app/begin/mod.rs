@@ -184,8 +184,10 @@ impl Draft {
     /// Checks every seat, and changes nothing.
     pub async fn check(&self, stays: CommandWaits) -> Result<(Vec<PlannedSeat>, Caller)> {
         let seating = self.seating();
-        let mut plan =
-            Vec::from_iter(seating.worker.map(|worker| PlannedSeat::given(SeatId::WORKER, Role::Worker, worker)));
+        let mut plan = Vec::new();
+        if let Some(worker) = seating.worker {
+            plan.push(PlannedSeat::given(SeatId::WORKER, Role::Worker, worker));
+        }
         for (id, role, spec) in &self.reviewers {
             let seated: Vec<_> = plan.iter().map(|seat| seat.runner.as_str()).collect();
             let spec = seating.resolve_other(spec, &seated)?;

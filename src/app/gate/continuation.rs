@@ -59,7 +59,9 @@ impl Continuation {
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
-        path.parent().map(files::private_folder).transpose()?;
+        if let Some(folder) = path.parent() {
+            files::private_folder(folder)?;
+        }
         files::replace_durably(path, &(serde_json::to_string_pretty(self)? + "\n"))?;
         if matches!(self.state, RunState::Completed | RunState::Failed) && private_home(path).exists() {
             fs::remove_dir_all(private_home(path)).context("cannot remove the reviewer's private folder")?;

@@ -230,7 +230,9 @@ impl Adapter {
         if !self.is_proxy_settled {
             self.isolate_proxy(None, &scratch.path().join("home"))?;
         }
-        self.private_home.as_deref().map(files::private_folder).transpose()?;
+        if let Some(home) = &self.private_home {
+            files::private_folder(home)?;
+        }
         let start = self.start(query.directory)?;
         start.prepare()?;
         let invocation = self.invocation(query, &start, scratch.path());

@@ -44,7 +44,9 @@ impl Trees {
                     None => (file.sides, file.omission) = (None, Some(Omission::PastCap)),
                 }
             }
-            diff.unshown.extend(file.omission.map(|reason| self.unshown(&file, reason)));
+            if let Some(reason) = file.omission {
+                diff.unshown.push(self.unshown(&file, reason));
+            }
             if file.sides.is_some() {
                 compared.push(file);
             }
@@ -86,8 +88,12 @@ impl Trees {
                 let (name, note) = (shown(path), "Only its encoding, or text that is masked, has changed.");
                 patches.push((path.clone(), format!("diff --git a/{name} b/{name}\n({note})\n")));
             }
-            old.extend(before.map(|object| (path.as_path(), object)));
-            new.extend(after.map(|object| (path.as_path(), object)));
+            if let Some(object) = before {
+                old.push((path.as_path(), object));
+            }
+            if let Some(object) = after {
+                new.push((path.as_path(), object));
+            }
         }
         let tree = |files: &[(&Path, Object)]| self.tree_of(files.iter().map(|(path, object)| (*path, object)));
         let (old, new) = (tree(&old)?, tree(&new)?);

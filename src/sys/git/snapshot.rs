@@ -115,7 +115,9 @@ impl Trees {
         let (own, mut updates, mut small, mut large) = (Globs::own_files()?, Updates::default(), vec![], vec![]);
         for (path, is_untracked) in dirty.into_iter().filter(|(path, untracked)| !(*untracked && own.covers(path))) {
             let whole = repo.root.join(&path);
-            self.untracked.extend(is_untracked.then(|| at.join(&path)));
+            if is_untracked {
+                self.untracked.insert(at.join(&path));
+            }
             let Ok(file) = whole.symlink_metadata() else {
                 small.push((false, 0, path));
                 continue;
@@ -177,7 +179,9 @@ impl Trees {
                 format!("{} {} {} {}.{}", shown(&path), file.ino(), file.len(), file.ctime(), file.ctime_nsec());
             let is_settled = chrono::Utc::now().timestamp() - file.ctime() > SETTLED.as_secs() as i64;
             let id = known.get(&stamp).cloned().map_or_else(|| self.hash_large(repo, &path), Ok)?;
-            settled.extend(is_settled.then(|| (stamp, id.clone())));
+            if is_settled {
+                settled.insert(stamp, id.clone());
+            }
             let mode = if file.mode() & 0o100 == 0 { "100644" } else { "100755" };
             entries.push((path, Object { mode: mode.to_owned(), id }));
         }
@@ -225,7 +229,9 @@ fn parse_status(output: &[u8]) -> WorktreeStatus {
             [b'u', ..] => status.dirty.push((path(10), false)),
             [b'1', b' ', staged, unstaged, ..] => {
                 status.has_staged |= *staged != b'.';
-                status.dirty.extend((*unstaged != b'.').then(|| (path(8), false)));
+                if *unstaged != b'.' {
+                    status.dirty.push((path(8), false));
+                }
             }
             _ => {
                 let head = record.strip_prefix(b"# branch.oid ").filter(|id| *id != b"(initial)");

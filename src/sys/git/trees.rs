@@ -180,7 +180,9 @@ impl Trees {
             else {
                 continue;
             };
-            trees.extend((new_mode == "040000").then(|| new_id.to_owned()));
+            if new_mode == "040000" {
+                trees.push(new_id.to_owned());
+            }
             let side = |mode: &str, id: &str| {
                 (!matches!(mode, "000000" | "040000")).then(|| Object { mode: mode.to_owned(), id: id.to_owned() })
             };

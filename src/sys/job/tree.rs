@@ -118,7 +118,9 @@ impl Tree {
                 self.members.insert(member(process));
                 // A session counts only if the job made it. An earlier version ran jobs in the session of their caller.
                 let is_ours = |it: &Pid| Some(*it) != own_session && (*it == process.pid() || sessions.contains(it));
-                self.sessions.extend(session.filter(is_ours));
+                if let Some(session) = session.filter(is_ours) {
+                    self.sessions.insert(session);
+                }
                 sessions.extend(&self.sessions);
             }
         }

@@ -29,7 +29,9 @@ impl App {
             Message::Detail(detail) => self.update_detail(detail),
             Message::ChangedSincePass(id, paths) => {
                 self.stale.remove(&id);
-                self.stale.extend(paths.map(|paths| (id, paths)));
+                if let Some(paths) = paths {
+                    self.stale.insert(id, paths);
+                }
                 self.annotate_detail();
             }
             Message::Previews(previews) => self.previews = previews,

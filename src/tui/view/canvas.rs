@@ -115,9 +115,10 @@ impl Canvas<'_> {
     pub fn list(&mut self, area: Rect, list: List<'_>, row: impl Fn(usize) -> Line<'static>) {
         let (listing, theme) = (self.app.listing(), self.theme);
         let mut title = vec![span(list.title, theme.strong)];
-        let filters =
-            list.filters.into_iter().chain((!listing.query.is_empty()).then(|| format!("/{}", listing.query)));
-        title.extend(filters.map(|filter| span(format!("  {filter}"), theme.warn)));
+        title.extend(list.filters.into_iter().map(|filter| span(format!("  {filter}"), theme.warn)));
+        if !listing.query.is_empty() {
+            title.push(span(format!("  /{}", listing.query), theme.warn));
+        }
         let place = listing.current().map(|_| format!("{} of {}", listing.selected + 1, listing.rows.len()));
         let mut inner = self.panel(area, theme.border, title, Vec::from_iter(place.map(|it| span(it, theme.muted))));
         if listing.rows.is_empty() {

@@ -65,7 +65,9 @@ fn loop_header(canvas: &mut Canvas<'_>, area: Rect, mut title: Vec<Span<'static>
     let branch = status.branch.as_deref().map(|branch| fit(flat(branch).into(), room * 2 / 3));
     let project = fit(status.project().into(), room - branch.as_ref().map_or(0, Line::width).min(room));
     title.push(span(project, theme.strong));
-    title.extend(branch.map(|branch| span(format!(" {branch}"), theme.accent)));
+    if let Some(branch) = branch {
+        title.push(span(format!(" {branch}"), theme.accent));
+    }
     title.extend([span(format!(" {}  ", status.short_id()), theme.muted), kind]);
     let (title, blocking) = (Line::from(title), status.blocking_findings_open);
     let facts = [

@@ -46,7 +46,9 @@ pub fn table(canvas: &mut Canvas<'_>, table: Rect, detail: &LoopDetail, title: &
         let leader = detail.group(index).next().filter(|leader| leader.id != finding.id);
         let (at, style) =
             leader.map_or((place(finding), tone(theme.accent)), |it| (format!("└ as {}", it.id), theme.muted));
-        line.extend((place_width > 0).then(|| cell(at, place_width, style)));
+        if place_width > 0 {
+            line.push_span(cell(at, place_width, style));
+        }
         line.push_span(span(flat(&finding.first.remark.text), tone(theme.text)));
         line
     };
@@ -93,7 +95,9 @@ pub fn history_panel(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail) {
         width,
         if canvas.app.reading { (height / 2).max(12) } else { height * 3 / 5 },
     );
-    code.extend((!code.is_empty() && height > 12).then(Line::default));
+    if !code.is_empty() && height > 12 {
+        code.push(Line::default());
+    }
     canvas.detail_panel(area, title, wrap(location, width, theme.accent).chain(code).chain(steps));
 }
 
@@ -106,9 +110,9 @@ pub fn title(theme: &Theme, finding: &Finding) -> Vec<Span<'static>> {
 /// On one line, for where there are no columns.
 pub fn brief(theme: &Theme, finding: &Finding) -> Line<'static> {
     let mut line = Line::from(title(theme, finding));
-    line.extend(
-        (finding.status() != FindingStatus::Open).then(|| ["  ".into(), status(theme, finding)]).into_iter().flatten(),
-    );
+    if finding.status() != FindingStatus::Open {
+        line.extend(["  ".into(), status(theme, finding)]);
+    }
     line.push_span(span(format!("  {}", flat(&finding.first.remark.text)), theme.text));
     line
 }

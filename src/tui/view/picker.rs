@@ -137,7 +137,9 @@ fn panes(canvas: &mut Canvas<'_>, area: &mut Rect) {
         };
         let tone = |style| if pane.worktree.is_some() { style } else { theme.muted };
         let mut line = Line::from(cell(pane.id, 4, tone(theme.strong)));
-        line.extend(roomy.then(|| cell(&pane.position, 12, theme.muted)));
+        if roomy {
+            line.push_span(cell(&pane.position, 12, theme.muted));
+        }
         line.extend([cell(&pane.program, 8, tone(theme.text)), cell(pane.state, 8, theme.muted)]);
         line.extend([cell(project(pane), project_width, theme.text), part]);
         line

@@ -60,7 +60,9 @@ pub fn cards(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
         let places = Layout::horizontal(vec![Constraint::Fill(1); seats.len()]).split(area);
         for (index, (seat, &place)) in seats.iter().zip(places.iter()).enumerate() {
             card(canvas, place, detail, seat, selected == Some(index));
-            canvas.targets.extend(selects.then_some((place, MouseTarget::Row(index))));
+            if selects {
+                canvas.targets.push((place, MouseTarget::Row(index)));
+            }
         }
         return;
     }
@@ -87,7 +89,8 @@ fn card(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail, seat: &SeatCar
         true => theme.accent,
         false => theme.border,
     };
-    let title = Vec::from_iter(selected.then(|| span("▸ ", theme.accent)).into_iter().chain(name(canvas, seat)));
+    let mut title = if selected { vec![span("▸ ", theme.accent)] } else { Vec::new() };
+    title.extend(name(canvas, seat));
     let mut inner = canvas.panel(area, border, title, role(canvas, seat));
     let state = Line::from(vec![doing(canvas, seat), span(format!(" {}", time(canvas, detail, seat)), theme.muted)]);
     let tokens = span(format!("{} tokens", rounded(seat.tokens)), theme.muted);
