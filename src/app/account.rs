@@ -25,7 +25,8 @@ pub fn describe(mut given: Variables, workers: Option<&Variables>) -> Account {
     Account { variables: others.into_keys().collect(), folders, shared_with_worker }
 }
 
-/// Adds to `own` what the seat lacks. With `as_started`, the start's values also replace those that differ.
+/// Adds to `own` the variables that the seat lacks. With `as_started`, the values from the loop's start also replace
+/// values that differ.
 pub fn restore(seat: &Seat, own: &mut Variables, workers: Option<&Variables>, as_started: bool) -> Result<()> {
     let Account { variables, folders, shared_with_worker } = &seat.account;
     for (name, folder) in folders {
@@ -41,7 +42,8 @@ pub fn restore(seat: &Seat, own: &mut Variables, workers: Option<&Variables>, as
     let source =
         workers.filter(|workers| *shared_with_worker && variables.iter().all(|name| workers.contains_key(name)));
     match source.filter(|_| as_started || !missing.is_empty()) {
-        // All or none, so that one account's key cannot go to another's endpoint.
+        // Takes all of the worker's variables or none, so that one account's key cannot go to another account's
+        // endpoint.
         Some(workers) => own.extend(workers.clone().into_iter().filter(|(name, _)| variables.contains(name))),
         None => ensure!(
             missing.is_empty(),

@@ -11,7 +11,7 @@ use crate::seat::pane::caller::Caller;
 use crate::store::catalog;
 use crate::sys::tmux::{Tmux, TmuxError};
 
-/// The seat whose agent runs this command. If tmux is out of reach, an agent of a seat's runner is taken to be one.
+/// The seat whose agent runs this command. If tmux is out of reach, any agent counts as the first seat, to be safe.
 pub async fn seat_of_caller(state: &Loop) -> Option<SeatId> {
     let runners = Runners::load(&state.setup().runners).ok()?;
     let socket = &state.panes().next()?.socket;
@@ -47,7 +47,8 @@ pub(super) async fn ensure_user(state: &Loop, act: &str) -> Result<()> {
     Ok(())
 }
 
-/// A reviewer that the loop started has a variable set. One in a pane of the user's is known by its process.
+/// Whether a reviewer runs this command. A reviewer that a loop started has a variable set, and a reviewer in a user's
+/// pane is known by its process.
 pub async fn is_reviewer() -> bool {
     let stores = catalog::current_worktree().map(|root| catalog::in_worktree(&root)).unwrap_or_default();
     for state in stores.iter().filter(|store| store.router().is_some()).filter_map(|store| store.load().ok()) {

@@ -46,7 +46,8 @@ impl Worktree {
         Ok(self.trees.changed(&base.commit, &self.snapshot.tree, &Globs::default())?.is_empty())
     }
 
-    /// The paths that have changed since. The agents are paid by then, so a failure is one more line and no error.
+    /// The paths that have changed since the snapshot. The agents have been paid by then, so a failure becomes a line
+    /// in the list, not an error.
     pub fn changed_since(&mut self) -> Vec<String> {
         let now = self.trees.snapshot(Contents::Hashed);
         now.and_then(|now| self.trees.changed(&self.snapshot.tree, &now.tree, &self.excluded))
@@ -101,7 +102,7 @@ pub fn in_scope(trees: &mut Trees, scope: &Scope, base: &str, files: &Snapshot) 
     Ok(Snapshot { committed: files.committed && tree == files.tree, tree, head: files.head.clone(), secrets })
 }
 
-/// Takes the snapshot that the loop wants. One that a review will be about is kept.
+/// Takes the snapshot that the loop wants. A snapshot that a review will be about is kept.
 pub fn compare(store: &Store, state: &Loop) -> Result<Comparison> {
     let (setup, is_opening) = (state.setup(), state.phase() == Phase::Snapshotting);
     if let Some(checkout) = setup.checkout.as_ref().filter(|_| is_opening && state.round().is_some()) {

@@ -49,7 +49,7 @@ pub struct AgentCheck {
     pub tested_version: Option<String>,
     /// The installed version is the one that was tested.
     pub tested: bool,
-    /// As a headless agent. Null if the CLI cannot tell without calling a model.
+    /// Whether the CLI is signed in as a headless agent. Null if the CLI cannot tell without calling a model.
     pub signed_in: Option<bool>,
     pub pane: bool,
     pub gate: bool,

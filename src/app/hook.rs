@@ -14,7 +14,7 @@ use crate::seat::headless::find_program;
 use crate::seat::launch::LARGEST_SETTINGS;
 use crate::sys::files;
 
-/// By these words our hook is told from the user's own.
+/// These words tell our hook from the user's own hooks.
 const ARGUMENTS: &str = "start --if-needed --from-hook";
 
 /// One of the agent's files, given as its profile gives them.
@@ -28,7 +28,7 @@ pub fn path_of(runner: &Runner, file: &str) -> Result<PathBuf> {
     }))
 }
 
-/// Makes the hook be there or not. Gives its file, and whether that had to change.
+/// Adds or removes the hook. Returns the hook's file, and whether the file had to change.
 pub fn set(runner: &Runner, is_wanted: bool) -> Result<(PathBuf, bool)> {
     let hook = runner.profile.files.hook.as_ref().with_context(|| {
         format!("loop knows of no end-of-turn hook in {}; have it run `loop start --if-needed` instead", runner.name)

@@ -35,7 +35,7 @@ pub fn install_advice(provider: Option<&str>) -> String {
 }
 
 impl Seating<'_> {
-    /// The seat with a runner in place of `other`. One that is `seated` already is chosen last.
+    /// The seat with a real runner in place of `other`. A runner that is `seated` already is chosen last.
     pub fn resolve_other(&self, spec: &SeatSpec, seated: &[&str]) -> Result<SeatSpec> {
         let mut spec = spec.clone();
         let (runner, model, is_own) = match &mut spec {
@@ -57,13 +57,13 @@ impl Seating<'_> {
         Ok(spec)
     }
 
-    /// The worker's CLI. Without a worker, that of the agent which runs this command, if one does.
+    /// The worker's CLI. Without a worker, the CLI of the agent that runs this command, if an agent does.
     fn author(&self) -> Option<&'static Cli> {
         self.worker.map(|worker| &worker.runner).or_else(|| Caller::runner(self.runners))?.cli()
     }
 }
 
-/// A CLI that runs any vendor's models may be set to the author's, so one with a vendor of its own comes before it.
+/// Prefers a CLI with a vendor of its own, since a CLI that runs any vendor's models may be set to the author's vendor.
 fn choose(installed: Vec<&'static Cli>, author: Option<&Cli>, seated: &[&str]) -> Option<&'static Cli> {
     let vendor = |cli: &Cli| cli.provider.unwrap_or(cli.name);
     let others = installed.into_iter().filter(|cli| author.is_none_or(|author| vendor(author) != vendor(cli)));

@@ -32,7 +32,7 @@ pub enum Unneeded {
     Escalated,
     /// These files have a verdict.
     Reviewed,
-    /// The latest loop ended on these files without one, as when the user stopped it.
+    /// The latest loop ended on these files without a verdict, as when the user stopped it.
     Unchanged,
     /// A reviewer runs the command.
     Reviewer,
@@ -86,7 +86,7 @@ fn why_not(draft: &mut Draft, is_unnamed: bool) -> Result<Option<Unneeded>> {
     let mut loops = catalog::in_worktree(&draft.setup.root).into_iter().filter_map(|store| store.load().ok());
     let latest = loops.find(|state| state.seat(SeatId::WORKER).is_some() && state.setup().branch == draft.setup.branch);
     let (latest, pane) = (latest.as_ref(), draft.worker.as_ref().map(|worker| &worker.pane));
-    // Its turn may end after the loop has.
+    // A reviewer's hook can fire after the loop has ended, and must not start a loop of its own.
     if is_unnamed && latest.is_some_and(|state| state.reviewers().any(|seat| seat.pane() == pane)) {
         return Ok(Some(Unneeded::Reviewer));
     } else if latest.is_some_and(Loop::awaits_user) {

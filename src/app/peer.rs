@@ -33,7 +33,7 @@ pub struct PeerOptions {
     pub common: Options,
 }
 
-/// Checks a peer review. It also gives the worktree as it is before that begins.
+/// Checks a peer review. Also returns the worktree as it is before the review begins.
 pub async fn prepare(options: PeerOptions, stays: CommandWaits) -> Result<(Ready, Worktree)> {
     let mut draft = Draft::new(options.fix.as_deref(), options.common.clone()).await?;
     let mut agents = options.agents.clone();
@@ -62,7 +62,7 @@ pub async fn prepare(options: PeerOptions, stays: CommandWaits) -> Result<(Ready
 }
 
 impl PeerOptions {
-    /// The target in a phrase, its diff, its paths, and the files among which it is reviewed.
+    /// A phrase that names the target, its diff, its paths, and a snapshot of the files around it.
     async fn target(&self, draft: &mut Draft) -> Result<(String, String, Vec<String>, Worktree)> {
         let repo = Repo::open(&draft.setup.root)?;
         let target = match (self.target.as_slice(), &self.branch) {

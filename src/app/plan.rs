@@ -42,7 +42,7 @@ impl PlanDraft {
         Ok(Self { plan: describe(&draft.setup.root, file, &text)?, draft })
     }
 
-    /// Two providers, other than the worker's if it can.
+    /// Recommends reviewers of two providers, if possible other than the worker's provider.
     pub async fn recommend(&self) -> Result<Recommendation> {
         recommend(self.draft.worker.as_ref().map_or("", |worker| &worker.runner.name)).await
     }

@@ -35,7 +35,7 @@ pub enum KeepReason {
     Link,
 }
 
-/// One loop, with no reason if it goes.
+/// One loop, with the reason to keep it. A loop with no reason is removed.
 #[derive(Serialize, schemars::JsonSchema)]
 pub struct PrunedLoop {
     pub id: String,
@@ -79,7 +79,7 @@ impl Pruning {
                 worktrees.insert(store.folder().parent(), repo);
             }
         }
-        // `resume` and `extend` take these too, so no loop comes back to life between the look and the removal.
+        // `resume` and `extend` take these locks too, so no loop comes back to life between the check and the removal.
         let _locks: Vec<_> =
             worktrees.values().filter(|_| !self.dry_run).map(catalog::hold_starts).collect::<Result<_>>()?;
         let mut reasons: BTreeMap<_, _> = stores.iter().map(|store| (store.id(), self.reason(store))).collect();

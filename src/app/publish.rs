@@ -31,7 +31,7 @@ use crate::sys::git::TRUNKS;
 #[serde(rename_all = "camelCase")]
 pub struct Publication {
     pub id: String,
-    /// Its URL.
+    /// The pull request's URL.
     pub pull_request: String,
     /// The pull request's head, which has the files that were reviewed.
     pub commit: String,
@@ -60,7 +60,7 @@ pub enum SummaryAction {
     Keep,
 }
 
-/// `pull_request` is a number, URL or branch, for a loop whose own is not the one that is meant.
+/// `pull_request` is a number, URL or branch. Without it, the loop's own pull request is meant.
 pub async fn publish(store: &Store, pull_request: Option<&str>, dry_run: bool) -> Result<Publication> {
     // Two runs at once would both find that a comment is missing.
     let lock = files::open_own(&store.folder().join("publish.lock"))?;
@@ -181,7 +181,8 @@ impl<'a> Reviewed<'a> {
         Ok(Self { state, work, checker })
     }
 
-    /// `None` for the branch that is checked out, which may have been made for the work after its review.
+    /// The name by which `gh` finds the pull request. `None` means the current branch, which may have been made for the
+    /// work after its review.
     fn pull_request_name(&mut self) -> Option<String> {
         let (setup, repo) = (self.state.setup(), self.checker.judge.repo().clone());
         let current = repo.branch();
@@ -224,7 +225,7 @@ impl<'a> Reviewed<'a> {
         Ok((Candidate { alias: Some(format!("#{number}")), ..candidate }, destination))
     }
 
-    /// How the pull request stands. Refuses unless the loop has the last word on it.
+    /// How the pull request stands. Refuses unless this loop decides that standing.
     fn story(&mut self, request: &PullRequest) -> Result<Story> {
         let (state, id, number) = (self.state, self.state.id(), request.number);
         ensure!(request.state == PullRequestState::Open, "pull request {number} is closed; name another with --pr");

@@ -36,7 +36,7 @@ pub struct Changes {
     pub more_cycles: Option<u32>,
     /// The open findings are fixed, and just those fixes are reviewed.
     pub finish: bool,
-    /// The caller's environment is not one that the user chose, as in a popup, so that of the start wins.
+    /// Use the environment that the loop started with, because the user did not choose the caller's, as in a popup.
     pub as_started: bool,
 }
 
@@ -44,7 +44,7 @@ pub struct Changes {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Resumed {
     Running,
-    /// It had ended, and at most its last notice was still to be sent.
+    /// The loop had ended, and at most its last notice was still to be sent.
     Ended,
 }
 

@@ -44,7 +44,7 @@ pub struct Seating<'a> {
     pub permissions: &'a Permissions,
     pub root: &'a Path,
     pub allow_commands: bool,
-    /// The environment of the command that seats them.
+    /// The environment of the command that seats the agents.
     pub variables: &'a Variables,
 }
 
@@ -74,7 +74,7 @@ enum Source {
 }
 
 impl PlannedSeat {
-    /// The one that it is told to run, if any.
+    /// The model that the seat is told to run, if any.
     pub fn model(&self) -> Option<&str> {
         match &self.source {
             Source::New { model, .. } | Source::Headless(model) => model.as_deref(),
@@ -106,7 +106,7 @@ impl PlannedSeat {
         matches!(self.source, Source::Headless(_))
     }
 
-    /// The way back to the user's own conversation, if the pane holds one.
+    /// If the pane holds a conversation of the user's, a warning that says how to get back to it.
     pub fn warning(&self) -> Option<String> {
         let (pane, commands) =
             (self.pane_id.filter(|_| !self.resume_commands.is_empty())?, self.resume_commands.join("` or `"));
@@ -153,7 +153,7 @@ impl Seating<'_> {
             }
             SeatSpec::Headless { runner, model } => {
                 let variables = match Adapter::find(runner, model.as_deref(), self.permissions) {
-                    // It is skipped when its turn comes, and the record says so.
+                    // The seat is skipped when its turn comes, and the record says so.
                     Err(Unavailable::Missing { .. }) if role == Role::Optional || self.worker.is_none() => {
                         Variables::new()
                     }
@@ -209,7 +209,7 @@ impl Seating<'_> {
         Ok(info.context("the tmux server has no pane; start a session, or use a headless: seat")?.pane.clone())
     }
 
-    /// Gives the variables that it would get.
+    /// Checks a headless seat, and returns the variables that its agent would get.
     async fn check_headless(&self, adapter: &Adapter) -> Result<Variables> {
         let can_run = adapter.has_shell() || adapter.cli.is_none() || !self.allow_commands;
         ensure!(can_run, "a read-only headless {} has no shell, so --allow-commands needs --access full", adapter.name);
@@ -238,7 +238,8 @@ impl Seating<'_> {
     }
 }
 
-/// Undoes a seating that came to nothing. The error that caused that is the one to report.
+/// Closes the panes that a failed start has opened. Errors are ignored, since the start's own error is the one to
+/// report.
 pub async fn close_opened(seats: &[Seat]) {
     for seat in seats {
         if let Place::Opened { pane, .. } = &seat.place {
@@ -247,7 +248,7 @@ pub async fn close_opened(seats: &[Seat]) {
     }
 }
 
-/// A pane has one role in one running loop, and an artifact folder belongs to one too.
+/// Refuses panes and an artifact folder that another running loop has, and a pane that has two roles.
 pub fn ensure_free(root: &Path, own_id: &str, panes: &[&PaneRef], artifacts: Option<&Path>) -> Result<()> {
     for (index, pane) in panes.iter().enumerate() {
         ensure!(

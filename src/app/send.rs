@@ -54,7 +54,7 @@ pub async fn prompt(
     drive(target, timeout, step).await
 }
 
-/// Gives the agent, and the id of its new conversation if that has one yet.
+/// Resets the agent. Returns the agent, and the id of its new conversation if known.
 pub async fn reset(target: &str, timeout: Duration) -> Result<Result<(Agent, Option<String>), Undelivered>> {
     let step = async |driver: &mut Driver, agent: &Agent, look: &Observation| {
         Ok(driver.reset(Stage::Waiting, agent, look, &mut |_| Ok(true)).await)

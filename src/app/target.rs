@@ -28,13 +28,13 @@ pub enum Target {
     /// Or any other name of a commit.
     Branch(String),
     Range(String),
-    /// Its number or its address.
+    /// The pull request's number or address.
     PullRequest(String),
 }
 
 /// A target in git's terms.
 struct Commits {
-    /// As in "a review of …".
+    /// The words that complete "a review of …".
     name: String,
     base: Base,
     tip: String,
@@ -53,7 +53,7 @@ impl Target {
         }
     }
 
-    /// Also notes the branch, and a pull request's address and description.
+    /// Finds the target's commits. Also notes in the draft the branch, and a pull request's address and description.
     async fn resolve(&self, repo: &Repo, draft: &mut Draft) -> Result<Commits> {
         let (setup, is_base_given) = (&mut draft.setup, draft.flags.has("base"));
         match self {
@@ -82,7 +82,7 @@ impl Target {
                     |full_name: String| repo.fetch(&remote, &full_name).with_context(|| format!("cannot fetch {name}"));
                 let tip = fetch(format!("refs/pull/{}/head", request.number))?;
                 let mut trunk = fetch(format!("refs/heads/{}", request.base_branch))?;
-                // Once it is merged, the branch that it was for holds it.
+                // Once a pull request is merged, its base branch contains its head.
                 if repo.is_ancestor(&tip, &trunk) {
                     trunk = match repo.before_merge(&tip, &trunk) {
                         Some(before) => before,
@@ -105,7 +105,7 @@ impl Target {
     }
 }
 
-/// `#12`, unless the pull request's branch is one of the user's. A stranger's may be called `main` or `patch-1`.
+/// `#12`, unless the pull request's branch belongs to the user. A stranger's branch may be called `main` or `patch-1`.
 pub fn pull_request_alias(repo: &Repo, request: &PullRequest) -> Option<String> {
     let name = request.head_branch.as_str();
     let is_here = !TRUNKS.contains(&name) && repo.commit(&format!("refs/heads/{name}")).is_ok();
@@ -144,7 +144,8 @@ pub async fn select(draft: &mut Draft, target: Option<&Target>) -> Result<(Strin
     Ok((name, base, files))
 }
 
-/// An agent that is already running sees only its own worktree, so the target must be what that holds.
+/// Gives the reviewers the target's files. An agent that already runs sees only its own worktree, so that worktree must
+/// hold the target.
 fn provide_files(repo: &Repo, draft: &mut Draft, Commits { name, base, tip }: &Commits) -> Result<()> {
     let is_checked_out = repo.head().as_ref() == Some(tip);
     let pane =

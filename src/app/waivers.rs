@@ -84,7 +84,7 @@ fn runs_of(file: &[u8], count: usize) -> BTreeMap<String, Vec<usize>> {
     starts
 }
 
-/// Those that hold for the tree, for the reviewers of a change to these paths.
+/// The waivers that hold for the tree, for the reviewers of a change to these paths.
 pub fn for_review(repo: &Repo, trees: &Trees, tree: &str, changed: &[String]) -> Result<Vec<Waiver>> {
     let is_touched = |waiver: &Waiver| waiver.anchor.path().is_none_or(|path| changed.iter().any(|it| it == path));
     let (touched, others): (Vec<_>, Vec<_>) = Waivers::load(repo)?.waivers.into_iter().partition(is_touched);

@@ -130,7 +130,7 @@ pub fn preview(ready: &Ready, out: Output) -> Result<Exit> {
     out.print(&value, lines.join("\n")).map(|()| Exit::Done)
 }
 
-/// Follows the loop to its end, or says how to.
+/// Follows the loop to its end, or tells the user how to follow it.
 pub async fn hand_over(begun: &StartedLoop, waits: bool, out: Output) -> Result<Exit> {
     let state = &begun.state;
     let subject = subject(begun);
@@ -143,7 +143,7 @@ pub async fn hand_over(begun: &StartedLoop, waits: bool, out: Output) -> Result<
         progress(format!("loop {} runs in the background; Ctrl-C stops only the watching", state.id()));
         return wait::follow(&begun.store, None, out).await;
     }
-    // Whoever follows the loop gets these from its log.
+    // With `--wait`, the warnings come from the loop's log instead.
     begun.warnings.iter().for_each(progress);
     let started = Started {
         id: state.id(),

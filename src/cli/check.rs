@@ -53,7 +53,7 @@ pub fn run(args: &CheckArgs, out: Output) -> Result<Exit> {
     } else {
         vec![(String::new(), checker.worktree()?)]
     };
-    // Of a push with several refs, what stops it says most.
+    // If a push has several refs, the refs that are refused matter most.
     let refused: Vec<_> = checks.iter().filter(|(_, check)| !check.passes()).collect();
     let shown = if refused.is_empty() { checks.iter().collect() } else { refused };
     let (_, first) = shown.first().context("there is nothing to check")?;

@@ -52,7 +52,7 @@ pub fn print_script(args: &CompletionsArgs) -> Result<Exit> {
     Output { json: false }.print(&(), String::from_utf8(script)? + addition).map(|()| Exit::Done)
 }
 
-/// Ends the process if a shell is asking. Otherwise it costs one look at the environment.
+/// If a shell is asking for completions, prints them and ends the process. Otherwise only reads one variable.
 pub fn answer_shell() {
     CompleteEnv::with_factory(|| with_candidates(CommandLine::command())).var(VARIABLE).complete();
 }
@@ -66,7 +66,7 @@ fn with_candidates(command: Command) -> Command {
     command.mut_args(complete).mut_subcommands(with_candidates)
 }
 
-/// It goes by the name that the help gives a value, so a new flag that takes a PANE completes by itself.
+/// Chooses by the value's name in the help, so a new flag that takes a PANE completes with no change here.
 fn candidates_for(command: &str, arg: &Arg) -> Option<fn() -> Vec<Candidate>> {
     Some(match (command, arg.get_value_names()?.first()?.as_str()) {
         ("explain", "PANE") => || panes(|_| true),

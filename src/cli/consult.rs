@@ -205,7 +205,7 @@ async fn verify(
     (Exit::Incomplete, None)
 }
 
-/// The marking travels with the claims, so that whoever gets them need know nothing of this command.
+/// Marks the vendors' claims as untrusted within the text, so that no later reader has to know their source.
 fn external_input(opinions: &[VendorOutput], changed: &[String]) -> String {
     let blocks: String =
         opinions.iter().map(|opinion| format!("\n### {}\n\n{}\n", opinion.cli, opinion.fenced())).collect();

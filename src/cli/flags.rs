@@ -10,7 +10,7 @@ use crate::model::headless::{Access, Permissions};
 /// Declares a type that a command flattens to get the flags of one group of settings.
 macro_rules! setting_flags {
     ($name:ident, $group:expr) => {
-        /// The settings of its group that the command line gives.
+        /// The settings of one group that the command line gives.
         #[derive(Clone, Default)]
         pub struct $name(pub Overrides);
 
@@ -45,7 +45,7 @@ fn flags_of(group: FlagGroup) -> impl Iterator<Item = (&'static Declaration, &'s
     flags.filter(move |(_, flag)| flag.group == group)
 }
 
-/// Its id is the setting's key.
+/// The flag of a setting. The argument's id is the setting's key.
 fn argument(setting: &'static Declaration, flag: &'static Flag) -> Arg {
     let heading = (flag.group == FlagGroup::Limits).then_some("Limits");
     let argument = Arg::new(setting.key).long(flag.name.as_str()).help_heading(heading);

@@ -111,7 +111,8 @@ pub async fn run(args: GateArgs) -> Result<Exit> {
         progress(line);
     };
     let outcome = with_clock(&format!("{} is reviewing", gate.runner), gate.run(has_budget_flag, started)).await?;
-    // A program reads stderr as one line of JSON, so the cause goes there only for the user, or with no handoff to hold it.
+    // A program expects only one line of JSON on stderr. So the cause is printed only at a terminal, or if no handoff
+    // file holds it.
     if let Some(detail) =
         outcome.detail.as_ref().filter(|_| std::io::stderr().is_terminal() || outcome.handoff_path.is_none())
     {

@@ -19,7 +19,7 @@ use crate::sys::git::Repo;
 
 const SETTINGS: &str = include_str!("../../templates/init/loop.toml");
 pub(super) const SKILL: &str = include_str!("../../templates/init/SKILL.md");
-/// Not plain `loop`, which Claude Code has a command of its own for.
+/// The skill is not named plain `loop`, because Claude Code has a command of that name.
 const SKILL_FILE: &str = "loop-review/SKILL.md";
 
 /// Write a commented .loop.toml for this worktree, teach an agent to use loop, or install a hook

@@ -44,7 +44,7 @@ pub struct PaneRow {
     title: String,
     pid: Option<u32>,
     cwd: Option<String>,
-    /// Why its answers would not come from its transcript.
+    /// Why the agent's answers would not come from its transcript.
     fallback: Option<String>,
 }
 

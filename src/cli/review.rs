@@ -66,7 +66,7 @@ pub async fn run(args: ReviewArgs, out: Output) -> Result<Exit> {
     (options.settings, options.is_full) = (options.settings.and(args.settings.0), args.full);
     let draft = ReviewDraft::new(args.fix.as_deref(), options).await?;
     let chosen = match draft.choices()? {
-        // The settings that were passed over may be those that name a reviewer.
+        // If no reviewer is chosen, the warnings may explain why: the unapproved settings may name a reviewer.
         Some(runners) => Some(choose(runners, out).await.inspect_err(|_| draft.0.warnings.iter().for_each(progress))?),
         None => None,
     };

@@ -51,7 +51,7 @@ pub struct ResetArgs {
 #[derive(Serialize, JsonSchema)]
 pub struct SendReport {
     delivery: Delivered,
-    /// Why it was not confirmed, or has no answer.
+    /// Why the prompt was not confirmed, or has no answer.
     reason: Option<String>,
     answer: Option<String>,
     /// Why the proof is weaker than a transcript.
@@ -85,7 +85,7 @@ impl SendReport {
         Self { delivery, reason, answer, fallback, outcome, assisted, tokens, conversation }
     }
 
-    /// Also tells the user if the proof is weaker than a transcript.
+    /// A confirmed delivery. Warns the user if the proof is weaker than a transcript.
     fn confirmed(agent: &Agent) -> Self {
         let fallback = agent.fallback.as_ref().map(|fallback| fallback.why.clone());
         fallback.iter().for_each(|why| progress(format!("loop: pane {} gives weaker evidence: {why}", agent.pane.id)));

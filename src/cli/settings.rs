@@ -144,7 +144,8 @@ fn leaves<'a>(path: Vec<&'a str>, value: &'a Value) -> Vec<(Vec<&'a str>, &'a Va
     }
 }
 
-/// No pattern knows every token, so whatever is apt to carry one is hidden whole: an address, arguments, variables.
+/// No pattern knows every token, so values that often carry a token are hidden whole: addresses, arguments and
+/// variables.
 fn without_secrets(path: &[&str], value: &Value) -> Value {
     match (path, value) {
         (["notify_command"], Value::String(line)) => program_of(line.split_whitespace()).join(" ").into(),

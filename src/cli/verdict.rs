@@ -29,7 +29,7 @@ pub struct ReadAnswer {
     findings: Vec<Remark>,
     evidence: Option<String>,
     validation: Option<String>,
-    /// What it says outside its findings.
+    /// What the answer says outside its findings.
     other_words: String,
     /// Why there is no verdict.
     reason: Option<String>,

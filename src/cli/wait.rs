@@ -58,7 +58,8 @@ pub async fn follow(store: &Store, timeout: Option<Duration>, out: Output) -> Re
     out.print(&WaitResult { status: &status, exit_code: exit as u8 }, &status).map(|()| exit)
 }
 
-/// Shows the loop's progress until it ends or has gone `far_enough`. Gives the exit, the state and the router's id.
+/// Shows the loop's progress until the loop ends or has gone `far_enough`. Returns the exit code, the state and the
+/// router's process id.
 pub async fn until(
     store: &Store,
     events: &mut EventTail,
@@ -73,7 +74,7 @@ pub async fn until(
         if revision != store.revision() {
             (revision, state) = (store.revision(), store.load().after_sending()?);
         }
-        // The status that follows says how it ended.
+        // The loop's last event is left out, since the status that follows says how the loop ended.
         for event in events.read().into_iter().filter(|it| !matches!(it.kind, EventKind::Clean | EventKind::Escalated))
         {
             progress(format!("{} {}", event.at.with_timezone(&Local).format("%T"), event.message));

@@ -61,7 +61,7 @@ pub struct AcceptArgs {
 pub struct ListedWaiver {
     #[serde(flatten)]
     waiver: Waiver,
-    /// This worktree still has the code that it is about.
+    /// This worktree still has the code that the waiver is about.
     holds: bool,
 }
 

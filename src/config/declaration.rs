@@ -9,7 +9,7 @@ use crate::rules::machine::setup::Setup;
 /// Everything about one setting except its type and default, which `Settings` has.
 pub struct Declaration {
     pub key: &'static str,
-    /// Whether `.loop.toml` may set it, and not only the user's own config.
+    /// Whether `.loop.toml` may set this setting. The user's own config always may.
     pub project_may_set: bool,
     pub flag: Option<Flag>,
     /// Refuses the values that the setting's type lets through.

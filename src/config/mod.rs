@@ -92,7 +92,8 @@ pub fn runners(overrides: &toml::Table) -> Result<Runners> {
 }
 
 impl Config {
-    /// The settings under those of the command line. Outside a worktree there is only the user's file.
+    /// Loads the settings files and applies the command line's overrides. Outside a worktree there is only the user's
+    /// file.
     pub fn load(root: Option<&Path>, overrides: &Overrides) -> Result<Self> {
         Self::load_from(overrides.over_defaults()?.base, root, overrides)
     }
@@ -131,7 +132,7 @@ fn choose_version(root: &Path, base: Option<&str>) -> Result<(ProjectFiles, Opti
     if files.as_ref().is_ok_and(|files| files.is_trusted(&repo)) {
         return Ok((files?, None));
     }
-    // A base that does not exist is reported by whatever needs it for more than this.
+    // A base that does not exist is no error here. The command that needs the base for a review reports it.
     let base = repo.base(base).or_else(|_| repo.base(None))?;
     let committed = ProjectFiles::in_base(&repo, &base).with_context(|| {
         format!(

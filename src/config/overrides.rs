@@ -6,7 +6,7 @@ use toml::{Table, Value};
 use super::{DECLARATIONS, Declaration, FlagValue, Settings, file};
 use crate::model::policy::Adjustment;
 
-/// Settings that beat those of the files.
+/// Settings from the command line, which win over the settings files.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Overrides(pub(super) Table);
 

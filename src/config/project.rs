@@ -11,7 +11,7 @@ use crate::render::prompt;
 use crate::sys::files;
 use crate::sys::git::Repo;
 
-/// One version of them. Two that differ only in comments or layout are equal.
+/// One version of a project's settings and templates. Versions that differ only in comments or layout are equal.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ProjectFiles {
     pub table: toml::Table,
@@ -50,13 +50,13 @@ impl ProjectFiles {
         Ok(Self { table, templates })
     }
 
-    /// The keys that it sets and the templates that it replaces.
+    /// The keys that the project sets and the templates that it replaces.
     pub(super) fn names(&self) -> Vec<String> {
         let keys = self.table.keys().filter(|&key| key != "templates").cloned();
         keys.chain(self.templates.keys().map(|name| format!("template {name}"))).collect()
     }
 
-    /// All that it holds, for the user to read before approving it.
+    /// The settings and templates in full, for the user to read before approving them.
     pub fn text(&self) -> String {
         let settings = if self.table.is_empty() { "(no settings)\n".to_owned() } else { self.table.to_string() };
         let templates = self.templates.iter().map(|(name, source)| format!("\n--- template {name}\n{source}"));
@@ -64,7 +64,7 @@ impl ProjectFiles {
     }
 }
 
-/// The templates in a folder, by name. Those of a `worktree` may not lead out of it.
+/// The templates in a folder, by name. If a `worktree` is given, no template may lead outside that worktree.
 pub(super) fn read_templates(folder: &Path, worktree: Option<&Path>) -> Result<BTreeMap<String, String>> {
     ensure!(
         folder.is_dir(),

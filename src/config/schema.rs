@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{DECLARATIONS, Settings};
 use crate::agent::profile::Profile;
 
-/// It has no `$ref`, so a table's keys are found by walking down from the root.
+/// The schema of the settings. It has no `$ref`, so a table's keys are found by walking down from the root.
 pub fn schema() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|it| it.inline_subschemas = true);
     let generator = settings.with_transform(RecursiveTransform(without_null)).into_generator();

@@ -73,7 +73,7 @@ impl Default for Policy {
     }
 }
 
-/// New values for the settings that may change while a loop runs. It is read from the settings' keys.
+/// New values for the settings that may change while a loop runs. The fields are named after the settings' keys.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Adjustment {

@@ -23,7 +23,7 @@ pub struct ReviewResult<'a> {
     pub id: &'a str,
     /// Null if the review could not be completed, or does not hold because files changed.
     pub verdict: Option<Verdict>,
-    /// Those that are open, gravest first. Some may not block.
+    /// The open findings, gravest first. Some may not block.
     pub findings: Vec<OpenFinding<'a>>,
     /// The changed files that reviewers were not shown in full.
     pub unshown: &'a [Unshown],
@@ -34,7 +34,7 @@ pub struct ReviewResult<'a> {
 pub struct OpenFinding<'a> {
     pub id: FindingId,
     pub severity: Severity,
-    /// As the reviewer wrote it, less the folder in which the review ran.
+    /// The place as the reviewer wrote it, without the folder in which the review ran.
     pub location: Option<&'a str>,
     pub text: &'a str,
     pub reviewer: SeatId,

@@ -79,7 +79,7 @@ struct FindingValues<'a> {
     location: Option<&'a str>,
     text: &'a str,
     status: &'static str,
-    /// The same, under the name that the templates in state version 1 use.
+    /// A copy of `status`, under the name that the templates stored in state version 1 use.
     fate: &'static str,
     duplicate_of: Option<FindingId>,
     reason: Option<&'a str>,
@@ -94,7 +94,7 @@ pub fn render(state: &Loop, request: &Request) -> Result<String> {
     let (templates, values) = (templates_of(state), values(state, request));
     let is_finish = request.ask == Ask::Review && state.is_fixes_only();
     let name = if is_finish { "finish.md".to_owned() } else { state.protocol().template(request.ask) };
-    // These follow the template, so that a custom one cannot lose them.
+    // The appendix follows the template, so that a custom template cannot leave it out.
     let appendix = match request.ask {
         Ask::Fix => Some("other-words.md"),
         Ask::Review => Some("context.md"),
@@ -298,7 +298,7 @@ pub fn check(templates: &BTreeMap<String, String>) -> Result<()> {
     };
     let templates = with_built_in(templates);
     built_in().keys().try_for_each(|name| match name.as_str() {
-        // It is only ever included, for one finding at a time.
+        // This template is only ever included, for one finding at a time.
         "peer-finding.md" => Ok(()),
         "project-rules.md" => {
             template::render(&templates, name, &json!({"quoted": [[word, word]], "named": words})).map(drop)

@@ -18,11 +18,11 @@ const PROJECT_FILE: &str = ".loop-project";
 /// How to start one reviewer, in a pane or headless.
 #[derive(Debug, Default)]
 pub struct LaunchPlan {
-    /// Its working directory.
+    /// The reviewer's working directory.
     pub directory: PathBuf,
     pub arguments: Vec<String>,
     pub variables: BTreeMap<String, String>,
-    /// A folder of ours, if it needs one, and the files to write there.
+    /// A private folder, if the reviewer needs one, and the files to write there.
     folder: Option<PathBuf>,
     files: BTreeMap<String, String>,
 }
@@ -33,7 +33,7 @@ impl LaunchPlan {
         Self { directory: directory.to_owned(), ..Self::default() }
     }
 
-    /// Changes nothing. `variables` are those that the reviewer will get.
+    /// Only plans the launch, and writes no file. `variables` is the environment that the reviewer will get.
     pub fn new(runner: &Runner, mode: Mode, directory: &Path, variables: &BTreeMap<String, String>) -> Result<Self> {
         let folder = own_folder(&runner.name, mode, directory)?;
         Self::in_folder(folder, runner, mode, directory, &host(variables))
@@ -51,7 +51,7 @@ impl LaunchPlan {
             !launch.rule_files.is_empty()
                 && Repo::open(&root).and_then(|it| it.paths()).is_ok_and(|it| it.iter().any(is_rule))
         };
-        // Commands are meant to run in the repository, so a reviewer with a shell leaves it only if it must.
+        // Commands are meant to run in the repository, so a reviewer with a shell starts elsewhere only if it must.
         let outside = launch.outside.as_ref().filter(|_| mode == Mode::ReadOnly || found.is_some() || has_rules());
         if let Some(file) = found {
             let why = format!("{} would run the commands in {}", runner.name, file.display());
@@ -103,7 +103,7 @@ impl LaunchPlan {
     }
 }
 
-/// It is the same for every call, since some CLIs find a conversation to resume by their working directory.
+/// The folder is the same for every call, since some CLIs find a conversation to resume by their working directory.
 fn own_folder(runner: &str, mode: Mode, directory: &Path) -> Result<PathBuf> {
     let hash = blake3::hash(format!("{mode:?} {}", directory.display()).as_bytes()).to_hex();
     Ok(own_folders()?.join(format!("{runner}-{hash:.12}")))
@@ -113,7 +113,7 @@ fn own_folders() -> Result<PathBuf> {
     Ok(files::state_folder()?.join("reviewers"))
 }
 
-/// Deletes our folders for directories that are gone. One that stays is only clutter.
+/// Deletes the reviewers' folders for directories that are gone. Errors are ignored, since a leftover is only clutter.
 pub fn remove_unused_folders() {
     let is_unused = |folder: &PathBuf| {
         let project = std::fs::read_to_string(folder.join(PROJECT_FILE));
@@ -132,7 +132,7 @@ fn instructions(directory: &Path) -> String {
     )
 }
 
-/// One pass, so that braces in a path are not filled in again.
+/// Fills in all placeholders in one pass, so that braces in a path are not filled in again.
 fn fill(text: &str, directory: &Path, folder: &Path) -> String {
     let quoted = serde_json::Value::from(directory.to_string_lossy()).to_string();
     let values = [

@@ -16,7 +16,7 @@ use crate::sys::files;
 pub const RECORD: &str = "CROSS-REVIEW-LOOP.json";
 const LOG: &str = "cross-review-loop.md";
 
-/// Makes the folder and proves that it takes a file.
+/// Makes the folder and checks that a file can be written there.
 pub fn prepare(folder: &Path) -> Result<()> {
     let prove = || {
         fs::create_dir_all(folder)
@@ -54,7 +54,7 @@ fn keep_anothers(folder: &Path, started_at: &str) -> Result<()> {
         [RECORD, LOG].map(|name| folder.join(name)).into_iter().filter(|path| path.is_file()).collect();
     let Some(first) = existing.first() else { return Ok(()) };
     let changed = Time::from(first.metadata()?.modified()?).format("%Y%m%dT%H%M%S%.3f");
-    // The record goes last: while it is there, a crash leaves both known to be another's.
+    // The record is moved last. After a crash, it still shows that both files belong to another loop.
     for path in existing.iter().rev() {
         let kind = path.extension().unwrap_or_default().to_string_lossy();
         let names = (0..).map(|n| path.with_extension(format!("{changed}{}.{kind}", "+".repeat(n))));

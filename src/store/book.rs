@@ -72,7 +72,7 @@ impl Book {
                 self.is_dirty |= known.is_none() || !state.is_running();
                 self.entries.push(Entry { id, ..Entry::of(&state) });
             }
-            // It was pruned just now.
+            // The loop was pruned just now.
             Err(_) if !store.folder().exists() => {}
             Err(error) => {
                 let way_out = format!("Restore it, or move {} away and review again.", store.folder().display());

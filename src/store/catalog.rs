@@ -59,7 +59,7 @@ fn catch_up(repo: &Repo) {
     let Some(links) = links() else { return };
     let is_linked = |store: &Store| links.join(store.id()).exists();
     for home in location::homes(repo) {
-        // A move of the repository breaks all links at once, so one loop tells for the rest.
+        // A move of the repository breaks all links at once, so checking one loop is enough.
         let mut stores = entries(&home).filter(|folder| folder.join(STATE).is_file()).map(Store::at);
         let Some(first) = stores.next().filter(|first| !is_linked(first)) else { continue };
         // The first loop is linked last, so that an interrupted repair is made again.
@@ -73,7 +73,7 @@ fn catch_up(repo: &Repo) {
     }
 }
 
-/// The links whose loop is gone. One that merely cannot be looked at is not among them.
+/// The links whose loop is gone. A loop that is merely unreadable does not count as gone.
 pub fn stale_links() -> Vec<PathBuf> {
     let is_stale = |link: &PathBuf| link.is_symlink() && link.join(STATE).try_exists().is_ok_and(|exists| !exists);
     let Some(links) = links() else { return Vec::new() };
@@ -136,7 +136,7 @@ pub fn around(root: &Path) -> Vec<Store> {
 
 /// The loops of every repository, latest first.
 pub fn everywhere() -> Vec<Store> {
-    // This comes first, since it may move loops and so change their links.
+    // The current repository is listed first, since listing may move loops and so change their links.
     let around: Vec<_> = current_worktree().iter().flat_map(|root| folders_around(root)).collect();
     let linked = links().into_iter().flat_map(|links| entries(&links)).filter_map(|link| fs::read_link(link).ok());
     latest_first(linked.chain(around))
@@ -152,7 +152,7 @@ pub fn unmoved(root: &Path) -> Vec<Store> {
     migration::in_place(root)
 }
 
-/// The loop of that id, or of those last letters.
+/// The loop whose id is `id`, or ends in `id`.
 pub fn find(id: &str) -> Result<Store> {
     let mut found = everywhere();
     found.retain(|store| store.id() == id || store.id().ends_with(&format!("-{id}")));

@@ -20,7 +20,7 @@ fn home() -> Result<PathBuf> {
     Ok(etcetera::choose_base_strategy().context("there is no home folder; set HOME")?.cache_dir().join(FOLDER))
 }
 
-/// An empty folder, which is deleted with the result unless that is kept.
+/// Makes an empty folder, which is deleted when the result is dropped unless the caller keeps it.
 pub fn create() -> Result<TempDir> {
     let home = home()?;
     files::make_parent(&home)?;
@@ -30,7 +30,7 @@ pub fn create() -> Result<TempDir> {
     folder.with_context(|| format!("cannot create a folder in {}", home.display()))
 }
 
-/// The path comes from a stored state, so it is deleted only if it is one of ours.
+/// Deletes a checkout. The path comes from a stored state, so a path outside the folder of checkouts is left alone.
 pub fn remove(folder: &Path) -> Result<()> {
     let is_ours = folder.file_name().is_some() && folder.parent().is_some_and(|above| above.ends_with(FOLDER));
     match is_ours.then(|| fs::remove_dir_all(folder)) {
@@ -41,7 +41,8 @@ pub fn remove(folder: &Path) -> Result<()> {
     }
 }
 
-/// Deletes those that no running loop has, as after `kill -9`. One that stays is only clutter.
+/// Deletes the checkouts that no running loop has, as after `kill -9`. Errors are ignored, since a leftover is only
+/// clutter.
 pub fn remove_abandoned() {
     let is_old = |folder: &PathBuf| {
         let changed = folder.symlink_metadata().and_then(|it| it.modified());

@@ -9,7 +9,8 @@ use crate::rules::machine::Loop;
 use crate::rules::protocol::Journal;
 use crate::sys::files;
 
-/// Appends the entries that the log lacks. A comment closes each, so a crash can neither lose nor double one.
+/// Appends the entries that the log lacks. Each entry ends in a marker comment, so a crash can neither lose nor repeat
+/// an entry.
 pub(super) fn publish(state: &Loop, journal: &Journal<'_>) -> Result<()> {
     let root = &state.setup().root;
     let mut folders: Vec<_> =

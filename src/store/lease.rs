@@ -24,7 +24,7 @@ impl Lease {
 }
 
 impl Store {
-    /// `None` if a router has it.
+    /// Takes the lease. `None` if a router holds it.
     pub fn take_lease(&self) -> Result<Option<Lease>> {
         let file = files::open_own(&self.folder.join(LEASE))?;
         for _ in 0..ATTEMPTS {

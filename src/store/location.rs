@@ -20,7 +20,8 @@ const MAIN: &str = "loop/main";
 const LINKED: &str = "loop/worktrees";
 const MAIL: &str = "mail";
 
-/// The folder of a worktree's loops. It goes by git's name for the worktree, which stays the same if that is moved.
+/// The folder of a worktree's loops. It is named after git's name for the worktree, which stays the same if the
+/// worktree is moved.
 pub(super) fn home(repo: &Repo) -> PathBuf {
     match repo.git_dir.file_name().filter(|_| repo.git_dir != repo.common_dir) {
         Some(name) => repo.common_dir.join(LINKED).join(name),
@@ -102,7 +103,8 @@ impl Store {
 
     /// Where the loop's worktree is now, if it has been moved away from `stored`.
     pub(super) fn moved_root(&self, stored: &Path) -> Option<PathBuf> {
-        // If the loop is still there, this folder is that one or a copy. A copy must not drive the original's panes.
+        // If the loop is still at the old place, nothing has moved or this folder is a copy. A copy must not drive the
+        // original's panes.
         let is_still_there = self.folder.parent() == Some(&stored.join(".git").join(MAIN))
             || Repo::open(stored).is_ok_and(|repo| home(&repo).join(self.id()).exists());
         if is_still_there {
@@ -129,7 +131,7 @@ impl Store {
         self.worktree(state).or_else(|| current().filter(|repo| self.folder.starts_with(&repo.common_dir)))
     }
 
-    /// The git folder of its repository.
+    /// The git folder of the loop's repository.
     pub fn git_folder(&self) -> Option<&Path> {
         let home = self.folder.parent()?;
         let depth = if home.parent()?.ends_with(LINKED) { 3 } else { 2 };
@@ -158,7 +160,8 @@ impl Store {
         point(&link, &target).with_context(|| format!("cannot create {}", link.display()))
     }
 
-    /// Where the worktree has a copy of one of the loop's files. An agent asks its user before it reads outside that.
+    /// Where the worktree has a copy of one of the loop's files. An agent would ask its user before reading outside the
+    /// worktree.
     pub fn shared_path(&self, root: &Path, name: &str) -> PathBuf {
         root.join(FOLDER).join(MAIL).join(format!("{}-{}", self.id(), name.rsplit('/').next().unwrap_or(name)))
     }
@@ -177,7 +180,8 @@ impl Store {
         mail(root).filter(is_ours).for_each(|path| drop(fs::remove_file(path)));
     }
 
-    /// Deletes the loop with its snapshots, and what the worktree has of it. No link inside it is followed.
+    /// Deletes the loop, its snapshots, and its link and copies in the worktree. No link inside the loop's folder is
+    /// followed.
     pub fn remove(&self, state: &Loop) -> Result<()> {
         if let Some(repo) = self.worktree(state).filter(|repo| !repo.root.join(FOLDER).is_symlink()) {
             self.unshare(&repo.root);

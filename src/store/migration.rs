@@ -90,7 +90,7 @@ impl Store {
                     trees.restore(&snapshot.tree, base, &snapshot.secrets.iter().map(String::as_str).collect())?;
                 trees.keep(Some(base), &tree, &[], &self.objects()).map(|()| tree)
             };
-            // A tree that is left as it was would pass the secrets, so the base stands in for it.
+            // The unchanged tree would give the secret files a pass, so on failure the base stands in for the tree.
             snapshot.tree = without().unwrap_or(base.to_owned());
         });
         Ok(state)

@@ -72,7 +72,7 @@ impl Store {
         files::private_folder(&store.folder).map(|()| store)
     }
 
-    /// Saves the loop's first state, from when on it can be found.
+    /// Saves the loop's first state. From then on, commands can find the loop.
     pub fn create(&self, repo: &Repo, state: &Loop, events: &[Event]) -> Result<()> {
         self.link(repo)?;
         self.log(events)?;
@@ -88,7 +88,7 @@ impl Store {
         self.folder.file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
 
-    /// The git objects of its snapshots.
+    /// The folder with the git objects of the loop's snapshots.
     pub fn objects(&self) -> PathBuf {
         self.folder.join("objects")
     }
@@ -126,7 +126,7 @@ impl Store {
         files::replace(&self.folder.join(STATE), &serde_json::to_string(&Versioned { version: VERSION, state })?)
     }
 
-    /// Held for the length of one transaction. It is a file of its own, because the state's file is replaced.
+    /// Locks the state for one transaction. The lock is a separate file, because each save replaces the state's file.
     pub fn lock(&self) -> Result<File> {
         let lock = files::open_own(&self.folder.join("state.lock"))?;
         lock.lock().context("cannot lock the loop's state")?;
@@ -145,7 +145,7 @@ impl Store {
         }
         self.save(&state)?;
         if !events.is_empty() {
-            // The state is what counts, and it is safe. The log and the record only follow it.
+            // The state is saved, and only the state counts. A failure to write the log or the record is no error.
             let _ = self.log(&events);
             self.publish(&state);
         }

@@ -30,12 +30,12 @@ const TASK_LENGTH: usize = 160;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LoopSummary {
     pub status: Status,
-    /// The opening of its task.
+    /// The opening of the loop's task.
     pub task: Option<String>,
     /// For each cycle, how many findings blocked; `None` until every reviewer has answered.
     pub trend: Vec<Option<usize>>,
     pub updated_at: Time,
-    /// When the user last steered it.
+    /// When the user last steered the loop.
     steered_at: Option<Time>,
     pub revision: Revision,
 }
@@ -74,7 +74,7 @@ impl LoopSummary {
         self.status.router == RouterStatus::Finished
     }
 
-    /// An escalation is retired by a later loop, unless the user has gone back to it since that one started.
+    /// A later loop retires an escalation, unless the user has steered the escalated loop since the later loop started.
     fn is_retired_by(&self, later: &Self) -> bool {
         matches!(self.status.kind, StatusKind::Escalated | StatusKind::Retired)
             && self.status.target.is_none()
@@ -143,7 +143,7 @@ impl IndexFile {
         }
     }
 
-    /// `latest` has each branch's latest loop in the worktree, of those that are later than this one.
+    /// `latest` has, for each branch, the latest loop that started after this loop.
     fn summary(
         &mut self,
         store: &Store,
@@ -161,7 +161,8 @@ impl IndexFile {
         {
             return Ok(known.clone());
         }
-        // Both are read before the state, so a router that has just finished is not taken for dead, nor a save missed.
+        // The router and the revision are read before the state. Otherwise a router that has just finished would look
+        // dead, or a save could be missed.
         let (pid, revision) = (store.router(), store.revision());
         let state = store.load()?;
         let mut summary = LoopSummary { revision, ..LoopSummary::of(&state, pid) };
@@ -186,7 +187,8 @@ impl Store {
 
 fn blocking_in(state: &Loop, cycle: &Cycle) -> Option<usize> {
     let round = cycle.rounds.last()?;
-    // Each judgement has counted its blockers under the settings of its own time. They are its gravest findings.
+    // Each judgement counted its blocking findings under the settings of its time. The blocking findings are its
+    // gravest ones.
     let blockers = round.judgements.iter().flat_map(|said| {
         let mut raised = said.findings.clone();
         raised.sort_by_key(|&id| state.ledger().get(id).map(Finding::severity));

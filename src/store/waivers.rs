@@ -18,7 +18,7 @@ const VERSION: u32 = 1;
 #[serde(rename_all = "camelCase")]
 pub struct Waivers {
     version: u32,
-    /// No id is given twice, since loops refer to them.
+    /// No id is given twice, since loops refer to waivers by id.
     last_id: u32,
     /// Oldest first.
     pub waivers: Vec<Waiver>,
@@ -36,7 +36,7 @@ impl Waivers {
         Ok(stored)
     }
 
-    /// Saves what `change` makes of them, unless it fails.
+    /// Applies `change` to the repository's waivers and saves them, unless `change` fails.
     pub fn update<T>(repo: &Repo, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let path = path(repo);
         files::make_parent(&path)?;

@@ -31,7 +31,7 @@ pub enum ChildEnd {
 pub struct ChildOutput<Stdout = String> {
     pub end: ChildEnd,
     pub stdout: Stdout,
-    /// Only its end.
+    /// Only the last part of stderr.
     pub stderr: String,
 }
 
@@ -67,7 +67,7 @@ impl RunningChild {
         Ok(Self { child, stdout: Vec::new(), stderr: Vec::new() })
     }
 
-    /// `None` once it has been waited for.
+    /// The process id. `None` once the child has been waited for.
     pub fn id(&self) -> Option<u32> {
         self.child.id()
     }

@@ -21,7 +21,7 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     read_with_line_ends(path, limit).map(|text| with_line_feeds(&text))
 }
 
-/// As `read_text`, but with the file's own line ends, for one that is written back.
+/// Like `read_text`, but keeps the file's line ends, for a file that is written back.
 pub fn read_with_line_ends(path: &Path, limit: u64) -> Result<String> {
     let piped = path == Path::new("-");
     let name = if piped { "standard input".to_owned() } else { path.display().to_string() };
@@ -37,7 +37,7 @@ pub fn read_with_line_ends(path: &Path, limit: u64) -> Result<String> {
     utf8(&bytes, &name)
 }
 
-/// As `read_text`, for text that is stored, shown or passed on.
+/// Like `read_text`, but masks credentials, for text that is stored, shown or passed on.
 pub fn read_masked(path: &Path, limit: u64) -> Result<Masked> {
     read_text(path, limit).map(Masked::from)
 }
@@ -65,7 +65,7 @@ pub fn replace(path: &Path, content: &str) -> Result<()> {
     replace_with_mode(path, content, 0o666)
 }
 
-/// As `replace`, and only the user can read the file.
+/// Like `replace`, and only the user can read the file.
 pub fn replace_privately(path: &Path, content: &str) -> Result<()> {
     replace_with_mode(path, content, 0o600)
 }
@@ -83,7 +83,7 @@ fn replace_with_mode(path: &Path, content: &str, mode: u32) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// As `replace`, and the new content also outlasts a power cut.
+/// Like `replace`, and the new content also outlasts a power cut.
 pub fn replace_durably(path: &Path, content: &str) -> Result<()> {
     replace(path, content)?;
     File::open(folder_of(path))

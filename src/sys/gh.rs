@@ -79,7 +79,7 @@ pub struct PullRequestFile {
 #[error("{0}")]
 pub struct Unprocessable(String);
 
-/// The user may not do this. GitHub also answers so for what they may not see.
+/// The user may not do this. GitHub gives the same answer for things that the user may not see.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Forbidden(String);
@@ -94,7 +94,7 @@ pub struct Api<'a> {
 }
 
 impl PullRequest {
-    /// The repository that it would be merged into, which has its head as `refs/pull/NUMBER/head`.
+    /// The repository that the pull request would be merged into, which has its head as `refs/pull/NUMBER/head`.
     pub fn repository_url(&self) -> &str {
         self.url.rsplit_once("/pull/").map_or(&self.url, |(repository, _)| repository)
     }
@@ -105,7 +105,7 @@ impl Gh {
         Self { directory: directory.to_owned() }
     }
 
-    /// The pull request of that number, URL or branch, or else that of the branch which is checked out.
+    /// The pull request with that number, URL or branch, or else the pull request of the current branch.
     pub async fn pull_request(&self, name: Option<&str>) -> Result<PullRequest> {
         let fields = "number,url,title,body,state,baseRefName,headRefName,headRefOid";
         let arguments: Vec<_> = ["pr", "view", "--json", fields, "--"].into_iter().chain(name).collect();
@@ -131,7 +131,7 @@ impl Gh {
 }
 
 impl Api<'_> {
-    /// Whose token `gh` uses. The REST API would not tell that of the token of a GitHub Actions job.
+    /// The account whose token `gh` uses. The REST API would not answer this for the token of a GitHub Actions job.
     pub async fn login(&self) -> Result<String> {
         let answer = self.call("POST", "graphql", Some(&json!({"query": "query { viewer { login } }"}))).await?;
         let login = answer["data"]["viewer"]["login"].as_str();
@@ -148,7 +148,7 @@ impl Api<'_> {
         self.list(&format!("pulls/{}/files", self.number)).await
     }
 
-    /// Those in the conversation, oldest first.
+    /// The comments in the pull request's conversation, oldest first.
     pub async fn comments(&self) -> Result<Vec<Comment>> {
         self.list(&format!("issues/{}/comments", self.number)).await
     }

@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-/// Its input ends when this process does, by whatever signal.
+/// A script that deletes the folder once its input ends, which happens however this process ends.
 const CLEANER: &str = r#"read -r _; rm -rf -- "$0""#;
 
 /// The folder. It is deleted when this is dropped.
@@ -24,7 +24,7 @@ impl Scratch {
         let folder = folder.context("cannot create a temporary folder; see that TMPDIR is writable")?;
         let mut cleaner = Command::new("/bin/sh");
         cleaner.args(["-c", CLEANER]).arg(folder.path()).current_dir("/");
-        // In a process group of its own, it does not get the terminal's Ctrl-C.
+        // In a process group of its own, the cleaner does not get the terminal's Ctrl-C.
         cleaner.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         Ok(Self { folder, cleaner: cleaner.spawn().context("cannot run /bin/sh")? })
     }

@@ -45,7 +45,7 @@ impl FileWatcher {
         for path in &wanted {
             if !self.watched.contains(path) && watcher.watch(path, RecursiveMode::NonRecursive).is_ok() {
                 self.watched.insert(path.clone());
-                // It may have changed since the caller last looked.
+                // The file may have changed since the caller last looked.
                 self.bell.notify_one();
             }
         }

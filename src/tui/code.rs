@@ -40,7 +40,7 @@ pub enum Scope {
     /// From the base to the latest review.
     #[default]
     Whole,
-    /// From the review of the cycle before, or else the base, to that of this one.
+    /// The change from the previous cycle's review, or else from the base, to this cycle's review.
     Cycle(u32),
 }
 
@@ -78,13 +78,13 @@ pub struct ChangedFile {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct CodeLine {
     pub kind: LineKind,
-    /// Its number before and after the change.
+    /// The line's number before and after the change.
     pub old: Option<u32>,
     pub new: Option<u32>,
     pub tokens: HighlightedLine,
-    /// A finding points at it.
+    /// A finding points at this line.
     pub is_marked: bool,
-    /// The findings that are shown below it.
+    /// The findings that are shown below this line.
     pub findings: Vec<FindingId>,
 }
 
@@ -110,7 +110,7 @@ struct CodeReader<'a> {
 }
 
 impl Scope {
-    /// Those of a loop, in the order in which a key steps through them.
+    /// A loop's scopes, in the order in which a key steps through them.
     pub fn all(state: &Loop) -> Vec<Self> {
         let reviewed = state.cycles().iter().filter(|cycle| !cycle.rounds.is_empty() && state.cycles().len() > 1);
         std::iter::once(Self::Whole).chain(reviewed.map(|cycle| Self::Cycle(cycle.number))).collect()

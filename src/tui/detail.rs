@@ -31,7 +31,7 @@ pub struct LoopDetail {
     pub stop_reason: Option<String>,
     /// In the order of the seats.
     pub seats: Vec<SeatCard>,
-    /// The indexes of the findings, in groups of those at one place. Open ones come first, the gravest on top.
+    /// The indexes of the findings, grouped by place. Open findings come first, the gravest on top.
     pub groups: Vec<Vec<usize>>,
     /// For each finding, the index of its group.
     group_of: Vec<usize>,
@@ -47,10 +47,10 @@ pub struct SeatCard {
     pub progress: SeatProgress,
     pub since: Time,
     pub busy: bool,
-    /// Its latest verdict, and the cycle of that.
+    /// The seat's latest verdict, and the cycle in which it was given.
     pub verdict: Option<(Verdict, u32)>,
     pub tokens: u64,
-    /// Its open request, or else its last.
+    /// The seat's open request, or else its last request.
     pub request: Option<RequestId>,
 }
 
@@ -94,7 +94,7 @@ impl LoopDetail {
         &self.summary.status
     }
 
-    /// The findings at the place of the one at this index, itself included.
+    /// All findings at the same place as the finding at `index`, including that finding.
     pub fn group(&self, index: usize) -> impl Iterator<Item = &Finding> {
         self.groups[self.group_of[index]].iter().map(|&row| &self.state.ledger().iter().as_slice()[row])
     }
@@ -147,7 +147,7 @@ impl SeatCard {
 }
 
 impl ExchangeFile {
-    /// A file that cannot be read has the reason for its text.
+    /// If the file cannot be read, the text is the error.
     pub fn read(store: &Store, name: &str) -> Self {
         let read = || {
             // The name comes from a state, and a stranger's branch can carry one.

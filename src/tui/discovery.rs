@@ -20,16 +20,16 @@ pub struct FoundPane {
     pub id: PaneId,
     pub identity: PaneRef,
     pub position: String,
-    /// Its agent's runner, or else its command.
+    /// The runner of the pane's agent, or else the pane's command.
     pub program: String,
     pub state: PaneState,
     /// Only an agent in a git worktree can take a seat.
     pub worktree: Option<WorktreeDefaults>,
-    /// The running loop in which it has a seat.
+    /// The running loop in which the pane has a seat.
     pub serves: Option<String>,
 }
 
-/// A worktree, and what its settings make the defaults.
+/// A worktree, and the picker's defaults according to its settings.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct WorktreeDefaults {
     pub root: PathBuf,

@@ -22,7 +22,7 @@ impl App {
                 None => self.press(key),
             },
             Event::Mouse(mouse) if self.dialog.is_none() => self.point(mouse),
-            // Outside a text box a paste is nothing, so that its letters give no orders.
+            // A paste outside a text box is ignored, so that its letters give no orders.
             Event::Paste(text) => {
                 if let Some(Dialog::Input(_, input)) = &mut self.dialog {
                     for letter in clean(&text).replace('\n', " ").chars() {
@@ -75,7 +75,7 @@ impl App {
             }
             (Dialog::Input(InputKind::Filter, _), KeyCode::Esc) => self.search(String::new()),
             (Dialog::Input(InputKind::Filter, _), KeyCode::Enter) | (_, KeyCode::Esc) => {}
-            // What the user has decided or typed waits for the task before it.
+            // While a task runs the dialog stays open, so that what the user has typed is not lost.
             (dialog @ (Dialog::Stop(_) | Dialog::Input(..)), KeyCode::Enter) | (dialog @ Dialog::Stop(_), _)
                 if self.busy =>
             {

@@ -14,7 +14,7 @@ pub struct Listing {
     pub rows: Vec<usize>,
     pub selected: usize,
     pub query: String,
-    /// Only drawing knows how many rows fit, so it has the last word on these two.
+    /// Only drawing knows how many rows fit, so drawing may correct both scroll offsets.
     offset: Cell<usize>,
     pub detail_offset: Cell<usize>,
 }

@@ -75,7 +75,7 @@ impl ReviewerOption {
     }
 }
 
-/// It keeps only what the user has changed, so the rest follows the worker's settings as panes come and go.
+/// Keeps only the answers that the user has changed, so the others follow the worker's settings as panes come and go.
 #[derive(Debug, Default)]
 pub struct Picker {
     /// `None` until the first look at tmux.
@@ -98,7 +98,7 @@ impl Picker {
         self.panes().iter().filter(|pane| pane.worktree.is_some() && pane.serves.is_none())
     }
 
-    /// The chosen one, or else the first in the user's own worktree.
+    /// The chosen worker, or else the first agent in the user's own worktree.
     pub fn worker(&self) -> Option<&FoundPane> {
         let here = self.found.as_ref()?.here.as_ref();
         let is_here = |pane: &FoundPane| pane.worktree.as_ref().map(|it| &it.root) == here;
@@ -109,7 +109,8 @@ impl Picker {
         self.worker()?.worktree.as_ref()
     }
 
-    /// The default comes first. It is never a pane of the user's that they have not named, since that is reset.
+    /// The answers to one question, the default first. A pane that the user has not named is never the default, since a
+    /// reviewer's pane is reset.
     pub fn options(&self, field: PickerField) -> Vec<ReviewerOption> {
         let (Some(worker), Some(worktree), Some(found)) = (self.worker(), self.worktree(), &self.found) else {
             return Vec::new();
@@ -158,13 +159,13 @@ impl Picker {
         [PickerField::Reviewer, PickerField::SecondReviewer].into_iter().flat_map(targets).collect()
     }
 
-    /// The worker's pane, and those that will be reset.
+    /// The worker's pane, and the panes that will be reset.
     pub fn involved(&self) -> Vec<&FoundPane> {
         let resets = self.resets();
         self.worker().into_iter().chain(self.panes().iter().filter(|it| resets.contains(&it.id.to_string()))).collect()
     }
 
-    /// The settings have decided it, and no flag says the opposite.
+    /// Whether the settings have decided this field, and no flag exists to override them.
     pub fn is_settled(&self, field: PickerField) -> bool {
         self.worktree().is_some_and(|worktree| match field {
             PickerField::Evidence => !worktree.policy.evidence,

@@ -26,13 +26,14 @@ use crate::sys::files;
 use crate::sys::tmux::Tmux;
 use crate::sys::watcher::FileWatcher;
 
-/// The rest while things are changing.
+/// The pause between polls while things are changing.
 const SHORT_REST: Duration = Duration::from_millis(200);
-/// The rest otherwise. It also bounds a wait for a file, since a router that dies changes none.
+/// The pause between polls while nothing changes. It also bounds a wait for a file event, since a dying router sends
+/// none.
 const REST: Duration = Duration::from_secs(1);
 /// How often the panes of a loop that has ended are captured.
 const ENDED_PANES_INTERVAL: Duration = Duration::from_secs(10);
-/// How often all loops are read, for changes to those that are not watched.
+/// How often all loops are read, to notice changes in loops that are not watched.
 const LIST_INTERVAL: Duration = Duration::from_secs(10);
 /// How often the selected loop is compared with its worktree. With 50,000 files that takes 1.5% of a core.
 const SELECTED_PASS_INTERVAL: Duration = Duration::from_secs(10);
@@ -48,17 +49,17 @@ const MOST_ACTIVITY: usize = 60;
 pub struct Subscription {
     /// The loop that is selected or open.
     pub current: Option<Store>,
-    /// Files in its folder.
+    /// The files in the current loop's folder that are on the screen.
     pub files: Vec<String>,
     /// The clean loops to compare with their worktrees.
     pub passes: Vec<Store>,
     pub code: Option<CodeRequest>,
     /// The current loop could be accepted, if its files are still those that were reviewed.
     pub may_accept: bool,
-    /// Its headless requests that are on the screen.
+    /// The current loop's headless requests that are on the screen.
     pub activity: Vec<RequestId>,
     pub panes: Vec<PaneRef>,
-    /// Agents may be at work in those panes.
+    /// Agents may be at work in the panes that are on the screen.
     pub panes_are_live: bool,
     /// While the picker is open, the loops that are running.
     pub discovery: Option<Vec<Store>>,
@@ -93,7 +94,7 @@ impl Poller {
 }
 
 impl Drop for Poller {
-    /// A poll that is under way has a scratch folder to remove. One that hangs is not waited for.
+    /// Waits briefly, because a poll that is under way has a scratch folder to remove. A poll that hangs is abandoned.
     fn drop(&mut self) {
         self.subscription = None;
         let began = Instant::now();
@@ -206,7 +207,7 @@ impl ListPoll {
 struct DetailPoll {
     /// The current loop, with its log.
     followed: Option<(Store, EventTail)>,
-    /// Its revision and router.
+    /// The followed loop's revision and router, as last read.
     version: Option<(Revision, Option<u32>)>,
     files: Vec<String>,
     activity: BTreeMap<RequestId, Vec<String>>,

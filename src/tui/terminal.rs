@@ -20,7 +20,7 @@ use super::app::Message;
 
 /// How long a key can keep the terminal from being closed or lent.
 const KEY_POLL: Duration = Duration::from_millis(100);
-/// Crossterm spins through the last millisecond of each poll, so without input they are longer.
+/// Crossterm spins through the last millisecond of each poll, so polls are longer while there is no input.
 const IDLE_POLL: Duration = Duration::from_secs(1);
 
 /// The user's terminal, while the dashboard has it.
@@ -30,12 +30,12 @@ pub struct Terminal {
     shown: Buffer,
     /// Set by a signal, by a panic in any thread, and when the terminal is given back.
     closing: Arc<AtomicBool>,
-    /// Once it is given back, as before `start --wait`, a signal must end the process again.
+    /// Set once the terminal is given back, as before `start --wait`. From then on a signal ends the process again.
     closed: Arc<AtomicBool>,
     input: Arc<InputGate>,
 }
 
-/// Keeps the thread that reads keys from taking those of another program.
+/// Keeps the thread that reads keys from taking keys meant for another program.
 #[derive(Default)]
 struct InputGate {
     is_shut: AtomicBool,
@@ -61,7 +61,7 @@ impl Terminal {
         let terminal =
             Self { screen, shown: Buffer::default(), closing: closing.clone(), closed, input: input.clone() };
         take_over()?;
-        // It has a thread that nobody waits for, because crossterm never returns from a terminal that has hung up.
+        // Nobody waits for this thread, because crossterm never returns from a terminal that has hung up.
         std::thread::spawn(move || {
             let _ = forward_input(&messages, &closing, &input);
             closing.store(true, Ordering::Relaxed);
@@ -91,7 +91,7 @@ impl Terminal {
         Ok(())
     }
 
-    /// A resize may have cut the screen even if it ends at the size that it had.
+    /// Makes the next `show` draw everything. A resize may have cut the screen even if the size ends up unchanged.
     pub fn forget(&mut self) -> io::Result<()> {
         self.shown = Buffer::default();
         let area = self.blank()?.area;
@@ -159,7 +159,7 @@ mod tests {
 
     use super::*;
 
-    /// It runs a copy of itself in a private tmux, where the copy has a terminal to break.
+    /// The test runs a copy of itself in a private tmux, where the copy has a terminal to break.
     #[test]
     fn an_unchanged_picture_writes_nothing_and_a_panic_gives_the_terminal_back() {
         if std::env::var_os("IS_THE_COPY").is_some() {

@@ -12,14 +12,14 @@ use unicode_width::UnicodeWidthStr;
 use crate::model::text::printable;
 use crate::redact;
 
-/// Also drops the marks that reverse the direction of text, which could disguise what stands next to them.
+/// Makes text printable. Also drops the marks that reverse its direction, which could disguise the text next to them.
 pub fn clean(text: &str) -> String {
     printable(text)
         .replace('\t', "    ")
         .replace(|c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), "")
 }
 
-/// The opening of the text on one line. No screen shows more than is kept.
+/// The opening of the text on one line, cut to more than any screen can show.
 pub fn flat(text: &str) -> String {
     let opening: String = text.chars().take(600).collect();
     clean(&opening).split_whitespace().collect::<Vec<_>>().join(" ")
@@ -75,7 +75,7 @@ pub fn preview(capture: &str) -> Vec<Line<'static>> {
     for span in lines.iter_mut().flat_map(|line| &mut line.spans) {
         span.content = clean(&span.content).into();
     }
-    // A change of colour can fall inside a credential, so they are looked for in the bare text.
+    // A change of colour can fall inside a credential, so credentials are looked for in the text without colours.
     let bare = lines.iter().map(Line::to_string).collect::<Vec<_>>().join("\n");
     let redacted = redact::credentials(&bare);
     if redacted != bare {

@@ -94,7 +94,7 @@ impl Theme {
         ..Self::TERMINAL
     };
 
-    /// It may ask the terminal, so call it before anything else reads keys.
+    /// May query the terminal, so call this before anything else reads keys.
     pub fn of(scheme: Scheme) -> Self {
         match scheme {
             _ if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) => Self::PLAIN,

@@ -46,7 +46,7 @@ pub struct Options {
     pub approve: Option<fn(&ProjectFiles) -> bool>,
 }
 
-/// A loop that is about to begin. A command fills in what is its own.
+/// A loop that is about to begin. Each command fills in the parts that only it knows.
 pub struct Draft {
     pub worker: Option<Agent>,
     pub reviewers: Vec<(SeatId, Role, SeatSpec)>,

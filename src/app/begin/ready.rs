@@ -99,7 +99,8 @@ impl Ready {
         ensure_free(&self.draft.setup.root, "", &panes, self.draft.artifacts.as_deref())
     }
 
-    /// Opens the panes, saves the loop and starts its router. A panel gives the worktree as it was `before`.
+    /// Opens the panes, saves the loop and starts its router. For a panel, `before` is the worktree before any agent
+    /// ran.
     pub async fn begin(self, before: Option<&mut Worktree>) -> Result<StartedLoop> {
         let root = self.draft.setup.root.clone();
         let reservation = catalog::reserve(&root)?;

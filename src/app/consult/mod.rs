@@ -91,7 +91,7 @@ pub struct Consultation {
     before: Worktree,
     /// What the pass is about, in words for the verifier.
     target: String,
-    /// `None` if it cannot be made to fit.
+    /// `None` if the prompt cannot be made to fit.
     prompt: Option<String>,
     /// The files that were left out for their size.
     pub dropped: Vec<String>,
@@ -172,7 +172,7 @@ impl Consultation {
     }
 }
 
-/// Checks the verifier's seat, so that one that cannot be filled is refused before any vendor is paid.
+/// Checks the verifier's seat, so that a seat that cannot be filled is refused before any vendor is paid.
 pub async fn seat_verifier(seat: &SeatSpec, options: Options) -> Result<Draft> {
     let mut draft = Draft::new(None, options).await?;
     draft.seat(Role::Required, std::slice::from_ref(seat));

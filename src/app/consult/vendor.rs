@@ -108,7 +108,7 @@ async fn ask(
     }
 }
 
-/// A result line holds no byte of a vendor's: those are all inside the fence that follows it.
+/// Appends the vendors' results. A vendor's text goes only inside a fence, never into the result line above the fence.
 pub fn append_transcript(path: &Path, topic: &str, round: u32, opinions: &[&VendorOutput]) -> Result<()> {
     let date = chrono::Local::now().format("%F");
     let mut text = if path.exists() {

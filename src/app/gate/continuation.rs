@@ -32,7 +32,7 @@ pub struct Continuation {
     pub continuation: u64,
     pub successes_before: u64,
     pub parent_pid: u32,
-    /// The mark that its processes bear.
+    /// The mark that the gate's processes bear.
     #[serde(default)]
     pub job: Option<String>,
 }
@@ -70,7 +70,7 @@ impl Continuation {
     }
 }
 
-/// Call it under the marker's lock. A gate holds that to its end, so any that is still `running` has died.
+/// Call this under the marker's lock. A gate holds that lock until it ends, so a gate that is still `running` has died.
 pub async fn clear_dead_gates(marker: &Path) {
     let files = fs::read_dir(beside(marker, ".sessions")).into_iter().flatten().flatten().map(|entry| entry.path());
     for path in files.filter(|path| path.extension().is_some_and(|kind| kind == "json")) {
@@ -79,7 +79,7 @@ pub async fn clear_dead_gates(marker: &Path) {
                 job::end_orphans(mark).await;
             }
             record.state = RunState::Failed;
-            // If this fails, so does the save of the gate that needs it, which says why.
+            // A failure is ignored here. The gate that needs this record will fail to save too, and report the cause.
             let _ = record.save(&path);
         }
     }

@@ -22,7 +22,7 @@ pub struct GateReport {
     pub(super) session_id: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) changed_paths: Vec<String>,
-    /// Why it failed, redacted.
+    /// Why the gate failed, redacted.
     #[serde(skip)]
     pub detail: Option<String>,
     #[serde(skip)]

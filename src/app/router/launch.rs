@@ -17,12 +17,12 @@ use crate::sys::files;
 const LOG: &str = "router.log";
 const DETACH_DEADLINE: Timespec = Timespec { tv_sec: 120, tv_nsec: 0 };
 
-/// Returns the router's process id, whether it had to be started or not.
+/// Starts a router unless one runs, and returns the router's process id.
 pub fn ensure_router(store: &Store) -> Result<Option<u32>> {
     ensure_router_with(store, &Variables::new())
 }
 
-/// A router that has to be started gets these variables too.
+/// Like `ensure_router`. A router that has to be started gets these variables too.
 pub fn ensure_router_with(store: &Store, variables: &Variables) -> Result<Option<u32>> {
     let Some(mut lease) = store.take_lease()? else { return Ok(store.router()) };
     let mut router = spawn_detached(store, &["router"], &lease.0, variables)?;
@@ -66,7 +66,8 @@ fn own_program() -> Result<PathBuf> {
     Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from))
 }
 
-/// The child's half: it leaves its parent's session, so that no signal to that reaches it, and then says so.
+/// Called in the child. Leaves the parent's session, so that the session's signals do not reach the child, and then
+/// tells the parent.
 pub fn detach() -> Result<Lease> {
     let lease = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     ensure!(

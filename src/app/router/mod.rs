@@ -197,7 +197,8 @@ impl Router {
         }
     }
 
-    /// The loop's folder and the transcripts that it follows. `None` if it also waits for something else.
+    /// The files to watch: the loop's folder and the followed transcripts. `None` if the router also waits for
+    /// something that changes no file.
     fn awaited_files(&self) -> Option<Vec<PathBuf>> {
         let waits_on_panes = self.sending.is_none() && self.seats.len() == self.saved.state.requests().len();
         let files = self.seats.iter().map(PaneSeat::awaited_file).chain([Some(self.saved.store.folder().to_owned())]);
@@ -257,7 +258,8 @@ impl Router {
     }
 }
 
-/// What a request says. Whoever judges gets the project's rules too, and whoever reviews code its part of the change.
+/// The text of a request. A request that starts afresh gets the project's rules too, and a review of code gets its part
+/// of the change.
 fn request_text(saved: &SavedLoop, request: &Request) -> Result<String> {
     let SavedLoop { store, state, .. } = saved;
     let mut text = prompt::render(state, request).context("its template is faulty")?;

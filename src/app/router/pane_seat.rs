@@ -151,7 +151,7 @@ impl PaneSeat {
             if follower.is_cleared(agent, &look) {
                 return saved.tell(request, SeatEvent::Cleared).map(|_| None);
             }
-            // A follow-up waits for the turn before it, whose answer may make it needless.
+            // A follow-up waits for the previous turn, whose answer may make the follow-up needless.
             let may_send =
                 request.stage.is_unsent() && saved.state.may_send(request, Utc::now()) && !follower.is_in_turn();
             if !may_send {
@@ -241,7 +241,8 @@ async fn bind(runners: &Runners, seat: &Seat, state: &Loop) -> Result<Result<Opt
     })
 }
 
-/// Only in a pane of ours is the screen known to hold nothing but the agent's own words.
+/// Says how the agent exited. The screen is quoted only for a pane that the loop opened, since a user's pane may show
+/// other text.
 fn exit_of(seat: &Seat, screen: &Screen) -> String {
     match seat.place {
         Place::Opened { .. } => {

@@ -34,7 +34,7 @@ impl RequestFiles {
         self.0.with_extension("lock")
     }
 
-    /// Holds the mark of the agent's processes. It is on disk before any of them starts.
+    /// The file with the mark of the agent's processes. It is written before any of those processes starts.
     pub fn reservation(&self) -> PathBuf {
         self.0.with_extension("started")
     }

@@ -22,7 +22,7 @@ pub struct Cost {
     rows: Vec<CostRow>,
     /// The seats that gave an answer whose tokens are not known, and so are in no total.
     without_tokens: BTreeSet<SeatId>,
-    /// The same for dollars.
+    /// The seats that gave an answer whose cost in dollars is not known.
     without_usd: BTreeSet<SeatId>,
 }
 
@@ -39,7 +39,7 @@ struct CostRow {
 pub struct TotalCost {
     pub tokens: Tokens,
     pub seconds: u64,
-    /// Of the requests for which the CLI reported it.
+    /// The cost in dollars of the requests for which the CLI reported a cost.
     pub usd: Option<f64>,
 }
 

@@ -67,7 +67,7 @@ pub struct Overview<'a> {
 #[serde(rename_all = "camelCase")]
 struct CycleView<'a> {
     number: u32,
-    /// Its reviewers judged just the fixes since the cycle before.
+    /// The cycle's reviewers judged just the fixes since the cycle before.
     fixes_only: bool,
     ready_signal: Option<&'a str>,
     ready_assisted: bool,
@@ -92,7 +92,7 @@ struct VerdictView {
     reviewer: SeatId,
     verdict: Verdict,
     blocking: usize,
-    /// It found fault, but nothing that blocks.
+    /// The reviewer found fault, but nothing that blocks.
     excused: bool,
     assisted: bool,
     /// Relative to the worktree.

@@ -18,14 +18,14 @@ pub struct PeerResult<'a> {
     conclusion: Conclusion,
     id: &'a str,
     target: &'a str,
-    /// The paths that changed while it ran.
+    /// The paths that changed while the peer review ran.
     changed: &'a [String],
     agents: [String; 2],
-    /// Why it is unfinished, if it is.
+    /// Why the peer review is unfinished, if it is.
     failure: Option<String>,
 }
 
-/// As data and as Markdown.
+/// The result of a peer review, as data and as Markdown. `None` for any other loop.
 pub fn peer(state: &Loop) -> anyhow::Result<Option<(PeerResult<'_>, String)>> {
     let Protocol::Peer(peer) = state.protocol() else { return Ok(None) };
     let name =

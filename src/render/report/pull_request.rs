@@ -35,7 +35,7 @@ pub struct InlineComment {
     pub path: String,
     pub start_line: u32,
     pub line: u32,
-    /// Its first line is a marker that names the finding.
+    /// The comment's text. Its first line is a marker that names the finding.
     pub body: String,
 }
 
@@ -67,7 +67,8 @@ impl CommitState {
     }
 }
 
-/// `check` is that of the pull request. `None` for a panel that found nothing, since that gives no verdict.
+/// The commit status for the pull request's `check`. `None` for a panel that found nothing, since such a panel gives no
+/// verdict.
 pub fn status(state: &Loop, check: &Check) -> Option<CommitStatus> {
     let (result, description) = match state.outcome() {
         _ if check.passes() && state.round().is_some() => {

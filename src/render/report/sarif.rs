@@ -31,7 +31,7 @@ pub fn of(state: &Loop) -> Value {
     })
 }
 
-/// Reviewers follow no catalog of rules, so each severity is one.
+/// Reviewers follow no catalog of rules, so each severity serves as one SARIF rule.
 fn rule(severity: Severity) -> Value {
     json!({
         "id": severity,

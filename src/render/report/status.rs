@@ -43,10 +43,10 @@ pub enum StatusKind {
     Paused,
     /// A one-off review has ended with findings.
     Findings,
-    /// It passed files that have since changed.
+    /// The loop passed files that have since changed.
     Stale,
     Clean,
-    /// It escalated, and a later loop has started on its branch.
+    /// The loop escalated, and a later loop has started on its branch.
     Retired,
     Stopped,
 }
@@ -64,7 +64,7 @@ pub struct Status {
     pub pid: Option<u32>,
     pub needs_you: Option<String>,
     pub protocol: String,
-    /// It is one review, with no cycles to follow.
+    /// The loop is one review, with no cycles to follow.
     pub one_off: bool,
     pub router: RouterStatus,
     pub paused: bool,
@@ -73,7 +73,7 @@ pub struct Status {
     pub stop_reason: Option<String>,
     pub next_step: Option<String>,
     pub branch: Option<String>,
-    /// What it reviews in a checkout of its own, in place of the worktree's files.
+    /// What the loop reviews in a checkout of its own, in place of the worktree's files.
     pub target: Option<String>,
     pub base: Option<Base>,
     /// The changed files that the latest review did not show in full.
@@ -98,7 +98,7 @@ pub struct SeatStatus {
     pub role: Role,
     pub runner: String,
     pub pane_id: Option<PaneId>,
-    /// Why its evidence is weaker, if it is.
+    /// Why the seat's evidence is weaker, if it is.
     pub fallback: Option<String>,
     pub doing: String,
     pub tokens: u64,
@@ -335,7 +335,7 @@ impl fmt::Display for Status {
         }
         let branch = self.branch.as_ref().map(|branch| format!("Branch: {branch}"));
         let base = self.base.as_ref().map(|base| format!("Base: {base}"));
-        // The reason for an end names them already.
+        // The stop reason already names the unshown files.
         let unshown = coverage::sentences(&self.unshown).join(" ");
         let told = self.stop_reason.clone().or((!unshown.is_empty()).then_some(unshown));
         // A pass that is out of date has its own sentence.

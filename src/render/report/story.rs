@@ -30,7 +30,7 @@ pub struct OtherLoop {
     id: String,
     status: &'static str,
     reviewers: Vec<String>,
-    /// Those of which no later loop tells.
+    /// The loop's findings that no later loop has taken over.
     findings: Vec<OtherFinding>,
 }
 
@@ -39,7 +39,7 @@ struct OtherFinding {
     id: FindingId,
     severity: Severity,
     location: Option<String>,
-    /// Its opening words.
+    /// The finding's opening words.
     text: String,
     fate: &'static str,
     waiver: Option<String>,

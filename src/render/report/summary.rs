@@ -51,7 +51,7 @@ impl SummaryLayout<'_> {
     pub const FULL: Self = Self { history: HistoryView::Shown, listed: usize::MAX, ..Self::FOLDED };
 }
 
-/// The variables of `summary.md`: those of the overview, and these.
+/// The variables of `summary.md`: the overview's fields, and the fields below.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Summary<'a> {
@@ -88,7 +88,7 @@ struct FindingLine {
     reviewer: SeatId,
     mark: Option<&'static str>,
     text: String,
-    /// The worker's answer or the reason for the waiver, after who gave it.
+    /// Who replied and what: the worker's answer, or the reason for the waiver.
     reply: Option<(String, String)>,
 }
 

@@ -26,7 +26,7 @@ use crate::rules::machine::request::Ask;
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Stats {
     loops: LoopCounts,
-    /// One for each runner and model. The one with the most fixed findings is first.
+    /// A row for each runner and model. The row with the most fixed findings is first.
     reviewers: Vec<ReviewerStats>,
     workers: Vec<AgentCost>,
     /// The ids of the loops whose state cannot be read. They are in no figure.
@@ -51,7 +51,7 @@ enum LoopEnding {
     CycleLimit,
     /// The user had to decide something else, such as a dispute.
     Escalated,
-    /// It could not be completed.
+    /// The loop could not be completed.
     Failed,
     Stopped,
     Running,
@@ -66,7 +66,7 @@ struct AgentCost {
     model: Option<String>,
     #[serde(flatten)]
     spend: TotalCost,
-    /// The requests that it answered.
+    /// The requests that this agent answered.
     answers: usize,
     /// The answers whose tokens are not known.
     without_tokens: usize,
@@ -80,16 +80,16 @@ struct ReviewerStats {
     #[serde(flatten)]
     cost: AgentCost,
     reviews: usize,
-    /// Those that it was the first to raise. Each later figure counts among these.
+    /// The findings that this reviewer was the first to raise. Each figure below counts a part of these findings.
     findings: usize,
     by_severity: BTreeMap<&'static str, usize>,
-    /// The worker said so, and the next review did not raise it again.
+    /// The worker said that it fixed the finding, and the next review did not raise the finding again.
     fixed: usize,
     /// At any time, whatever followed.
     disputed: usize,
     waived: usize,
     open: usize,
-    /// No other reviewer of the loop raised it, or another finding on those lines in that review.
+    /// No other reviewer of the loop raised the finding, or another finding on those lines in that review.
     unique: usize,
 }
 

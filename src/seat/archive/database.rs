@@ -39,7 +39,7 @@ pub fn conversations(database: &Path, offset: u64, queries: &Queries) -> Option<
     Some(ids.flatten().map(|id| database.join(id)).collect())
 }
 
-/// The records from `offset` on. One that is still being written has no length.
+/// The records from `offset` on. A record that is still being written has no length.
 pub fn records(conversation: &Path, offset: u64, queries: &Queries, dialect: &dyn Dialect) -> Option<Vec<Record>> {
     let connection = open(conversation.parent()?)?;
     let mut query = connection.prepare(&queries.records).ok()?;

@@ -71,7 +71,7 @@ pub struct Handoff<'a> {
     pub detail: &'a str,
     pub next_step: &'a str,
     pub request: &'a str,
-    /// One that was paid for, and could not be taken as a review.
+    /// An answer that was paid for but could not be taken as a review.
     pub answer: Option<&'a str>,
 }
 

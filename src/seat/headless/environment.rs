@@ -69,7 +69,7 @@ impl Environment {
         Self(variables)
     }
 
-    /// Those of its variables that are text.
+    /// The variables whose values are valid UTF-8.
     pub fn variables(&self) -> BTreeMap<String, String> {
         self.0.iter().filter_map(|(name, value)| Some((name.clone(), value.to_str()?.to_owned()))).collect()
     }

@@ -44,9 +44,9 @@ pub struct Adapter {
     pub name: String,
     /// `None` for a command of the user's own.
     pub cli: Option<&'static Cli>,
-    /// The known CLI that it runs, also if that is through a command of the user's own.
+    /// The known CLI that the agent runs, directly or through a command of the user's own.
     vendor: Option<&'static Cli>,
-    /// That CLI's profile as it is built in.
+    /// The built-in profile of the known CLI.
     runner: Option<Runner>,
     pub program: PathBuf,
     own_arguments: Vec<String>,
@@ -64,7 +64,7 @@ pub struct Adapter {
 pub struct Query<'a> {
     pub prompt: &'a str,
     pub directory: &'a Path,
-    /// The id for a new conversation, or that of the one to go on with.
+    /// The id for a new conversation, or the id of the conversation to continue.
     pub session: String,
     pub resume: bool,
     /// Identifies the call's processes, so that they can be ended after a crash.
@@ -153,7 +153,7 @@ impl Adapter {
         })
     }
 
-    /// Whether it can run commands. Of a command of the user's own that is not known.
+    /// Whether the agent can run commands. For a command of the user's own, this is not known.
     pub fn has_shell(&self) -> bool {
         self.runner.as_ref().is_some_and(|it| !it.profile.launch.read_only_lacks_shell || self.access == Access::Full)
     }
@@ -184,7 +184,7 @@ impl Adapter {
         Ok(())
     }
 
-    /// Where it is to go through a proxy, gives it a home of its own, and says where the proxy was found.
+    /// If the agent is to go through a proxy, gives the agent a home of its own, and says where the proxy was found.
     /// `call` does so with a temporary home, unless the caller has done it with one that lasts.
     pub fn isolate_proxy(&mut self, settings: Option<&Path>, home: &Path) -> Result<Option<&'static str>> {
         self.is_proxy_settled = true;
@@ -196,14 +196,15 @@ impl Adapter {
         Ok(source)
     }
 
-    /// A glob of the files in which it keeps a conversation, if that is known.
+    /// A glob of the files in which the CLI keeps a conversation, if their place is known.
     pub fn history(&self, session: &str) -> Option<String> {
         let files = self.cli?.history?.replace("{id}", &globset::escape(session));
         let home = self.environment.home(&self.runner.as_ref()?.profile.files);
         Some(format!("{}/{files}", globset::escape(&home.to_string_lossy())))
     }
 
-    /// Where and how it starts for work in this directory. It fails if it would run one of the repository's files.
+    /// Where and how the agent starts for work in this directory. Fails if the agent would run one of the repository's
+    /// files.
     pub fn start(&self, directory: &Path) -> Result<LaunchPlan> {
         let Some(runner) = &self.runner else {
             return Ok(LaunchPlan::plain(directory));
@@ -212,7 +213,8 @@ impl Adapter {
         LaunchPlan::new(runner, mode, directory, &self.environment.variables())
     }
 
-    /// Whether it has a login, given the variables that a call would get. `None` if it cannot tell without a model.
+    /// Whether the agent has a login, given the variables that a call would get. `None` if only a call to a model could
+    /// tell.
     pub async fn is_signed_in(&self) -> Option<bool> {
         let sign_in = self.cli?.sign_in.as_ref()?;
         let variables = self.environment.variables();
@@ -281,7 +283,7 @@ impl Adapter {
         let Some((cli, log)) = self.cli.zip(query.activity_log.as_ref()) else { return };
         for activity in lines.split(|&byte| byte == b'\n').filter_map(|line| cli.activity(line)) {
             let line = self.redact(&activity).replace(&format!("{}/", query.directory.display()), "");
-            // Only the dashboard reads it.
+            // A failure is ignored, since only the dashboard reads this log.
             let _ = files::append_lines(log, &(crate::model::text::excerpt(&line, 200) + "\n"));
         }
     }
@@ -363,7 +365,7 @@ pub async fn probe(program: &Path, arguments: &[&str]) -> std::io::Result<job::C
     probe_job(program, arguments).run(std::future::pending::<()>()).await
 }
 
-/// It runs outside any repository, whose settings the CLI might load.
+/// A probe runs outside any repository, because the CLI might load a repository's settings.
 fn probe_job(program: &Path, arguments: &[&str]) -> Job {
     Job {
         program: program.to_owned(),

@@ -24,10 +24,10 @@ pub struct Agent {
     pub pane: PaneRef,
     pub process: Process,
     started: String,
-    /// Where it keeps its status and transcripts, by its own environment and not by ours.
+    /// Where the agent keeps its status and transcripts, according to its own environment.
     pub home: PathBuf,
     pub cwd: PathBuf,
-    /// It runs behind ssh or in a container, so it sees none of our files and we none of its own.
+    /// The agent runs behind ssh or in a container, so it shares no files with us.
     pub is_remote: bool,
     pub fallback: Option<Fallback>,
 }
@@ -126,7 +126,7 @@ impl Agent {
         pattern.replace("{pid}", &self.process.pid.to_string()).replace("{project}", &project)
     }
 
-    /// A folder of its own from which it reads files without a dialog.
+    /// A folder of the agent's own, from which it reads files without a dialog.
     pub fn inbox(&self) -> Option<PathBuf> {
         let folder = self.runner.profile.files.inbox.as_ref()?.replace("{project}", &self.project()?);
         Some(self.home.join(folder))
@@ -143,7 +143,7 @@ impl Agent {
         ids
     }
 
-    /// The transcripts of its present conversations, or the databases that hold them.
+    /// The transcripts of the agent's present conversations, or the databases that hold them.
     pub fn transcripts(&self) -> Vec<PathBuf> {
         let (files, ids) = (&self.runner.profile.files, self.conversations());
         if files.queries.is_some() {
@@ -155,7 +155,7 @@ impl Agent {
         if ids.is_empty() { Vec::new() } else { below(&self.home, &pattern).filter(is_present).collect() }
     }
 
-    /// Every transcript in its home, which may be thousands.
+    /// Every transcript in the agent's home. There may be thousands.
     pub fn all_transcripts(&self) -> Vec<PathBuf> {
         let pattern = self.runner.profile.files.transcripts.replace("{project}", "*").replace("{id}", "*");
         below(&self.home, &self.own(&pattern)).collect()
@@ -163,7 +163,7 @@ impl Agent {
 }
 
 impl Observation {
-    /// For a first try at a pane that is most likely idle. It is safe, since a paste takes a look of its own.
+    /// An observation that assumes an idle pane, for a first try. This is safe, since a paste checks the pane itself.
     pub fn presuming_idle(info: PaneInfo) -> Self {
         let reading = Reading::plain(PaneState::Idle, "presumed", "");
         Self { info, screen: Screen::default(), status: None, reading, exited: false, history: String::new() }

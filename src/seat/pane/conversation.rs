@@ -11,7 +11,7 @@ use crate::model::Time;
 use crate::seat::archive::records::{self, changed_since};
 use crate::seat::archive::{Archive, database};
 
-/// So many letters at the end of a message tell it from another's.
+/// This many letters at the end of a message are enough to tell two messages apart.
 const TAIL: usize = 24;
 /// Of conversations that the screen does not tell apart, so many are named.
 const MOST_NAMED: usize = 3;
@@ -41,7 +41,8 @@ pub fn resume_commands(agent: &Agent, look: &Observation) -> Vec<String> {
     found.iter().take(MOST_NAMED).map(|it| command.replace("{id}", &it.id)).collect()
 }
 
-/// Those that the agent may be in. Where its files name many, one that it has not written to since it began is left out.
+/// The transcripts that the agent may be writing. If its files name many, those unchanged since the agent started are
+/// left out.
 fn transcripts(agent: &Agent) -> Vec<PathBuf> {
     let (began, mut present) = (agent.process.began.map_or_else(Time::default, Time::from), agent.transcripts());
     if let Some(queries) = &agent.runner.profile.files.queries {
@@ -78,7 +79,7 @@ fn read(agent: &Agent, transcript: &Path) -> Option<OwnConversation> {
 /// An agent's latest answer, by which to notice that its pane has gone on to another conversation.
 pub(super) struct LastAnswer {
     last_words: String,
-    /// The conversations that there were when the screen first showed it.
+    /// The conversations that existed when the screen first showed the answer.
     known: Option<BTreeSet<String>>,
 }
 
@@ -87,7 +88,8 @@ impl LastAnswer {
         Self { last_words: last_words(text), known: None }
     }
 
-    /// Whether it has left the screen and a conversation has begun. Either alone may have another cause.
+    /// Whether the answer has left the screen and a new conversation has begun. Either sign alone may have another
+    /// cause.
     pub(super) fn is_left_behind(&mut self, agent: &Agent, look: &Observation) -> bool {
         let present = || -> BTreeSet<_> {
             let in_database = agent.runner.profile.files.queries.iter().flat_map(|_| transcripts(agent));
@@ -106,7 +108,7 @@ fn last_words(text: &str) -> String {
     text[text.floor_char_boundary(text.len().saturating_sub(TAIL))..].to_owned()
 }
 
-/// A CLI wraps an answer, and draws its Markdown in its own way.
+/// Only the letters are compared, because a CLI wraps an answer and draws its Markdown in its own way.
 fn letters(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric()).collect()
 }

@@ -27,13 +27,13 @@ use crate::seat::archive::Archive;
 pub(super) const MARK_OPENING: &str = "[loop ";
 const RECORDED_WITHIN: Duration = Duration::from_millis(250);
 
-/// A prompt on its way.
+/// The delivery of one prompt.
 pub struct Delivery {
     keys: Keys,
     since: Option<Time>,
     search: Search,
     frame: Frame,
-    /// Since Enter, its mark has been seen on the screen with the composer empty.
+    /// Since Enter was pressed, the prompt's mark has been seen on the screen with the composer empty.
     echoed: bool,
 }
 
@@ -89,7 +89,8 @@ impl Delivery {
         Some(crate::model::text::excerpt(&Masked::from(why.replace(['┃', '└'], " ")), 300))
     }
 
-    /// A look would take time from the agent just as it sets to work, and as a rule none is needed.
+    /// Waits for the transcript to show the prompt. Reading the screen would slow the agent as it starts work, and is
+    /// rarely needed.
     async fn await_record(&mut self, agent: &Agent) -> Option<Cursor> {
         let (pace, began) = (Backoff::new(RECORDED_WITHIN), Instant::now());
         while began.elapsed() < RECORDED_WITHIN {
@@ -124,7 +125,7 @@ impl Delivery {
     }
 }
 
-/// Whether the prompt at the cursor began its conversation, which is the last word on whether a reset happened.
+/// Whether the prompt at the cursor is the first of its conversation. This is the final proof that a reset happened.
 /// A fallback has no such word.
 pub fn began_conversation(agent: &Agent, cursor: &Cursor) -> bool {
     fallback::frame_at(cursor).is_some() || Archive::of(&agent.runner).begins_at(cursor)

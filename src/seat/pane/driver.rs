@@ -13,7 +13,7 @@ use crate::model::turn::{Cursor, Failure, Stage};
 /// A reset that is older than this when the pane is next free is done again.
 const RESET_HOLDS: Duration = Duration::from_secs(10);
 
-/// How far a prompt has got, as its sender has saved that.
+/// How far a prompt has got, according to what its sender has saved.
 #[derive(Clone, Copy)]
 pub struct Outgoing<'a> {
     /// Marks the prompt in the agent's transcript.
@@ -29,7 +29,7 @@ pub enum Conversation {
     Present,
     /// The agent must be reset first.
     New,
-    /// It must be new too, but the agent has had no prompt yet.
+    /// The conversation must be new, and is: the agent has had no prompt yet.
     Unused,
 }
 
@@ -42,7 +42,8 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// Whether the next step needs the prompt's text. An agent that was starting had not said where it can read a file.
+    /// Whether the next step needs the prompt's text. The text is made late, since a starting agent has not yet said
+    /// where it can read a file.
     pub fn needs_text(&self, stage: Stage, look: &Observation) -> bool {
         self.delivery.is_none() || (stage.is_unsent() && look.takes_input())
     }
@@ -80,7 +81,7 @@ impl Driver {
         })
     }
 
-    /// Done once the agent is in a new conversation, with that one's id if it has any yet.
+    /// Takes one step of a reset. Done once the agent is in a new conversation, with that conversation's id if known.
     pub async fn reset(
         &mut self,
         stage: Stage,

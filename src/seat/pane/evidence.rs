@@ -53,7 +53,7 @@ pub async fn bundle(survey: &PaneSurvey, reading: &Value) -> Result<Value> {
         "faintRows": (0..).zip(&screen.rows).filter(|(_, row)| row.glyphs.iter().any(|it| it.faint)).map(|(y, _)| y).collect::<Vec<u32>>(),
         "recordShapes": transcript.as_deref().map(record_shapes),
     });
-    // The screen has these too. Here their rows are run together, which would hide a wrapped key from the scrubber.
+    // These fields repeat the screen with its rows joined, which would hide a wrapped key from the scrubber.
     for joined in ["draft", "matched"] {
         bundle["reading"].as_object_mut().map(|reading| reading.shift_remove(joined));
     }

@@ -18,11 +18,11 @@ const ANSWER_SUFFIX: &str = ".answer.md";
 /// How long an agent must rest, with nothing new on its screen, before it is taken to have no whole answer.
 const GIVEN_UP_AFTER: Duration = Duration::from_secs(4);
 
-/// That an agent's answers do not come from its transcript, and why.
+/// Says why an agent's answers do not come from its transcript.
 #[derive(Debug, Clone)]
 pub struct Fallback {
     through_file: bool,
-    /// For people: the cause, and what follows from it.
+    /// The cause and its consequence, in words for the user.
     pub why: String,
 }
 
@@ -38,7 +38,7 @@ impl Fallback {
         Some(Self { through_file: answers == Answers::File, why })
     }
 
-    /// For an agent that turned out to need one, or that may write no file.
+    /// A fallback to the screen, for an agent whose transcript turned out to be unusable or that may write no file.
     pub fn through_screen(why: String) -> Self {
         Self { through_file: false, why }
     }
@@ -58,7 +58,8 @@ pub fn instruct(agent: &Agent, tag: &str, prompt: String) -> Result<String> {
     Ok(format!("{}{gap}{}", prompt.trim_end(), frame.instruction(file.as_deref())))
 }
 
-/// Stands for a prompt that only the screen has shown to be sent. It names the file of the answer, written or not.
+/// The cursor for a prompt that only the screen has confirmed. The cursor names the answer's file, even before that
+/// file exists.
 pub fn cursor(agent: &Agent, frame: &Frame) -> Cursor {
     Cursor { transcript: answer_file(agent, frame), offset: 0, prompt: true, assisted: false, backgrounded: false }
 }
@@ -68,7 +69,8 @@ pub fn frame_at(cursor: &Cursor) -> Option<Frame> {
     Some(Frame { code: cursor.transcript.file_name()?.to_str()?.strip_suffix(ANSWER_SUFFIX)?.to_owned() })
 }
 
-/// A file that was begun is the answer, whole or not. Without one, the screen is.
+/// If the agent has begun an answer file, that file is the answer, even if incomplete. Otherwise the screen is the
+/// answer.
 pub fn answer(agent: &Agent, frame: &Frame, look: &Observation) -> Framed {
     match written(&answer_file(agent, frame)) {
         Some(text) => frame.find(&text, &None),
@@ -93,7 +95,7 @@ impl FallbackWatch {
         Some(Self { frame: frame_at(cursor)?, resting: None })
     }
 
-    /// The turn that has ended, if one has. An answer that is not whole is given as an empty one, which is no verdict.
+    /// The turn that has ended, if any. An incomplete answer is returned as an empty answer, which is no verdict.
     ///
     /// The cursor's offset counts turns in its upper half, and keeps a hash of the last answer in the lower, so that
     /// not even a restart takes one answer twice.

@@ -22,11 +22,13 @@ use crate::sys::watcher::FileWatcher;
 
 /// How long an agent must sit idle in an open turn before the turn is taken to be over.
 const ABANDONED_AFTER: Duration = Duration::from_secs(4);
-/// The same after an answer from a CLI that marks no turn's end. Its screen lags behind a tool call by less than this.
+/// The idle time that ends a turn after an answer, for a CLI that marks no turn's end. Its screen lags behind a tool
+/// call by less than this.
 const ANSWERED_AFTER: Duration = Duration::from_millis(400);
 /// The screen and the status lag behind the first prompt of a conversation by less than this.
 const CLEARED_AFTER: Duration = Duration::from_secs(3);
-/// A look takes time from the agent and from tmux, so a quick answer is waited for without one.
+/// Reading the screen takes time from the agent and from tmux, so it is done rarely enough that a quick answer needs no
+/// reading.
 const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 /// Linux takes some 15 ms to end a file watch, so for this long a transcript's length is polled instead.
 const QUICK_ANSWER: Duration = Duration::from_secs(1);
@@ -82,7 +84,7 @@ impl Follower {
         if self.watch.is_some() { self.cursor.prompt } else { self.assembler.is_open() }
     }
 
-    /// It has what may be the answer, and only the screen can say whether the turn is over.
+    /// Whether the transcript has a possible answer, and only the screen can say whether the turn is over.
     pub fn awaits_rest(&self) -> bool {
         self.assembler.has_answer() && !self.archive.dialect.marks_end_of_turn()
     }
@@ -92,7 +94,8 @@ impl Follower {
         (self.watch.is_none() && !self.awaits_rest()).then(|| self.archive.growing_file(&self.cursor.transcript))
     }
 
-    /// Reads on to the end of the next turn, if the transcript has got that far. It outlives its agent.
+    /// Reads on to the end of the next turn, if the transcript has got that far. This works after the agent has exited
+    /// too.
     pub fn next_turn(&mut self, agent: Option<&Agent>) -> Option<Turn> {
         if self.watch.is_some() {
             return None;
@@ -104,7 +107,8 @@ impl Follower {
                 let (close, tokens) = self.assembler.abandon();
                 return Some(self.turn(agent, close, tokens, at));
             } else if record.end == record.start {
-                // It is still being written, so it is read again. A tool that runs in it is life all the same.
+                // The record is still being written, so it is read again later. A tool that runs meanwhile still counts
+                // as a sign of life.
                 self.grew |= !record.entries.is_empty();
                 return None;
             }
@@ -183,7 +187,7 @@ impl Follower {
         self.began = Some(at);
         let background = match close {
             TurnEnd::Answered { subagents: true, .. } => Some(Background::Subagents),
-            // A server from before our prompt is no part of its answer.
+            // A server that was started before our prompt must not delay the answer.
             _ if self.cursor.backgrounded && agent.and_then(Agent::status).is_some_and(|it| it.background) => {
                 Some(Background::Commands)
             }
@@ -255,7 +259,7 @@ impl Follower {
         if let Some(hold) = look.agent_hold() {
             Some(Activity::Held(hold))
         } else if self.is_in_turn() || look.reading.state == PaneState::Busy {
-            // Between turns it is busy for as long as a subagent has not ended, also one that hangs.
+            // Between turns the agent looks busy for as long as any subagent has not ended, even a subagent that hangs.
             (self.subagents_show_life() || grew || self.assembler.runs_a_tool()).then_some(Activity::Working)
         } else if self.cursor.backgrounded && look.status.as_ref().is_some_and(|status| status.background) {
             Some(Activity::Background)

@@ -25,12 +25,12 @@ pub const IN_FLIGHT: Duration = Duration::from_secs(1);
 const LOOK_HOLDS: Duration = Duration::from_millis(1);
 /// How long a paste may take to show before it is taken to be lost.
 const PASTE_GRACE: Duration = Duration::from_secs(5);
-/// How long an Enter may take to empty the composer. It doubles with each one.
+/// How long an Enter may take to empty the composer. The time doubles with each further Enter.
 const ENTER_GRACE: Duration = Duration::from_millis(700);
 /// How long an idle agent may take to record a prompt or begin a conversation.
 const PROOF_GRACE: Duration = Duration::from_secs(15);
 
-/// Saves a stage before its keys are sent, and says whether they may be.
+/// Saves a stage before its keys are sent, and says whether the keys may be sent.
 pub type SaveStage<'a> = &'a mut dyn FnMut(Stage) -> Result<bool>;
 
 /// What came of one step.
@@ -159,7 +159,8 @@ impl Keys {
             return Ok(Progress::Waiting);
         }
         self.stage = stage;
-        // Saving can be slow, and Enter in a dialog approves it. So the last look comes last.
+        // Saving can be slow, and Enter in a dialog approves the dialog. So the screen is read once more after the
+        // save.
         let look = match latest.filter(|_| began.elapsed() < LOOK_HOLDS) {
             Some(look) => look,
             None => agent.look().await?,
@@ -171,7 +172,8 @@ impl Keys {
     }
 }
 
-/// Locks the pane's terminal device, which needs no file of ours and ends with the process. `None` if it is taken.
+/// Locks the pane's terminal device. That lock needs no file of ours and ends with the process. `None` if another
+/// writer holds the lock.
 fn lock_pane(look: &Observation) -> Option<Option<File>> {
     let flags = rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::NONBLOCK;
     let Ok(tty) = File::options().write(true).custom_flags(flags.bits() as i32).open(&look.info.tty) else {

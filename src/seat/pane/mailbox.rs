@@ -23,7 +23,7 @@ pub fn prepare(directory: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// What to paste for the text, of which `kept` is a copy in the worktree. If it can, that is a line which points there.
+/// What to paste for the text: if possible, one line that points to `kept`, the text's copy in the worktree.
 pub fn wording(agent: &Agent, tag: &str, text: &str, kept: Option<&Path>) -> Result<String> {
     let profile = &agent.runner.profile;
     let is_readable =
@@ -48,7 +48,8 @@ fn pointer(agent: &Agent, path: &Path) -> Result<String> {
     Ok(format!("Read all of {} and do what it asks.", name(agent, path)?))
 }
 
-/// The path for a prompt. It is whole where that needs no quotes, since the agent may have changed its directory.
+/// The path to name in a prompt. It is absolute unless it would need quotes, since the agent may have changed its
+/// directory.
 /// Quoted, it would be harmless even in a shell.
 pub fn name(agent: &Agent, path: &Path) -> Result<String> {
     let quoted = |path: &Path| shlex::try_quote(&path.to_string_lossy()).ok().map(|word| word.into_owned());

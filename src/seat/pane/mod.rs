@@ -42,7 +42,7 @@ impl Backoff {
         (self.reset_at.elapsed() / 20).clamp(Self::FASTEST, self.slowest)
     }
 
-    /// Whether it is time to look again. It takes a yes to mean that the caller does.
+    /// Whether it is time to look again. After a yes, the caller is assumed to have looked.
     pub fn is_due(&mut self) -> bool {
         let due = self.last.is_none_or(|last| last.elapsed() >= self.interval());
         if due {

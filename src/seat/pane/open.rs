@@ -18,9 +18,9 @@ use crate::sys::tmux::{NewPane, Tmux};
 /// A reviewer that is ready to be opened: all that can be wrong with it has been checked.
 pub struct Reviewer {
     pub command: Vec<String>,
-    /// Why its answers will not come from its transcript.
+    /// Why the reviewer's answers will not come from its transcript.
     pub fallback: Option<String>,
-    /// The variables that it takes from the user or the worker.
+    /// The variables that the reviewer takes from the user or the worker.
     pub account: BTreeMap<String, String>,
     environment: BTreeMap<String, String>,
     start: LaunchPlan,
@@ -58,7 +58,7 @@ impl Reviewer {
             )
         })?;
         *program = found.to_string_lossy().into_owned();
-        // It finds the user's settings through what it inherits, such as `HOME`.
+        // The reviewer finds the user's settings through the variables that it inherits, such as `HOME`.
         let mut all_variables = Tmux::inherited_variables(&neighbour).await?;
         all_variables.extend(environment.clone());
         let start = LaunchPlan::new(runner, mode, root, &all_variables)?;
@@ -68,7 +68,7 @@ impl Reviewer {
             command.extend(launch.model.as_deref().unwrap_or(&usual).iter().map(|word| word.replace("{model}", model)));
         }
         environment.extend(start.variables.clone());
-        // It may write no file, not even its answer.
+        // A read-only reviewer may write no file, not even its answer.
         let answers = if runner.profile.answers == Answers::File { Answers::Screen } else { runner.profile.answers };
         let fallback = Fallback::of(answers, &unread(runner)).map(|fallback| fallback.why);
         Ok(Self { command, fallback, account, environment, start, neighbour })
@@ -83,7 +83,8 @@ impl Reviewer {
     }
 }
 
-/// The reviewer uses the worker's account, unless it is another runner or this shell chooses another.
+/// The reviewer uses the worker's account, unless the runners differ or the caller's environment chooses another
+/// account.
 /// The two sets are never mixed, so that one's key cannot go to the other's endpoint.
 fn environment(
     runner: &Runner,
@@ -93,7 +94,7 @@ fn environment(
     let workers = worker.map_or(own, |(_, variables)| variables);
     let launch = &runner.profile.launch;
     let is_account = |name: &str| launch.environment.iter().chain(&launch.providers).any(|it| name.starts_with(it));
-    // A shell sets the XDG folders for every program, so they are no choice of an account.
+    // A shell sets the XDG folders for every program, so setting them does not choose an account.
     let is_choice = |name: &str| is_account(name) && !name.starts_with("XDG_");
     let differs = own.iter().any(|(name, value)| is_choice(name) && workers.get(name).is_some_and(|it| it != value));
     let is_same_runner = worker.is_some_and(|(name, _)| name == runner.name);

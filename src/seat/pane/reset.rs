@@ -13,11 +13,11 @@ use crate::agent::screen::text_of;
 use crate::model::turn::{Failure, Stage};
 use crate::model::{Time, between};
 
-/// A reset on its way.
+/// A reset in progress.
 pub struct Reset {
     keys: Keys,
     known: BTreeSet<String>,
-    /// When an earlier process began this reset. It may have left the command in the composer.
+    /// When an earlier process began this reset. That process may have left the command in the composer.
     begun: Option<Time>,
 }
 
@@ -32,7 +32,7 @@ impl Reset {
         self.keys.stage
     }
 
-    /// Done once the agent is in a new conversation, with that one's id if it has any yet.
+    /// Takes one step. Done once the agent is in a new conversation, with that conversation's id if known.
     pub async fn advance(
         &mut self,
         agent: &Agent,
@@ -59,7 +59,7 @@ impl Reset {
             (Stage::Entered { .. }, None) => {}
             _ => self.known = present,
         }
-        // Doing it twice does no harm, so one saved stage is enough for all of it.
+        // A second reset does no harm, so one saved stage is enough for all of its steps.
         let mut saved = !self.stage().is_unsent();
         let mut journal = |_| {
             saved = saved || journal(Stage::Resetting { at: Utc::now() })?;

@@ -31,7 +31,7 @@ impl Search {
         Self { mark, searched: BTreeMap::new(), next_listing: Instant::now(), widened: None }
     }
 
-    /// Call it before the paste: what the transcripts hold by then need not be read.
+    /// Call this before the paste, so that what the transcripts already hold need not be read.
     pub fn skip_what_is_there(&mut self, agent: &Agent) {
         let files = if agent.runner.profile.files.queries.is_none() { self.list(agent) } else { Vec::new() };
         self.searched =

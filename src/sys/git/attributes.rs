@@ -13,7 +13,7 @@ use super::{Trees, nul_separated};
 /// The attributes of one file that bear on a review.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Attributes {
-    /// It is under a filter other than that of Git LFS.
+    /// The file has a filter other than Git LFS.
     pub is_filtered: bool,
     pub is_generated: bool,
 }

@@ -38,7 +38,7 @@ impl Trees {
         look_up(self.git(LOOK_UP), tree, paths)
     }
 
-    /// Those of these files that the tree has, and that are small enough to be kept.
+    /// Reads the files among `paths` that the tree has and that are small enough to be kept.
     pub fn read_all(&self, tree: &str, paths: &[String]) -> Result<BTreeMap<String, Vec<u8>>> {
         if paths.is_empty() {
             return Ok(BTreeMap::new());
@@ -50,7 +50,8 @@ impl Trees {
         Ok(blobs.into_iter().filter_map(|(path, id)| Some((path.clone(), contents.get(&id)?.clone()))).collect())
     }
 
-    /// The file of the tree that a reviewer means by each path, if only one fits. One that differs from `base` wins.
+    /// For each path that a reviewer wrote, the file of the tree that it means, if only one file fits. A file that
+    /// differs from `base` is preferred.
     pub fn locate(&mut self, base: Option<&str>, tree: &str, paths: &[String]) -> Result<Vec<Option<String>>> {
         let exact = self.blobs(tree, paths)?;
         let mut groups = [Vec::new(), Vec::new()];

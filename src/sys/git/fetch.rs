@@ -8,7 +8,8 @@ use super::Repo;
 const GH_LOGIN: &str = "credential.helper=!gh auth git-credential";
 
 impl Repo {
-    /// The remote for the repository at that web address, since it has the user's protocol and login. Else the address.
+    /// The remote that points to the repository at `url`, since a remote has the user's protocol and login. Without
+    /// such a remote, `url` itself.
     pub fn remote_for(&self, url: &str) -> String {
         let name_in = |url: &str| {
             let url = url.trim_end_matches('/').trim_end_matches(".git").to_lowercase();

@@ -66,7 +66,7 @@ pub struct Repo {
 }
 
 impl Repo {
-    /// It starts no process, because the status line and the dashboard call it often.
+    /// Starts no process, because the status line and the dashboard call this often.
     pub fn open(root: &Path) -> Result<Self> {
         let follow = |folder: &Path, file: &str, prefix: &str| {
             let text = fs::read_to_string(folder.join(file)).ok()?;
@@ -185,7 +185,7 @@ impl Repo {
     }
 }
 
-/// The major and minor version of git. One that cannot be read counts as new enough.
+/// The major and minor version of git. A version that cannot be read counts as new enough.
 fn version() -> (u32, u32) {
     static VERSION: OnceLock<(u32, u32)> = OnceLock::new();
     let read = || {

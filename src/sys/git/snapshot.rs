@@ -127,7 +127,7 @@ impl Trees {
                     .known
                     .extend(self.submodule(repo, at, &path, contents, &mut updates.secrets)?.map(|it| (path, it)));
             } else if is_untracked && file.is_file() && rustix::fs::access(&whole, Access::READ_OK).is_err() {
-                // It could be neither reviewed nor committed.
+                // Such a file could be neither reviewed nor committed.
             } else if is_untracked && holds_secrets(&whole) {
                 updates.secrets.push(shown(&at.join(&path)));
             } else if file.is_file() && file.len() > LARGEST_FILE {
@@ -192,7 +192,8 @@ impl Trees {
         Ok(entries)
     }
 
-    /// Git loads a whole file to convert its line ends, so that is left out. A filter such as LFS's takes a stream.
+    /// Hashes large files without converting line ends, for which git would load a whole file. A filter such as LFS
+    /// takes a stream, and still applies.
     fn hash_large(&self, repo: &Repo, path: &Path) -> Result<String> {
         let on_path = |words: &[&str]| self.git_in(repo, words.iter().map(OsStr::new).chain([path.as_os_str()])).line();
         match on_path(&["check-attr", "filter", "--"])?.ends_with(": unspecified") {

@@ -20,7 +20,7 @@ use crate::sys::scratch::Scratch;
 const MOST_OPEN: usize = 64;
 pub(super) const SUBMODULE: &str = "160000";
 
-/// A workspace for snapshots. What it holds is gone with it, unless [`Trees::keep`] has copied that out.
+/// A workspace for snapshots. Its objects are deleted with it, unless [`Trees::keep`] has copied them out.
 pub struct Trees {
     pub repo: Repo,
     /// The folder that has the files under review, for those too large to be read from git.
@@ -125,7 +125,7 @@ impl Trees {
         Ok(differences.iter().filter(|it| !excluded.covers(&it.path)).map(|it| shown(&it.path)).collect())
     }
 
-    /// Those of the `changed` paths whose work is undone, as by `git stash`, `git checkout` or `git reset`.
+    /// The paths among `changed` whose work is undone, as by `git stash`, `git checkout` or `git reset`.
     pub fn vanished(&mut self, base: &str, old: &Snapshot, new: &Snapshot, changed: &[String]) -> Result<Vec<String>> {
         let mut paths = |from: &str, to: &str| -> Result<BTreeSet<String>> {
             Ok(self.differences(from, to)?.iter().map(|it| shown(&it.path)).collect())
@@ -146,7 +146,7 @@ impl Trees {
         self.differences_below(Path::new(""), from, to, &mut Vec::new())
     }
 
-    /// Also gathers the ids of the new side's trees.
+    /// The differences between two trees. Also gathers the ids of the new side's subtrees.
     fn differences_below(
         &mut self,
         at: &Path,
@@ -164,7 +164,7 @@ impl Trees {
         Ok(all)
     }
 
-    /// Here a submodule is one entry.
+    /// The differences within one repository, where a submodule counts as a single entry.
     fn own_differences(&self, at: &Path, from: &str, to: &str, trees: &mut Vec<String>) -> Result<Vec<Difference>> {
         let mut all = Vec::new();
         if from == to {
@@ -199,7 +199,7 @@ impl Trees {
     fn submodule_trees(&mut self, difference: &Difference) -> Option<(String, String)> {
         let is_submodule = |side: &Object| side.mode == SUBMODULE;
         let new = difference.new.as_ref().filter(|new| is_submodule(new) && difference.old.iter().all(is_submodule))?;
-        // One that is not checked out, as on another branch, may still have its objects in the git folder.
+        // A submodule that is not checked out, as on another branch, may still have its objects in the git folder.
         let checked_out = Repo::open(&self.repo.root.join(&difference.path)).map(|inner| inner.common_dir);
         let objects =
             checked_out.unwrap_or(self.repo.common_dir.join("modules").join(&difference.path)).join("objects");
@@ -259,7 +259,7 @@ impl Trees {
         index.env("GIT_OBJECT_DIRECTORY", folder).input(pack).run().map(drop)
     }
 
-    /// The tree with these paths as they are in `source`. For a path inside a submodule, that is all of the submodule.
+    /// The tree with these paths as they are in `source`. A path inside a submodule restores the whole submodule.
     pub fn restore(&self, tree: &str, source: &str, paths: &BTreeSet<&str>) -> Result<String> {
         if paths.is_empty() {
             return Ok(tree.to_owned());
@@ -272,7 +272,7 @@ impl Trees {
         self.restore_where(tree, source, holds_one)
     }
 
-    /// The tree with each entry whose path is chosen as it is in `source`.
+    /// The tree with each chosen path restored to its entry in `source`.
     pub fn restore_where(&self, tree: &str, source: &str, is_chosen: impl Fn(&Path) -> bool) -> Result<String> {
         let mut differences = self.own_differences(Path::new(""), source, tree, &mut Vec::new())?;
         differences.retain(|it| is_chosen(&it.path));
@@ -282,7 +282,7 @@ impl Trees {
         self.with_entries(tree, differences.iter().map(|it| (it.path.as_path(), it.old.as_ref())))
     }
 
-    /// The tree with these entries. One that is `None` is removed.
+    /// The tree with these entries set. A path whose entry is `None` is removed.
     fn with_entries<'a>(
         &self,
         tree: &str,

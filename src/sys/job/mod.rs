@@ -27,7 +27,7 @@ const TICK: Duration = Duration::from_millis(500);
 pub struct Job {
     pub program: PathBuf,
     pub arguments: Vec<String>,
-    /// All that it gets.
+    /// The program's whole environment. Nothing is inherited.
     pub environment: BTreeMap<String, OsString>,
     pub directory: Option<PathBuf>,
     /// Written and then closed. Without it stdin is empty.
@@ -35,11 +35,11 @@ pub struct Job {
     /// Unique to this job.
     pub mark: String,
     pub deadline: Option<Duration>,
-    /// How long it may go without output, a running tool, or a change to its `traces`.
+    /// How long the program may go without output, a running tool, or a change to its `traces`.
     pub silence: Option<Duration>,
-    /// A glob of files that it writes as it works.
+    /// A glob of files that the program writes as it works.
     pub traces: Option<String>,
-    /// It is ended with SIGKILL at once.
+    /// The program is ended with SIGKILL at once.
     pub skips_sigterm: bool,
 }
 
@@ -52,7 +52,7 @@ impl Job {
         self.run_watched(cancel, |_| {}).await
     }
 
-    /// `on_lines` gets its stdout as that comes, in whole lines.
+    /// Runs the job. `on_lines` gets its stdout as it arrives, in whole lines.
     pub async fn run_watched(&self, cancel: impl Future, on_lines: impl Fn(&[u8]) + Sync) -> io::Result<ChildOutput> {
         let mut child = RunningChild::spawn(&mut self.command()?, true)?;
         let (leader, wrote) = (child.id(), AtomicBool::default());

@@ -66,7 +66,7 @@ impl Tree {
         tree
     }
 
-    /// In the temporary folder, since it means nothing after a reboot.
+    /// The tree's record is in the temporary folder, since process ids mean nothing after a reboot.
     fn file(&self) -> PathBuf {
         std::env::temp_dir().join(format!("loop-job-{}", self.mark.replace('/', "")))
     }
@@ -116,7 +116,8 @@ impl Tree {
             for (process, session) in found {
                 pids.insert(process.pid());
                 self.members.insert(member(process));
-                // A session counts only if the job made it. An earlier version ran jobs in the session of their caller.
+                // A session counts only if the job made it. Ending any other session would kill processes of the
+                // user's.
                 let is_ours = |it: &Pid| Some(*it) != own_session && (*it == process.pid() || sessions.contains(it));
                 if let Some(session) = session.filter(is_ours) {
                     self.sessions.insert(session);
@@ -126,7 +127,7 @@ impl Tree {
         }
     }
 
-    /// `with_sigterm` sends that first, so that a CLI can save its conversation.
+    /// Ends every process of the job. `with_sigterm` sends SIGTERM first, so that a CLI can save its conversation.
     pub async fn end(mut self, with_sigterm: bool) {
         let (began, mut warned, mut was_clear) = (Instant::now(), BTreeSet::new(), false);
         while let Some(system) = scan(SHOWS_ENVIRONMENTS) {

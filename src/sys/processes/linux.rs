@@ -28,7 +28,7 @@ pub fn children(parent: u32) -> Option<Vec<u32>> {
     Some(children)
 }
 
-/// Those of the processes whose stdin is a pipe or a socket.
+/// The processes among `pids` whose stdin is a pipe or a socket.
 pub fn with_piped_stdin(pids: &[u32]) -> Vec<u32> {
     let is_piped = |file: fs::Metadata| file.file_type().is_fifo() || file.file_type().is_socket();
     pids.iter().copied().filter(|pid| fs::metadata(format!("/proc/{pid}/fd/0")).is_ok_and(is_piped)).collect()

@@ -20,12 +20,12 @@ fn parse_ps(line: &str) -> Option<ProcessStatus> {
     ProcessStatus::new(fields.first()?, fields.get(1)?, fields.get(2)?, &fields.get(3..)?.join(" "))
 }
 
-/// Only a scan of all processes can tell.
+/// Always `None`: on macOS only a scan of all processes finds a process's children.
 pub fn children(_parent: u32) -> Option<Vec<u32>> {
     None
 }
 
-/// Those of the processes whose stdin is a pipe or a socket.
+/// The processes among `pids` whose stdin is a pipe or a socket.
 pub fn with_piped_stdin(pids: &[u32]) -> Vec<u32> {
     let pids = pids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
     // A PATH that cron or launchd made may lack /usr/sbin. `-b` avoids calls that can block on a network mount.

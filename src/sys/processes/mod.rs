@@ -40,12 +40,12 @@ pub struct Process {
 }
 
 impl Process {
-    /// The names that it goes by itself.
+    /// The names of the process's own program.
     pub fn programs(&self) -> impl Iterator<Item = &Path> {
         self.arguments.first().map(Path::new).into_iter().chain(self.executable.as_deref())
     }
 
-    /// The script that it runs, if it is an interpreter.
+    /// The script that the process runs, if the process is an interpreter.
     pub fn script(&self) -> Option<&Path> {
         const INTERPRETERS: [&str; 7] = ["node", "nodejs", "bun", "deno", "sh", "bash", "python"];
         let (program, rest) = self.arguments.split_first()?;
@@ -129,10 +129,10 @@ impl Table {
 /// What can be learned of one process cheaply enough to ask before every key.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ProcessStatus {
-    /// It runs, and keys sent to its terminal reach its process group.
+    /// The process runs, and keys sent to its terminal reach its process group.
     pub foreground: bool,
     pub has_terminal: bool,
-    /// Tells it from a later process with the same id.
+    /// The start time, which tells this process from a later process with the same id.
     pub started: String,
 }
 

@@ -11,7 +11,7 @@ use crate::model::seat::PaneRef;
 #[derive(Debug)]
 pub struct Client {
     pub tty: PathBuf,
-    /// Its `$TERM`, and the name that it gives when asked.
+    /// The client's `$TERM`, and the name that its terminal gives when asked.
     pub terminal: String,
     pub over_ssh: bool,
 }
@@ -66,7 +66,7 @@ impl Tmux {
             command("set-option", &["-g", "mouse", "on"]),
             command("set-option", &["-g", "escape-time", "10"]),
             command("set-option", &["-gw", "main-pane-width", "70%"]),
-            // The others' height counts only if this one leaves room for it.
+            // tmux applies the other panes' height only if the main pane leaves room for them.
             command("set-option", &["-gw", "main-pane-height", "1"]),
             command("set-option", &["-gw", "other-pane-height", "8"]),
             command("swap-pane", &["-s", &target, "-t", ":0.0"]),

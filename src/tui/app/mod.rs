@@ -77,7 +77,7 @@ pub enum Dialog {
     Help,
     Refusal(String),
     Warning(String),
-    /// It names its loop, since the selection can move while the user thinks.
+    /// Holds the loop's id, since the selection can move while the user thinks.
     Stop(String),
     Input(InputKind, Input),
 }
@@ -104,11 +104,11 @@ pub enum MouseTarget {
 pub struct App {
     pub now: Time,
     pub zone: FixedOffset,
-    /// `None` until the first poll. Those that need the user come first.
+    /// `None` until the first poll. Loops that need the user come first.
     pub loops: Option<LoopList>,
     /// The loop that was last selected or open.
     detail: Option<Box<LoopDetail>>,
-    /// The latest loops of the worktrees, where they are clean.
+    /// Each worktree's latest loop, if that loop is clean.
     latest_passes: Vec<Store>,
     /// The paths that have changed since a pass, by the loop's id.
     stale: BTreeMap<String, Vec<String>>,
@@ -135,14 +135,14 @@ pub struct App {
     pub dialog: Option<Dialog>,
     pub help: Listing,
     pub toast: Option<(String, Time)>,
-    /// A task is under way. No second one begins, so a repeated key gives one order.
+    /// A task is under way. No second task begins, so a repeated key gives only one order.
     pub busy: bool,
     pub picker: Picker,
-    /// It is the picker of `loop start`, which starts the loop itself.
+    /// The dashboard is only the picker of `loop start`, and that command starts the loop.
     pub only_picks: bool,
     pub picked: Option<Choice>,
     pub closed: bool,
-    /// From the latest drawing. The last one that holds a point is on top.
+    /// The clickable areas of the latest drawing. Where two overlap, the later area is on top.
     pub targets: Vec<(Rect, MouseTarget)>,
 }
 
@@ -202,7 +202,7 @@ impl App {
         }
     }
 
-    /// Returns whether the screen may have to change. With only old loops on it, that is once a minute.
+    /// Returns whether the screen may have to change. If it shows only old loops, that happens once a minute.
     pub fn set_time(&mut self, now: Time) -> bool {
         let toast_until = self.toast.as_ref().map(|(_, until)| *until);
         let step = if self.ticks_until.max(toast_until).is_some_and(|until| now <= until) { 1 } else { 60 };
@@ -263,7 +263,7 @@ impl App {
         (Some(id.as_str()) == self.current_id() && Some(request) == self.code_request().as_ref()).then_some(code)
     }
 
-    /// The files of the Changes page. They stay while another one's lines are read.
+    /// The files of the Changes page. The list stays while another file's lines are being read.
     pub fn changed_files(&self) -> &[ChangedFile] {
         match &self.code {
             Some((id, CodeRequest::Change(scope, _), Code::Change { files, .. }))

@@ -119,7 +119,7 @@ impl App {
         self.detail = Some(detail);
     }
 
-    /// So that Enter goes to the pane that needs the user.
+    /// Selects the seat that needs the user, so that Enter goes to its pane.
     fn select_waiting_seat(&mut self) {
         if let Some(seat) = self.current().and_then(|detail| detail.seats.iter().position(|seat| seat.needs_you())) {
             self.listings[Page::Seats as usize].select(seat);
@@ -162,7 +162,7 @@ impl App {
         self.listings[Page::Loops as usize].replace(rows, kept);
     }
 
-    /// Works out the page's rows. It runs when they can have changed, and never for a mere scroll.
+    /// Works out the page's rows. Call this when the rows may have changed, and not for a mere scroll.
     pub fn relist(&mut self) {
         let listing = self.listing();
         let kept = listing.current();

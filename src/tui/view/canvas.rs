@@ -170,7 +170,7 @@ impl Canvas<'_> {
         self.targets.push((area, MouseTarget::Detail));
     }
 
-    /// Fills a panel from the offset on, which it brings back if that is past the end.
+    /// Fills a panel with the lines from the scroll offset on. An offset past the end is moved back.
     pub fn scrolled(&mut self, mut area: Rect, offset: &Cell<usize>, mut lines: impl Iterator<Item = Line<'static>>) {
         let inner = area.inner(Margin::new(2, 1));
         if inner.is_empty() {

@@ -53,7 +53,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail) {
     canvas.detail_panel(diff, title, rows);
 }
 
-/// A finding below its line. One that is settled takes a single row.
+/// Draws a finding below its line. A settled finding takes a single row.
 fn comment(theme: &Theme, finding: &Finding, width: usize) -> Vec<Line<'static>> {
     let mut lines = vec![findings::brief(theme, finding)];
     if finding.is_live() {

@@ -194,7 +194,7 @@ fn hint(key: &str, label: &str, key_style: Style, label_style: Style) -> [Span<'
 
 fn key_name(key: KeyCode) -> String {
     match key {
-        // crossterm calls it Return on macOS.
+        // On macOS, crossterm would name this key Return.
         KeyCode::Enter => "enter".to_owned(),
         KeyCode::Right => "←→".to_owned(),
         KeyCode::Char(letter) => letter.to_string(),

@@ -55,7 +55,8 @@ pub fn at_finding(theme: &Theme, code: Option<&Code>, width: usize, height: usiz
     [rows(lines, height - fix.len(), |line| line.is_marked), fix].concat()
 }
 
-/// At most `height` lines, with those that matter in the middle, or else from the first of them on.
+/// At most `height` lines, centred on the lines that matter. If those do not fit, the window starts at the first of
+/// them.
 fn window(lines: &[CodeLine], height: usize, matters: fn(&CodeLine) -> bool) -> &[CodeLine] {
     let (first, last) = (lines.iter().position(matters).unwrap_or(0), lines.iter().rposition(matters).unwrap_or(0));
     let spare = height.saturating_sub(last - first + 1);

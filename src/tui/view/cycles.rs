@@ -13,7 +13,7 @@ use crate::tui::theme::Theme;
 /// Cycles that may yet come are hinted at, however many are allowed.
 const MOST_AHEAD: usize = 3;
 
-/// Takes its rows off the top of the area. A one-off review has no cycles to show.
+/// Draws the strip of cycles in rows taken off the top of the area. A one-off review has no cycles to show.
 pub fn draw(canvas: &mut Canvas<'_>, area: &mut Rect, detail: &LoopDetail) {
     let (theme, state) = (canvas.theme, &detail.state);
     if detail.status().one_off || (state.cycles().is_empty() && state.phase() != Phase::Preparing) {

@@ -34,7 +34,7 @@ pub fn brief(canvas: &Canvas<'_>, event: &Event) -> Line<'static> {
     Line::from(vec![cell(canvas.clock(event.at), 8, theme.muted), span(flat(&event.message), style(theme, event))])
 }
 
-/// As the log's file spells it.
+/// The event's kind, spelled as in the log file.
 fn kind(event: &Event) -> String {
     serde_json::json!(event.kind).as_str().unwrap_or_default().to_owned()
 }

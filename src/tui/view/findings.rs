@@ -107,7 +107,7 @@ pub fn title(theme: &Theme, finding: &Finding) -> Vec<Span<'static>> {
     [span(finding.id, theme.strong), severity].into_iter().chain(place).collect()
 }
 
-/// On one line, for where there are no columns.
+/// A finding on one line, for places that have no columns.
 pub fn brief(theme: &Theme, finding: &Finding) -> Line<'static> {
     let mut line = Line::from(title(theme, finding));
     if finding.status() != FindingStatus::Open {

@@ -38,7 +38,7 @@ pub fn draw(app: &App, theme: &Theme, buffer: &mut Buffer) -> Vec<(Rect, MouseTa
         (Page::Escalation, Some(detail)) => escalation::draw(&mut canvas, body, detail),
     }
     dialog::draw(&mut canvas, whole);
-    // The last word on both, whatever a screen or a preview has put in a cell.
+    // Removes control characters, and colours if the theme has none, whatever a page or a preview has put in a cell.
     for cell in &mut canvas.buffer.content {
         if cell.symbol().contains(char::is_control) {
             cell.set_char(' ');

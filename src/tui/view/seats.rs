@@ -52,7 +52,8 @@ fn latest(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail) {
     canvas.lines(inner, lines);
 }
 
-/// Side by side where they fit. Otherwise each is one row, and the selected one's pane is below them.
+/// Draws the seats' cards side by side if they fit. Otherwise each seat is one row, with the selected seat's pane
+/// below.
 pub fn cards(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
     let (seats, selects) = (&detail.seats, canvas.app.page == Page::Seats);
     let selected = canvas.app.listing().current().filter(|_| selects);
@@ -159,7 +160,7 @@ fn verdict(canvas: &Canvas<'_>, detail: &LoopDetail, seat: &SeatCard) -> Span<'s
         Some((verdict, cycle)) if cycle == detail.state.cycle() && !seat.busy => {
             span(verdict, canvas.theme.verdict(verdict))
         }
-        // It was about code that has since changed.
+        // This verdict was about code that has since changed.
         Some((verdict, cycle)) => span(format!("{verdict} #{cycle}"), canvas.theme.muted),
         None => Span::default(),
     }
