@@ -79,10 +79,8 @@ fn latest() -> Result<Store> {
     let damaged = book.unreadable.iter().filter(|it| it.entry.as_ref().is_none_or(is_own)).map(|it| &it.id);
     let own = book.entries.iter().find(|entry| is_own(entry)).map(|entry| &entry.id).into_iter().chain(damaged).max();
     let found = book.entries.iter().find(is_working).map(|entry| &entry.id).or(own).and_then(|id| book.store(id));
-    // One that an earlier release still routes has not been moved to the git folder.
-    let unmoved = catalog::unmoved(&root).into_iter().filter(|it| found.is_none_or(|found| it.id() > found.id()));
-    if let Some(store) = unmoved.max_by(|a, b| a.id().cmp(b.id())).or(found.cloned()) {
-        return Ok(store);
+    if let Some(store) = found {
+        return Ok(store.clone());
     }
     carried_over(&repo).with_context(|| {
         let advice = "begin one with `loop review` or `loop start --worker PANE`, or give an id from `loop list`";

@@ -57,7 +57,7 @@ impl Stored<Option<String>> for Option<Prompt> {
     }
 }
 
-// Text for an agent. A blank one counts as none. A doc comment here would become part of the schema.
+// Text for an agent. Blank text counts as none. This is no doc comment, because that would enter the schema.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Prompt(String);

@@ -147,11 +147,6 @@ pub fn last_change() -> Option<SystemTime> {
     links()?.metadata().ok()?.modified().ok()
 }
 
-/// The worktree's loops that still lie in its own folder, as when an earlier release routes them.
-pub fn unmoved(root: &Path) -> Vec<Store> {
-    migration::in_place(root)
-}
-
 /// The loop whose id is `id`, or ends in `id`.
 pub fn find(id: &str) -> Result<Store> {
     let mut found = everywhere();
