@@ -44,7 +44,8 @@ pub struct PrunedLoop {
     pub reason: Option<KeepReason>,
 }
 
-/// The worktree's own loops, and those of the repository's removed worktrees, which have no other place to be pruned from.
+/// The worktree's own loops, and those of the repository's removed worktrees, which have no other place to be pruned
+/// from.
 pub fn loops_of(root: &Path) -> Result<Vec<Store>> {
     let (repo, mut stores) = (Repo::open(root)?, catalog::in_worktree(root));
     let is_orphan = |store: &Store| store.load().is_ok_and(|state| store.worktree(&state).is_none());

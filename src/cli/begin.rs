@@ -173,7 +173,8 @@ pub fn next_step(begun: &StartedLoop) -> String {
     }
 }
 
-/// Stays in the foreground until the first review or the panel is over. A signal stops the loop, and with it the agents.
+/// Stays in the foreground until the first review or the panel is over. A signal stops the loop, and with it the
+/// agents.
 pub async fn follow_first_review(begun: &StartedLoop, events: &mut EventTail) -> Result<(Exit, Loop)> {
     tokio::select! {
             ended = wait::until(&begun.store, events, None, Loop::is_past_first_review) => {

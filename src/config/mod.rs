@@ -98,7 +98,8 @@ impl Config {
         Self::load_from(overrides.over_defaults()?.base, root, overrides)
     }
 
-    /// Like `load`, but reads the project's settings from `base`, or else from the usual base, whatever `overrides` say.
+    /// Like `load`, but reads the project's settings from `base`, or else from the usual base, whatever `overrides`
+    /// say.
     pub fn load_from(base: Option<String>, root: Option<&Path>, overrides: &Overrides) -> Result<Self> {
         let user_file = user_file().unwrap_or_default();
         let (mut table, user) = read(&user_file)?;

@@ -20,7 +20,8 @@ pub(super) enum Snapshots {
     Finished(Occasion, Box<Result<Comparison>>),
 }
 
-/// The point in a loop for which a snapshot was begun. After an order, such as a pause for an edit, that snapshot is stale.
+/// The point in a loop for which a snapshot was begun. After an order, such as a pause for an edit, that snapshot is
+/// stale.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Occasion {
     phase: Phase,

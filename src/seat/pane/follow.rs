@@ -282,7 +282,8 @@ impl Liveness {
 
     /// Passes on an activity that is known, and otherwise judges by the screen. Silence shorter than `lull` is work.
     ///
-    /// A silence that was `reported` already keeps its start, which the machine moves past any time that nobody watched.
+    /// A silence that was `reported` already keeps its start, which the machine moves past any time that nobody
+    /// watched.
     pub fn judge(
         &mut self,
         known: Option<Activity>,
