@@ -225,3 +225,13 @@ fn the_demo_shows_the_dashboard_beside_its_stand_ins_and_leaves_nothing() {
     }
     assert_eq!(fs::read_dir(scratch).unwrap().count(), 0);
 }
+
+#[test]
+fn the_dashboard_refuses_an_agent_what_only_the_user_may() {
+    let stage = Stage::new();
+    stage.start(&stage.agent("claude", worker()), &stage.agent("codex", says(&[ISSUES])), "--max-cycles 1");
+    stage.ends(1);
+    let terminal = Terminal::running(&stage, &format!("LOOP_REVIEWER=1 loop watch {}", stage.status()["id"]));
+    terminal.shows("Why it stopped").press(&["w", "Mine.", "Enter"]).shows("only the user may waive a finding");
+    assert_eq!(stage.status()["blockingFindingsOpen"], 1);
+}

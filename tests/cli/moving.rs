@@ -79,3 +79,19 @@ fn the_loop_of_a_moved_worktree_is_listed_there_and_that_of_a_copy_stays_with_th
     let copied = stage.sh("cp -R . ~/copy; cd ~/copy; loop status --json");
     assert_eq!(copied.exits(0).json()["worktree"], json!(stage.repo));
 }
+
+#[test]
+fn the_review_of_another_branch_is_resumed_in_a_renamed_repository() {
+    let mut stage = Stage::without_server().with_change();
+    stage.sh("git switch -qc theirs; git add .; git commit -qm theirs; git switch -q main").exits(0);
+    stage.cli("codex", "exit 1");
+    stage.run("review --reviewer headless:codex theirs").exits(3);
+    eventually("the router to end", || listed(&stage)[0]["pid"].is_null());
+    let id = listed(&stage)[0]["id"].clone();
+    rename(&mut stage);
+
+    stage.cli("codex", &format!("git log -1 --format=%s > ~/seen\n{APPROVE}"));
+    stage.run(&format!("resume {id}")).exits(0);
+    stage.run(&format!("wait --timeout 90s {id}")).exits(0);
+    assert_eq!(fs::read_to_string(stage.home.join("seen")).unwrap(), "theirs\n");
+}
