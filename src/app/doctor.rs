@@ -49,7 +49,7 @@ pub struct AgentCheck {
     pub tested_version: Option<String>,
     /// The installed version is the one that was tested.
     pub tested: bool,
-    /// As a headless agent. Null if the CLI cannot tell without calling a model.
+    /// Whether the CLI is signed in as a headless agent. Null if the CLI cannot tell without calling a model.
     pub signed_in: Option<bool>,
     pub pane: bool,
     pub gate: bool,
@@ -152,7 +152,7 @@ async fn check(runner: &'static str, command: &'static str, cli: Option<&Cli>) -
             (Ok(_), None) => InstallStatus::NotSupported,
         },
         review_supported,
-        review_directions: Vec::from_iter(review_supported.then(|| format!("any->{runner}"))),
+        review_directions: if review_supported { vec![format!("any->{runner}")] } else { Vec::new() },
         max_budget_supported,
         read_only: cli.map(|cli| cli.read_only_by),
         tested: tested_version.is_some() && version.as_deref().ok().and_then(number_in) == tested_version,

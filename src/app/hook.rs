@@ -14,7 +14,7 @@ use crate::seat::headless::find_program;
 use crate::seat::launch::LARGEST_SETTINGS;
 use crate::sys::files;
 
-/// By these words our hook is told from the user's own.
+/// These words tell our hook from the user's own hooks.
 const ARGUMENTS: &str = "start --if-needed --from-hook";
 
 /// One of the agent's files, given as its profile gives them.
@@ -28,7 +28,7 @@ pub fn path_of(runner: &Runner, file: &str) -> Result<PathBuf> {
     }))
 }
 
-/// Makes the hook be there or not. Gives its file, and whether that had to change.
+/// Adds or removes the hook. Returns the hook's file, and whether the file had to change.
 pub fn set(runner: &Runner, is_wanted: bool) -> Result<(PathBuf, bool)> {
     let hook = runner.profile.files.hook.as_ref().with_context(|| {
         format!("loop knows of no end-of-turn hook in {}; have it run `loop start --if-needed` instead", runner.name)
@@ -48,7 +48,10 @@ pub fn set(runner: &Runner, is_wanted: bool) -> Result<(PathBuf, bool)> {
         }
     };
     let changes = after != before;
-    changes.then(|| save(&real, after.as_deref())).transpose().map(|_| (path, changes))
+    if changes {
+        save(&real, after.as_deref())?;
+    }
+    Ok((path, changes))
 }
 
 fn entry(hook: &Hook) -> Result<String> {
@@ -85,7 +88,9 @@ fn edit(text: Option<&str>, event: &str, entry: Option<&str>) -> Result<Option<S
     } else if let Some(empty) = hooks.get(event).filter(|_| list.elements().is_empty()) {
         empty.remove();
         let section = root.object_value().and_then(|it| it.get("hooks")).filter(|_| hooks.properties().is_empty());
-        section.into_iter().for_each(|section| section.remove());
+        if let Some(section) = section {
+            section.remove();
+        }
     }
     Ok(Some(root.to_string()))
 }

@@ -35,7 +35,7 @@ pub enum KeepReason {
     Link,
 }
 
-/// One loop, with no reason if it goes.
+/// One loop, with the reason to keep it. A loop with no reason is removed.
 #[derive(Serialize, schemars::JsonSchema)]
 pub struct PrunedLoop {
     pub id: String,
@@ -44,7 +44,8 @@ pub struct PrunedLoop {
     pub reason: Option<KeepReason>,
 }
 
-/// The worktree's own loops, and those of the repository's removed worktrees, which have no other place to be pruned from.
+/// The worktree's own loops, and those of the repository's removed worktrees, which have no other place to be pruned
+/// from.
 pub fn loops_of(root: &Path) -> Result<Vec<Store>> {
     let (repo, mut stores) = (Repo::open(root)?, catalog::in_worktree(root));
     let is_orphan = |store: &Store| store.load().is_ok_and(|state| store.worktree(&state).is_none());
@@ -79,7 +80,7 @@ impl Pruning {
                 worktrees.insert(store.folder().parent(), repo);
             }
         }
-        // `resume` and `extend` take these too, so no loop comes back to life between the look and the removal.
+        // `resume` and `extend` take these locks too, so no loop comes back to life between the check and the removal.
         let _locks: Vec<_> =
             worktrees.values().filter(|_| !self.dry_run).map(catalog::hold_starts).collect::<Result<_>>()?;
         let mut reasons: BTreeMap<_, _> = stores.iter().map(|store| (store.id(), self.reason(store))).collect();
@@ -115,7 +116,11 @@ impl Pruning {
 
     /// Keeps the loops without which a branch or a worktree would stand otherwise.
     fn keep_standings(&self, repo: &Repo, reasons: &mut BTreeMap<&str, Option<KeepReason>>) -> Result<()> {
-        let mut keep = |id: &str, why| _ = reasons.get_mut(id).map(|reason| reason.get_or_insert(why));
+        let mut keep = |id: &str, why| {
+            if let Some(reason) = reasons.get_mut(id) {
+                reason.get_or_insert(why);
+            }
+        };
         let book = Checker::open(repo)?.judge.book.clone();
         let reviewed: BTreeSet<_> = book.entries.iter().filter_map(|entry| entry.branch.as_ref()).collect();
         let roots: BTreeSet<_> = book.entries.iter().map(|entry| &entry.root).chain([&repo.root]).collect();

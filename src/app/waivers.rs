@@ -73,7 +73,9 @@ pub fn holding(trees: &Trees, tree: &str, waivers: Vec<Waiver>) -> Result<Vec<Wa
                 line.is_some()
             }
         };
-        holding.extend(holds.then_some(waiver));
+        if holds {
+            holding.push(waiver);
+        }
     }
     Ok(holding)
 }
@@ -86,7 +88,7 @@ fn runs_of(file: &[u8], count: usize) -> BTreeMap<String, Vec<usize>> {
     starts
 }
 
-/// Those that hold for the tree, for the reviewers of a change to these paths.
+/// The waivers that hold for the tree, for the reviewers of a change to these paths.
 pub fn for_review(repo: &Repo, trees: &Trees, tree: &str, changed: &[String]) -> Result<Vec<Waiver>> {
     let is_touched = |waiver: &Waiver| waiver.anchor.path().is_none_or(|path| changed.iter().any(|it| it == path));
     let (touched, others): (Vec<_>, Vec<_>) = Waivers::load(repo)?.waivers.into_iter().partition(is_touched);

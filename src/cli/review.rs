@@ -70,7 +70,7 @@ pub async fn run(args: ReviewArgs, out: Output) -> Result<Exit> {
     options.forces_checks = args.checks;
     let draft = ReviewDraft::new(args.fix.as_deref(), options).await?;
     let chosen = match draft.choices()? {
-        // The settings that were passed over may be those that name a reviewer.
+        // If no reviewer is chosen, the warnings may explain why: the unapproved settings may name a reviewer.
         Some(runners) => Some(choose(runners, out).await.inspect_err(|_| draft.0.warnings.iter().for_each(progress))?),
         None => None,
     };
@@ -87,7 +87,9 @@ pub async fn run(args: ReviewArgs, out: Output) -> Result<Exit> {
         return preview(&ready, out);
     }
     let begun = ready.begin(None).await?;
-    subject(&begun).into_iter().for_each(progress);
+    if let Some(subject) = subject(&begun) {
+        progress(subject);
+    }
     let mut events = begun.store.events();
     let (mut exit, mut state) = follow_first_review(&begun, &mut events).await?;
     if args.wait && exit == Exit::Done && state.is_running() {

@@ -71,7 +71,9 @@ pub fn run(args: &ConfigArgs, out: Output) -> Result<Exit> {
         progress(config::UNAPPROVED_CHECKS);
     }
     let notice = unapproved.as_ref().map(Unapproved::notice);
-    unapproved.map(|unapproved| unapproved.files).transpose()?;
+    if let Some(Unapproved { files: Err(fault), .. }) = unapproved {
+        return Err(fault);
+    }
     check(&settings)?;
     let paths = [config::user_file(), root.map(|root| root.join(WORKTREE_FILE))];
     let (user, worktree) = (written(paths[0].as_deref())?, serde_json::to_value(project.table)?);
@@ -108,7 +110,9 @@ pub fn run(args: &ConfigArgs, out: Output) -> Result<Exit> {
         &ShownConfig { files: SettingsFiles { user, worktree }, settings: rows, unapproved: notice.is_some() },
         text,
     )?;
-    notice.into_iter().for_each(progress);
+    if let Some(notice) = notice {
+        progress(notice);
+    }
     Ok(Exit::Done)
 }
 
@@ -144,7 +148,8 @@ fn leaves<'a>(path: Vec<&'a str>, value: &'a Value) -> Vec<(Vec<&'a str>, &'a Va
     }
 }
 
-/// No pattern knows every token, so whatever is apt to carry one is hidden whole: an address, arguments, variables.
+/// No pattern knows every token, so values that often carry a token are hidden whole: addresses, arguments and
+/// variables.
 fn without_secrets(path: &[&str], value: &Value) -> Value {
     match (path, value) {
         (["notify_command"], Value::String(line)) => program_of(line.split_whitespace()).join(" ").into(),

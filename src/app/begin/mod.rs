@@ -48,7 +48,7 @@ pub struct Options {
     pub approve: Option<fn(&ProjectFiles) -> bool>,
 }
 
-/// A loop that is about to begin. A command fills in what is its own.
+/// A loop that is about to begin. Each command fills in the parts that only it knows.
 pub struct Draft {
     pub worker: Option<Agent>,
     pub reviewers: Vec<(SeatId, Role, SeatSpec)>,
@@ -224,8 +224,10 @@ impl Draft {
     /// Checks every seat, and changes nothing.
     pub async fn check(&self, stays: CommandWaits) -> Result<(Vec<PlannedSeat>, Caller)> {
         let seating = self.seating();
-        let mut plan =
-            Vec::from_iter(seating.worker.map(|worker| PlannedSeat::given(SeatId::WORKER, Role::Worker, worker)));
+        let mut plan = Vec::new();
+        if let Some(worker) = seating.worker {
+            plan.push(PlannedSeat::given(SeatId::WORKER, Role::Worker, worker));
+        }
         for (id, role, spec) in &self.reviewers {
             let seated: Vec<_> = plan.iter().map(|seat| seat.runner.as_str()).collect();
             let spec = seating.resolve_other(spec, &seated)?;

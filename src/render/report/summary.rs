@@ -52,7 +52,7 @@ impl SummaryLayout<'_> {
     pub const FULL: Self = Self { history: HistoryView::Shown, listed: usize::MAX, ..Self::FOLDED };
 }
 
-/// The variables of `summary.md`: those of the overview, and these.
+/// The variables of `summary.md`: the overview's fields, and the fields below.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Summary<'a> {
@@ -89,7 +89,7 @@ struct FindingLine {
     reviewer: Author,
     mark: Option<&'static str>,
     text: String,
-    /// The worker's answer or the reason for the waiver, after who gave it.
+    /// Who replied and what: the worker's answer, or the reason for the waiver.
     reply: Option<(String, String)>,
 }
 

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::{Adapter, CallResult};
 use crate::model::text::{fenced, printable};
@@ -71,7 +71,7 @@ pub struct Handoff<'a> {
     pub detail: &'a str,
     pub next_step: &'a str,
     pub request: &'a str,
-    /// One that was paid for, and could not be taken as a review.
+    /// An answer that was paid for but could not be taken as a review.
     pub answer: Option<&'a str>,
 }
 
@@ -103,8 +103,9 @@ fn file_name(gate_id: &str, redacted: &str) -> String {
     if redacted == gate_id { name.to_owned() } else { format!("{name}-{}", &sha256(gate_id.as_bytes())[..8]) }
 }
 
+/// Only for what a gate stores, which must match what earlier releases stored. Everything else uses BLAKE3.
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    digest(&SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]

@@ -115,7 +115,9 @@ impl Trees {
         let (own, mut updates, mut small, mut large) = (Globs::own_files()?, Updates::default(), vec![], vec![]);
         for (path, is_untracked) in dirty.into_iter().filter(|(path, untracked)| !(*untracked && own.covers(path))) {
             let whole = repo.root.join(&path);
-            self.untracked.extend(is_untracked.then(|| at.join(&path)));
+            if is_untracked {
+                self.untracked.insert(at.join(&path));
+            }
             let Ok(file) = whole.symlink_metadata() else {
                 small.push((false, 0, path));
                 continue;
@@ -125,7 +127,7 @@ impl Trees {
                     .known
                     .extend(self.submodule(repo, at, &path, contents, &mut updates.secrets)?.map(|it| (path, it)));
             } else if is_untracked && file.is_file() && rustix::fs::access(&whole, Access::READ_OK).is_err() {
-                // It could be neither reviewed nor committed.
+                // Such a file could be neither reviewed nor committed.
             } else if is_untracked && holds_secrets(&whole) {
                 updates.secrets.push(shown(&at.join(&path)));
             } else if file.is_file() && file.len() > LARGEST_FILE {
@@ -177,7 +179,9 @@ impl Trees {
                 format!("{} {} {} {}.{}", shown(&path), file.ino(), file.len(), file.ctime(), file.ctime_nsec());
             let is_settled = chrono::Utc::now().timestamp() - file.ctime() > SETTLED.as_secs() as i64;
             let id = known.get(&stamp).cloned().map_or_else(|| self.hash_large(repo, &path), Ok)?;
-            settled.extend(is_settled.then(|| (stamp, id.clone())));
+            if is_settled {
+                settled.insert(stamp, id.clone());
+            }
             let mode = if file.mode() & 0o100 == 0 { "100644" } else { "100755" };
             entries.push((path, Object { mode: mode.to_owned(), id }));
         }
@@ -188,7 +192,8 @@ impl Trees {
         Ok(entries)
     }
 
-    /// Git loads a whole file to convert its line ends, so that is left out. A filter such as LFS's takes a stream.
+    /// Hashes large files without converting line ends, for which git would load a whole file. A filter such as LFS
+    /// takes a stream, and still applies.
     fn hash_large(&self, repo: &Repo, path: &Path) -> Result<String> {
         let on_path = |words: &[&str]| self.git_in(repo, words.iter().map(OsStr::new).chain([path.as_os_str()])).line();
         match on_path(&["check-attr", "filter", "--"])?.ends_with(": unspecified") {
@@ -225,7 +230,9 @@ fn parse_status(output: &[u8]) -> WorktreeStatus {
             [b'u', ..] => status.dirty.push((path(10), false)),
             [b'1', b' ', staged, unstaged, ..] => {
                 status.has_staged |= *staged != b'.';
-                status.dirty.extend((*unstaged != b'.').then(|| (path(8), false)));
+                if *unstaged != b'.' {
+                    status.dirty.push((path(8), false));
+                }
             }
             _ => {
                 let head = record.strip_prefix(b"# branch.oid ").filter(|id| *id != b"(initial)");

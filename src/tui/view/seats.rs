@@ -52,7 +52,8 @@ fn latest(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail) {
     canvas.lines(inner, lines);
 }
 
-/// Side by side where they fit. Otherwise each is one row, and the selected one's pane is below them.
+/// Draws the seats' cards side by side if they fit. Otherwise each seat is one row, with the selected seat's pane
+/// below.
 pub fn cards(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
     let (seats, selects) = (&detail.seats, canvas.app.page == Page::Seats);
     let selected = canvas.app.listing().current().filter(|_| selects);
@@ -60,7 +61,9 @@ pub fn cards(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
         let places = Layout::horizontal(vec![Constraint::Fill(1); seats.len()]).split(area);
         for (index, (seat, &place)) in seats.iter().zip(places.iter()).enumerate() {
             card(canvas, place, detail, seat, selected == Some(index));
-            canvas.targets.extend(selects.then_some((place, MouseTarget::Row(index))));
+            if selects {
+                canvas.targets.push((place, MouseTarget::Row(index)));
+            }
         }
         return;
     }
@@ -87,7 +90,8 @@ fn card(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail, seat: &SeatCar
         true => theme.accent,
         false => theme.border,
     };
-    let title = Vec::from_iter(selected.then(|| span("▸ ", theme.accent)).into_iter().chain(name(canvas, seat)));
+    let mut title = if selected { vec![span("▸ ", theme.accent)] } else { Vec::new() };
+    title.extend(name(canvas, seat));
     let mut inner = canvas.panel(area, border, title, role(canvas, seat));
     let state = Line::from(vec![doing(canvas, seat), span(format!(" {}", time(canvas, detail, seat)), theme.muted)]);
     let tokens = span(format!("{} tokens", rounded(seat.tokens)), theme.muted);
@@ -156,7 +160,7 @@ fn verdict(canvas: &Canvas<'_>, detail: &LoopDetail, seat: &SeatCard) -> Span<'s
         Some((verdict, cycle)) if cycle == detail.state.cycle() && !seat.busy => {
             span(verdict, canvas.theme.verdict(verdict))
         }
-        // It was about code that has since changed.
+        // This verdict was about code that has since changed.
         Some((verdict, cycle)) => span(format!("{verdict} #{cycle}"), canvas.theme.muted),
         None => Span::default(),
     }
