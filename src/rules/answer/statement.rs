@@ -25,7 +25,7 @@ pattern!(
     /// Captures a pass, a request for changes or a block, then the tail.
     WORD = r#"^(?:\[x\] |["'\[(< -])*(?:("#,
     PASS,
-    r")|(",
+    r")(?:[ -]with[ -]nits)?|(",
     ISSUES,
     r#")|(blocked))["'\])>]*(.*)$"#
 );
@@ -37,20 +37,6 @@ pattern!(
     r"|",
     ISSUES,
     r"|blocked) ?(?:$|[,/|.)>\]]|or\b)"
-);
-pattern!(
-    /// The tail of `PASS / APPROVE`.
-    SECOND_PASS = r"^[ ,/-]+(?:",
-    PASS,
-    r")\.?$"
-);
-pattern!(
-    /// A tail that punctuation sets apart from the verdict.
-    SET_APART = r"^(?:,?$|[.;:!]| ?\(| -|- )"
-);
-pattern!(
-    WITH_REMARKS = r"^[ ,(-]*with[ -](?:[a-z0-9-]+ ){0,3}(?:nit|nitpick|comment|suggestion|note|issue|finding",
-    r"|remark)s?\b\)?"
 );
 
 /// One verdict word in an answer.
@@ -84,7 +70,7 @@ pub fn labelled_late(line: &str) -> Option<&str> {
 
 /// The verdict that a plain line is, with not a word more.
 pub fn alone(line: &str) -> Option<StatedVerdict> {
-    let tail = WITH_REMARKS.replace(WORD.captures(line)?.get(4)?.as_str(), "");
+    let tail = WORD.captures(line)?.get(4)?.as_str();
     if tail.chars().all(|c| ".! ".contains(c)) { read(line, LabelStrength::Firm) } else { None }
 }
 
@@ -96,19 +82,23 @@ pub fn read(value: &str, strength: LabelStrength) -> Option<StatedVerdict> {
     };
     let tail = found.get(4).map_or("", |tail| tail.as_str());
     let verdict = match (found.get(1), found.get(2)) {
-        (Some(_), _) if SECOND_PASS.is_match(tail) => return Some(StatedVerdict::Plain(Verdict::Pass)),
-        _ if ALTERNATIVE.is_match(tail) => return Some(StatedVerdict::Hedged),
         (Some(_), _) => Verdict::Pass,
         (None, Some(_)) => Verdict::Issues,
         (None, None) => Verdict::Blocked,
     };
-    match tail.chars().next() {
-        _ if SET_APART.is_match(&WITH_REMARKS.replace(tail, "")) => Some(StatedVerdict::Plain(verdict)),
-        Some(' ' | ',' | '?') if verdict == Verdict::Pass => Some(StatedVerdict::Hedged),
-        Some(',') => Some(StatedVerdict::Plain(verdict)),
-        Some(' ') if strength == LabelStrength::Firm => Some(StatedVerdict::Plain(verdict)),
-        _ => unclear,
+    if tail.chars().all(|c| ".,;:!- ".contains(c)) {
+        return Some(StatedVerdict::Plain(verdict));
     }
+    if tail.starts_with(char::is_alphanumeric) {
+        return unclear;
+    }
+    // Any word after a pass could be a condition. Words after the other verdicts only give a reason.
+    if verdict == Verdict::Pass || ALTERNATIVE.is_match(tail) {
+        return Some(StatedVerdict::Hedged);
+    }
+    let is_set_apart = tail.trim_start().starts_with(['.', ',', ';', ':', '!', '(', '-', '/']);
+    let word_ends = is_set_apart || (strength == LabelStrength::Firm && tail.starts_with(' '));
+    if word_ends { Some(StatedVerdict::Plain(verdict)) } else { unclear }
 }
 
 impl StatedVerdict {

@@ -59,7 +59,6 @@ fn any_other_word_or_sign_does() {
             "Verdict: APPROVE WITH NITS",
             "```\nPASS\n\nNone\n```\nThe check is inverted.\n\nVerdict: PASS",
             r#"{"verdict": "PASS", "summary": "The check is inverted."}"#,
-            r#"{"verdict": "PASS. The check is inverted."}"#,
             r#"{"verdict": "PASS", "findings": 2}"#,
             r#"{"verdict": "PASS", "testsPass": false}"#,
             r#"{"verdict": "PASS", "validation": {"rating": "sufficient", "why": "It fails."}}"#,

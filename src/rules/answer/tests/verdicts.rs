@@ -36,7 +36,7 @@ fn a_verdict_is_read_through_any_markup() {
         "## Verdict\n\nThe change does what the task asks.\n\n**PASS**",
         "## Decision\n\nApprove",
         "Overall: LGTM",
-        "Verdict: PASS / APPROVE",
+        "Verdict: APPROVE WITH NITS",
         "## Verdict\nPASS\n\nAll good.\n\nVERDICT: APPROVED",
         "~~~\nVerdict: PASS\n~~~",
         "结论：通过",
@@ -44,9 +44,9 @@ fn a_verdict_is_read_through_any_markup() {
 }
 
 #[test]
-fn a_pass_with_words_set_apart_from_it_is_wordy() {
+fn a_pass_with_words_set_apart_from_it_is_unreadable() {
     assert_all(
-        "wordy",
+        "unreadable",
         &[
             "Verdict: PASS — the retry now stops after three attempts.",
             "Verdict: PASS. The guard returns early if the list is empty.",
@@ -56,6 +56,10 @@ fn a_pass_with_words_set_apart_from_it_is_wordy() {
             "Verdict: Approved — subject to a security review",
             "Verdict: PASS - both earlier issues are fixed",
             "Verdict: PASS — pending orders are now flushed on shutdown.",
+            "Verdict: APPROVE WITH NITS (once CI passes)",
+            "## Verdict\n\nAPPROVE: if CI passes",
+            "Verdict: PASS\n\nConclusion: approve (once CI passes)",
+            r#"{"verdict": "PASS. The check is inverted."}"#,
             "Verdict: PASS (P0: 0, P1: 0, nits: 0)",
         ],
     );
