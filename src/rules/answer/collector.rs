@@ -31,6 +31,8 @@ pub struct Entry {
     pub location: Option<String>,
     /// It is not a paragraph or a heading.
     pub is_listed: bool,
+    /// It is a list item with a place and a single clause, as the form asks.
+    pub is_one_clause: bool,
 }
 
 /// What makes an entry a finding, from the weakest sign to the strongest.
@@ -130,7 +132,11 @@ impl Collector {
             // A finding that does not block may leave a pass standing, so its severity must be the reviewer's choice.
             let is_graded = entry.tag.is_some_and(Tag::marks) || topic.severity().is_some();
             let leads = entry.tag.is_some_and(|tag| tag.position == Position::Leading);
-            if leads || (entry.is_listed && (is_graded || stated == Verdict::Issues)) {
+            let is_certain = match entry.severity(topic) {
+                Severity::StyleOnly => leads && topic.lists_findings() && entry.is_one_clause,
+                _ => leads || (entry.is_listed && (is_graded || stated == Verdict::Issues)),
+            };
+            if is_certain {
                 certain.push(extent.certain);
             }
             whole.push(extent.whole);

@@ -161,7 +161,13 @@ fn is_finding(object: &JsonObject, topic: Topic) -> bool {
 }
 
 fn sentence(text: &str) -> Entry {
-    Entry { text: text.to_owned(), tag: tag_of(text), location: first_place(text), is_listed: true }
+    Entry {
+        text: text.to_owned(),
+        tag: tag_of(text),
+        location: first_place(text),
+        is_listed: true,
+        is_one_clause: false,
+    }
 }
 
 fn finding(object: &JsonObject) -> Entry {
@@ -182,7 +188,7 @@ fn finding(object: &JsonObject) -> Entry {
         _ => said.iter().map(|(key, value)| format!("{key}: {}", words_of(value))).collect::<Vec<_>>().join("\n"),
     };
     let tag = severity.map(Tag::leading).or_else(|| tag_of(&words_of(field(object, Field::Claim)?)));
-    Entry { location: location.or_else(|| first_place(&text)), text, tag, is_listed: true }
+    Entry { location: location.or_else(|| first_place(&text)), text, tag, is_listed: true, is_one_clause: false }
 }
 
 fn place_of(object: &JsonObject) -> Option<String> {

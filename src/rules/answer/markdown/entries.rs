@@ -9,6 +9,10 @@ use crate::rules::answer::text::{after_label, cited_id, pattern, plain};
 use crate::rules::answer::topic::Field;
 
 pattern!(BRACKETS = r"^(?:\[((?:[^\[\]]|\[[^\[\]]*\])*)\]|\*\*\[([^\[\]]*)\]\*\*)(?:\s+|$)");
+pattern!(
+    /// What sets a further clause apart, cites a finding, or belongs to a script whose clauses cannot be told apart.
+    SECOND_CLAUSE = r"- |: |[|\[]|[)\]]\.?$|\bf[0-9]+\b|[^ -~]"
+);
 pattern!(ID_THEN_PLACE = r"^[Ff][0-9]+[:,]? ");
 
 /// Reads an item, a paragraph or a heading with its body. `lines` begins with `head`.
@@ -32,7 +36,8 @@ pub fn of_lines(outline: &Outline, head: &Line, lines: &[Line]) -> Entry {
         text => text,
     };
     let is_record = field_of(head).is_some() && second.and_then(field_of).is_some();
-    Entry { text: text.to_owned(), tag, location, is_listed: head.kind == Kind::Item || is_record }
+    let is_one_clause = head.kind == Kind::Item && location.is_some() && !SECOND_CLAUSE.is_match(&plain(text));
+    Entry { text: text.to_owned(), tag, location, is_listed: head.kind == Kind::Item || is_record, is_one_clause }
 }
 
 /// Takes a leading `[severity] [location]` off a line. Brackets that hold anything else stay.
@@ -64,5 +69,6 @@ pub fn of_row(columns: &[Option<Field>], line: &Line) -> Entry {
         tag: of_column.map(Tag::leading).or(line.tag()),
         location: location.or_else(|| first_place(line.text)),
         is_listed: true,
+        is_one_clause: false,
     }
 }

@@ -134,8 +134,26 @@ fn style_only_findings_leave_a_pass_standing() {
         &[
             "## Findings\n\n- [style-only] a.rs:1 Spacing should\n  match.",
             "## Findings\n\n- **Style only** `a.rs:1` Spacing.",
-            "## Style-only notes\n\n- a.rs:1 Spacing.",
-            "## Findings\n\n- [style] a.rs:1 Spacing.",
         ],
     );
+}
+
+#[test]
+fn a_style_only_finding_outside_the_form_is_asked_about() {
+    assert_all_below(
+        "PASS",
+        "wordy",
+        &[
+            "- [style-only] a.rs:1 The check is inverted.\n\n## Findings\n\n- [style-only] a.rs:1 Spacing.",
+            "## Findings\n\n- [style-only] [a.rs:1] Spacing - fixed",
+            "## Findings\n\n- [style-only] [a.rs:1] Spacing (fixed).",
+            "## Findings\n\n- [style-only] [a.rs:1] F1 is fixed.",
+            "## Findings\n\n- [style-only] None found.",
+            "## Findings\n\n- [style-only] 2 issues",
+            "## Style-only notes\n\n- a.rs:1 Spacing.",
+        ],
+    );
+    let in_json =
+        r#"{"verdict": "PASS", "findings": [{"severity": "style-only", "file": "a.rs:1", "text": "Fixed."}]}"#;
+    assert_eq!(reading(in_json), "wordy");
 }
