@@ -6,9 +6,14 @@ use super::assessment::assess;
 use super::form;
 use super::statement::{LabelStrength, StatedVerdict};
 use super::tag::{Position, Tag, is_tally};
-use super::text::{after_label, plain, split_label};
+use super::text::{after_id, after_label, pattern, plain, split_label};
 use super::topic::{RatingSubject, Topic};
 use crate::model::review::{Assessment, Remark, Review, Severity, Unreadable, Verdict};
+
+pattern!(
+    /// The request's two words for a finding to leave out, right after its id. Captures any further words.
+    SETTLED = r"^(?:\W|f[0-9]+|and )*(?:is |are )?(?:fixed|waived)\b\W*(.*)"
+);
 
 /// Where a part of the answer stands: in Markdown its bytes, and in JSON its place among the values.
 #[derive(Debug, Clone, Default)]
@@ -49,9 +54,18 @@ pub enum Sign {
 impl Entry {
     pub fn sign(&self, topic: Topic) -> Option<Sign> {
         let is_blank = !self.text.contains(char::is_alphanumeric);
+        let words = plain(&self.text);
+        let is_marked = self.tag.is_some_and(Tag::marks);
+        if let Some(said) = after_id(&words).filter(|_| !is_marked) {
+            return match SETTLED.captures(said) {
+                None => Some(Sign::Strong),
+                Some(settled) if settled[1].is_empty() => None,
+                Some(_) => Some(Sign::Weak),
+            };
+        }
         match topic {
-            _ if self.says_none() || (self.location.is_none() && (is_blank || is_tally(&plain(&self.text)))) => None,
-            _ if self.tag.is_some_and(Tag::marks) => Some(Sign::Strong),
+            _ if self.says_none() || (self.location.is_none() && (is_blank || is_tally(&words))) => None,
+            _ if is_marked => Some(Sign::Strong),
             Topic::Rating(_) => None,
             Topic::Findings(_) if self.is_listed || self.location.is_some() => Some(Sign::Strong),
             Topic::Findings(_) => Some(Sign::Weak),
@@ -134,6 +148,8 @@ impl Collector {
             let leads = entry.tag.is_some_and(|tag| tag.position == Position::Leading);
             let is_certain = match entry.severity(topic) {
                 Severity::StyleOnly => leads && topic.lists_findings() && entry.is_one_clause,
+                // The earlier finding may be graver than the default severity.
+                _ if !is_graded && after_id(&plain(&entry.text)).is_some() => false,
                 _ => leads || (entry.is_listed && (is_graded || stated == Verdict::Issues)),
             };
             if is_certain {

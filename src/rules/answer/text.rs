@@ -18,6 +18,7 @@ const LONGEST_LABEL: usize = 60;
 pattern!(HTML_TAG = r"(?i)</?(?:b|strong|i|em|u|p|br|details|summary|h[1-6])(?: open| ?/)?>");
 pattern!(NUMBER = r"^[0-9]{1,2}[.)] ");
 pattern!(LABEL_END = r":| - ");
+pattern!(LEADING_ID = r"^\W*(?:id: )?f[0-9]+\b");
 pattern!(FINDING_ID = r"\b[Ff]([0-9]{1,9})\b");
 
 /// Lower case, ASCII punctuation and single spaces, without emphasis or emoji.
@@ -83,4 +84,9 @@ pub fn word_count(plain: &str) -> usize {
 /// The number of the first finding id, such as `F3`, in the text.
 pub fn cited_id(text: &str) -> Option<u32> {
     FINDING_ID.captures(text)?.get(1)?.as_str().parse().ok()
+}
+
+/// What follows the finding id with which plain text begins.
+pub fn after_id(plain: &str) -> Option<&str> {
+    LEADING_ID.find(plain).map(|id| &plain[id.end()..])
 }

@@ -5,10 +5,8 @@ use crate::rules::answer::assessment::is_rating;
 use crate::rules::answer::outline::{Kind, Line};
 use crate::rules::answer::statement;
 use crate::rules::answer::tag::{Position, Tag, grade};
-use crate::rules::answer::text::{pattern, split_label};
+use crate::rules::answer::text::{after_id, split_label};
 use crate::rules::answer::topic::{Field, Topic};
-
-pattern!(OPENS_WITH_ID = r"^[\[(]?f[0-9]+\b");
 
 /// The field that a `Label: value` line gives.
 pub fn field_of(line: &Line) -> Option<Field> {
@@ -55,6 +53,7 @@ impl Head<'_> {
             Kind::Code | Kind::Quote | Kind::TableHead | Kind::Row => is_titled || line.depth >= self.line.depth.max(1),
             _ if starts_section(line) || self.is_repeated_by(line) => false,
             _ if self.has_field(line) => true,
+            _ if after_id(&line.plain).is_some() => false,
             Kind::Heading(level) => {
                 matches!(self.line.kind, Kind::Heading(own) if own < level) && opening_tag(line).is_none()
             }
@@ -93,7 +92,7 @@ impl Head<'_> {
 
 /// Whether a line goes on with the paragraph above it.
 fn wraps(line: &Line) -> bool {
-    line.kind == Kind::Text && !line.opens && !OPENS_WITH_ID.is_match(&line.plain)
+    line.kind == Kind::Text && !line.opens
 }
 
 /// Whether a line starts a part of the review, which no finding runs into.
@@ -131,7 +130,7 @@ pub fn overflow(head: &Line, is_tagged: bool, following: &[Line]) -> usize {
         let is_detail = line.kind != Kind::Item && field_of(line) == Some(Field::Detail);
         match line.kind {
             Kind::Code | Kind::Quote => true,
-            _ if starts_section(line) || OPENS_WITH_ID.is_match(&line.plain) => false,
+            _ if starts_section(line) || after_id(&line.plain).is_some() => false,
             _ if is_detail => !line.is_heading() || line.is_bold(),
             _ if opening_tag(line).is_some()
                 || (line.opens && field_of(line) == field_of(head) && field_of(head).is_some()) =>

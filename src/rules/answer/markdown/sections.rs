@@ -6,7 +6,7 @@ use crate::rules::answer::form;
 use crate::rules::answer::location::first_place;
 use crate::rules::answer::outline::{BOLD_LEVEL, Kind, Line, span, without_last_rule};
 use crate::rules::answer::tag::grade;
-use crate::rules::answer::text::{after_label, split_label, word_count};
+use crate::rules::answer::text::{after_id, after_label, split_label, word_count};
 use crate::rules::answer::topic::{Field, Topic};
 
 /// So many lines below a heading tell what it heads. A bound keeps the walk linear.
@@ -83,7 +83,7 @@ impl<'a> Walk<'a> {
             self.open(line, topic.within(outer), false);
             return true;
         }
-        if opening_tag(line).is_some() {
+        if opening_tag(line).is_some() || after_id(&line.plain).is_some() {
             return false;
         }
         if is_item {

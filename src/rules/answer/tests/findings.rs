@@ -165,7 +165,9 @@ fn the_json_of_codexs_own_review_is_read() {
 
 #[test]
 fn what_an_entry_says_does_not_decide_whether_it_is_a_finding() {
-    for words in ["Good use of the lock.", "F1 is fixed.", "Perhaps it wraps.", "No test covers it.", "See my notes."] {
+    for words in
+        ["Good use of the lock.", "The bug is fixed.", "Perhaps it wraps.", "No test covers it.", "See my notes."]
+    {
         assert_all_below(
             "ISSUES",
             "ISSUES, P2",
@@ -201,7 +203,30 @@ fn what_is_no_finding_is_kept_word_for_word() {
 }
 
 #[test]
-fn a_note_on_an_earlier_finding_needs_a_severity_or_a_place_like_any_other() {
+fn a_line_that_begins_with_an_id_raises_that_finding_again() {
+    for text in [
+        "F2: still open",
+        "I read the fixes.\nF2: still open",
+        "## Previous findings\n\n- F1: fixed\n- **F2** is not fixed\n- F3, F4: waived",
+        "- Earlier findings\n  - [F2] still open",
+        "### F2: still open\n\nIt wraps.",
+        "| ID | Status |\n|-|-|\n| F1 | fixed |\n| F2 | open |",
+        "## Findings\n\nNone.\n\n## Validation Review\n\n- sufficient\n- F2: still open",
+    ] {
+        for verdict in ["PASS", "ISSUES"] {
+            let review = read_review(&format!("Verdict: {verdict}\n\n{text}")).unwrap();
+            let is_raised = |text: &str| text.trim_start_matches(['*', '[', '|', ' ']).starts_with("F2");
+            assert!(matches!(&review.findings[..], [found] if is_raised(&found.text)), "{text}: {review:?}");
+            assert!(!review.is_plain, "{text}");
+        }
+    }
+    assert_all("ISSUES, P2", &[r#"{"verdict": "PASS", "earlier": {"F2": "still open"}}"#]);
+}
+
+#[test]
+fn an_id_that_is_called_fixed_is_raised_only_with_more_words_or_a_severity() {
+    assert_all_below("PASS", "wordy", &["F1: fixed", "F1: fixed, but it is slow now"]);
+    assert_all_below("ISSUES", "ISSUES, P2", &["F1: fixed, but it is slow now"]);
     let answer = "Verdict: ISSUES\n\n## Previous findings\n\n- F1: fixed\n- F2 [P1] a.rs:3: still open";
     assert_readings([(answer, "ISSUES, P1 a.rs:3")]);
     assert_eq!(read_review(answer).unwrap().other_words, "## Previous findings\n\n- F1: fixed");
