@@ -30,7 +30,7 @@ pub fn answer(text: &str) {
         assert!(text.contains(proposed.claim.lines().next().unwrap_or_default()), "{proposed:?} is not in {text:?}");
     }
     _ = answer::proposals::read_proposals(text);
-    answer::arbitration::read_arbitration(text);
+    answer::read_arbitration(text);
     Frame::of("tag").find(text, &None);
 }
 

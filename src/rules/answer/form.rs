@@ -1,12 +1,12 @@
 //! The form that reviewers are asked for, as a closed list of lines. Any other line is the reviewer's own words.
 //!
-//! No word list can tell a complaint from praise, so nothing here tries: a line is known in full, or it is kept.
+//! No word list can tell a complaint from praise, so a line either matches the form in full or is kept as other words.
 
 use std::ops::Range;
 
-use super::statement::{ISSUES, PASS};
 use super::tag::grade;
 use super::text::{pattern, to_ascii};
+use super::verdict::{ISSUES, PASS};
 use crate::model::review::Verdict;
 
 /// Markup and punctuation that change no meaning. A question mark, a strike-through and a cross are not among them.
@@ -35,7 +35,7 @@ enum Slot {
     Rating,
 }
 
-/// The words of a line in lower case, or `None` if it holds a sign that may mean something.
+/// The words of a line in lower case, or `None` if the line holds a symbol that is not mere decoration.
 fn words(line: &str) -> Option<String> {
     let line = NUMBERING.find(line).map_or(line, |number| &line[number.end()..]);
     let fold = |c: char| match to_ascii(c) {
@@ -158,7 +158,7 @@ impl Scan {
             (None, value) if awaited.is_some_and(|slot| self.fits(slot, value)) => {
                 (self.title, self.in_run) = (None, false);
             }
-            // `None` may be the end of the words above it.
+            // After other words, a lone `None` may be their last line, so it is kept with them.
             (None, value) if awaited.is_none() && !self.in_run && self.stands_alone(value, &span) => {}
             _ => self.keep(span),
         }
@@ -168,7 +168,7 @@ impl Scan {
         match slot {
             Slot::Verdict => is_verdict_word(value, self.stated),
             Slot::Findings => NONE.is_match(value),
-            // A weak rating is no part of a pass. It is taken as a finding, or kept.
+            // A weak rating never belongs to a pass: it becomes a finding or stays among the other words.
             Slot::Rating => GOOD_RATING.is_match(value),
         }
     }

@@ -4,14 +4,15 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::collector::{Collector, Entry, Extent, Sign};
+use super::collector::{Collector, Extent};
+use super::entry::{Entry, Layout, Sign};
 use super::form;
 use super::location::{first_place, named_place, with_line};
-use super::statement::{self, LabelStrength, StatedVerdict};
 use super::tag::{Tag, field_severity, tag_of};
-use super::text::{cited_id, pattern, plain};
+use super::text::{cites_id, pattern, plain};
 use super::topic::{Field, Topic};
-use crate::model::review::{Review, Severity, Unreadable, Verdict};
+use super::verdict::{self, LabelStrength, Stated};
+use crate::model::review::{Review, Severity, Unreadable};
 
 pattern!(CAMEL_HUMP = r"([a-z])([A-Z])");
 pattern!(REVIEW_KEY = r#""(?:verdict|findings|severity)"\s*:"#);
@@ -25,10 +26,10 @@ fn parse(text: &str) -> Option<Value> {
     parsed.ok().filter(|value: &Value| value.is_object() || value.is_array())
 }
 
-/// `None` if the answer is not JSON.
+/// Returns `None` if the answer is not JSON.
 pub fn read(text: &str) -> Option<Result<Review, Unreadable>> {
     let (value, mut collector) = (parse(text)?, Collector::default());
-    let mut visitor = Visitor { strength: LabelStrength::Firm, collector: &mut collector, values: Vec::new() };
+    let mut visitor = Visitor { is_embedded: false, collector: &mut collector, values: Vec::new() };
     visitor.visit("", &value, Topic::Other, 0);
     let values = visitor.values;
     // Of two equal keys the parser keeps the last, and the first may have held the complaint.
@@ -43,13 +44,13 @@ pub fn read(text: &str) -> Option<Result<Review, Unreadable>> {
 /// Collects from a code block, if it holds a review. The block also stays among the answer's other words.
 pub fn read_embedded(text: &str, collector: &mut Collector) {
     if let Some(value) = parse(text).filter(|_| REVIEW_KEY.is_match(text)) {
-        Visitor { strength: LabelStrength::Loose, collector, values: Vec::new() }.visit("", &value, Topic::Other, 0);
+        Visitor { is_embedded: true, collector, values: Vec::new() }.visit("", &value, Topic::Other, 0);
     }
 }
 
 struct Visitor<'a> {
-    /// Loose in a code block, which may be an example.
-    strength: LabelStrength,
+    /// The JSON stands in a code block, where it may be only an example.
+    is_embedded: bool,
     collector: &'a mut Collector,
     /// Each value that says more than the form does, as `key: value`.
     values: Vec<String>,
@@ -78,21 +79,18 @@ impl Visitor<'_> {
     fn member(&mut self, parent: &str, key: &str, value: &Value, outer: Topic, depth: usize) {
         let name = name_of(key);
         if let Value::String(word) = value
-            && let Some((strength, statement, is_bare)) = verdict(&name, word, depth == 0)
+            && let Some((strength, stated, is_bare)) = verdict_in(&name, word, depth == 0)
             && (depth == 0 || (depth == 1 && matches!(parent, "" | "review") && strength == LabelStrength::Firm))
         {
-            self.collector
-                .state(if self.strength == LabelStrength::Firm { strength } else { LabelStrength::Loose }, statement);
+            self.collector.state(if self.is_embedded { LabelStrength::Loose } else { strength }, stated);
             if !is_bare {
                 self.keep(key, value);
             }
             return;
         }
-        if cited_id(key).is_some() && !value.is_array() {
-            let keyed =
-                value.as_object().cloned().unwrap_or_else(|| JsonObject::from_iter([("text".into(), value.clone())]));
-            let identified = std::iter::once(("id".to_owned(), key.into())).chain(keyed).collect();
-            return self.enter(key, value, finding(&identified), outer);
+        if cites_id(key) && !value.is_array() {
+            let entry = value.as_object().map_or_else(|| sentence(&words_of(value)), finding);
+            return self.enter(key, value, Entry { text: format!("{key}: {}", entry.text), ..entry }, outer);
         }
         match Topic::of_title(&name) {
             Some(Topic::Rating(subject)) => {
@@ -109,11 +107,7 @@ impl Visitor<'_> {
     fn keep(&mut self, key: &str, value: &Value) -> Extent {
         let words = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         self.values.push(format!("{key}: {words}"));
-        if self.strength == LabelStrength::Firm {
-            (self.values.len() - 1..self.values.len()).into()
-        } else {
-            Extent::default()
-        }
+        if self.is_embedded { Extent::default() } else { (self.values.len() - 1..self.values.len()).into() }
     }
 
     fn enter(&mut self, key: &str, value: &Value, entry: Entry, topic: Topic) {
@@ -123,21 +117,16 @@ impl Visitor<'_> {
 }
 
 /// The verdict that a member states, and whether its value is that word alone.
-fn verdict(name: &str, value: &str, is_prominent: bool) -> Option<(LabelStrength, StatedVerdict, bool)> {
-    // These are the words of Codex's own review.
-    match (name, plain(value).as_str()) {
-        ("overall correctness", "patch is correct") => {
-            Some((LabelStrength::Firm, StatedVerdict::Plain(Verdict::Pass), true))
-        }
-        ("overall correctness", "patch is incorrect") => {
-            Some((LabelStrength::Firm, StatedVerdict::Plain(Verdict::Issues), true))
-        }
-        (_, words) => {
-            let (strength, _) = statement::labelled(name, is_prominent).filter(|(_, rest)| rest.is_empty())?;
-            let statement = statement::read(words, strength)?;
-            Some((strength, statement, statement.verdict().is_some_and(|stated| form::is_verdict_word(value, stated))))
-        }
-    }
+fn verdict_in(name: &str, value: &str, is_prominent: bool) -> Option<(LabelStrength, Stated, bool)> {
+    // Codex's own review states its verdict in these words.
+    let (name, value) = match (name, plain(value).as_str()) {
+        ("overall correctness", "patch is correct") => ("verdict", "PASS"),
+        ("overall correctness", "patch is incorrect") => ("verdict", "ISSUES"),
+        _ => (name, value),
+    };
+    let (strength, _) = verdict::labelled(name, is_prominent).filter(|(_, rest)| rest.is_empty())?;
+    let stated = verdict::read(&plain(value), strength)?;
+    Some((strength, stated, matches!(stated, Stated::Clear(verdict) if form::is_verdict_word(value, verdict))))
 }
 
 fn name_of(key: &str) -> String {
@@ -153,21 +142,14 @@ fn field(object: &JsonObject, wanted: Field) -> Option<&Value> {
 
 fn is_finding(object: &JsonObject, topic: Topic) -> bool {
     let is_group = |(key, value): (&String, &Value)| {
-        cited_id(key).is_some()
-            || (!value.is_string() && Topic::of_title(&name_of(key)).is_some_and(Topic::lists_findings))
+        cites_id(key) || (!value.is_string() && Topic::of_title(&name_of(key)).is_some_and(Topic::lists_findings))
     };
     let has_line = place_of(object).is_some_and(|place| first_place(&place).is_some());
     field(object, Field::Severity).is_some() || ((topic.lists_findings() || has_line) && !object.iter().any(is_group))
 }
 
 fn sentence(text: &str) -> Entry {
-    Entry {
-        text: text.to_owned(),
-        tag: tag_of(text),
-        location: first_place(text),
-        is_listed: true,
-        is_one_clause: false,
-    }
+    Entry { text: text.to_owned(), tag: tag_of(text), location: first_place(text), layout: Layout::Element }
 }
 
 fn finding(object: &JsonObject) -> Entry {
@@ -187,8 +169,8 @@ fn finding(object: &JsonObject) -> Entry {
         [(_, value)] => words_of(value),
         _ => said.iter().map(|(key, value)| format!("{key}: {}", words_of(value))).collect::<Vec<_>>().join("\n"),
     };
-    let tag = severity.map(Tag::leading).or_else(|| tag_of(&words_of(field(object, Field::Claim)?)));
-    Entry { location: location.or_else(|| first_place(&text)), text, tag, is_listed: true, is_one_clause: false }
+    let tag = severity.map(Tag::leading).or_else(|| tag_of(&words_of(field(object, Field::Text)?)));
+    Entry { location: location.or_else(|| first_place(&text)), text, tag, layout: Layout::Element }
 }
 
 fn place_of(object: &JsonObject) -> Option<String> {

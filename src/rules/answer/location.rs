@@ -25,13 +25,11 @@ pattern!(
     FILE = r"\.[A-Za-z][A-Za-z0-9_+-]*$|[/\\][^/\\ ]*[A-Za-z][^/\\ ]*$|^(?:[A-Z][a-z]+|make|just)file$|^[A-Z]{5,}$"
 );
 pattern!(NOT_A_FILE = r"^//|\.(?:com|org|net|io|local)$|^(?i:n/a|https?:|see |severity)|[=;{}]|: |, ");
-pattern!(
-    /// With no line number, `self.len` looks like a file too, so the extension has to be a known one.
-    DOCUMENT = r"(?i)^[^ ]*/[^ ]*\.[a-z0-9]{1,5}$|\.(?:png|jpe?g|gif|svg|webp|mp4|mov|pdf|log|txt|md|json|ya?ml",
-    r"|toml|lock|csv|html|rs|py|[jt]sx?|go|rb|java|kt|cs|cpp|sh|sql|css)$|^[A-Z][a-z]+file$"
-);
 pattern!(SPELLED_OUT = r"([\p{L}\p{N}_./\\-]+)[`*]*,? \(?(?:(?:at|on) )?(?:[Ll]ines? |L)([0-9]+(?:[-–][0-9]+)?)");
-pattern!(LEADING_PATH = r"^[^\p{L}`\[./]*(?:`([^`]+)`|\[([^\]]+)\]|([^\s`*:,]+))");
+pattern!(
+    /// Without a line number, a path needs a folder and an extension, since `self.len` looks like a file too.
+    LEADING_PATH = r"^[^\p{L}./]*([\w.@+~-]*(?:/[\w.@+~-]+)+\.\w{1,5})\b"
+);
 
 /// The first `path:line` in the text.
 pub fn first_place(text: &str) -> Option<String> {
@@ -53,7 +51,7 @@ pub fn without_places(text: &str, replacement: &str) -> String {
     BARE.replace_all(text, replace).into_owned()
 }
 
-/// `a.py, line 3`
+/// Reads a place that is written like `a.py, line 3`.
 fn spelled_out(text: &str) -> Option<String> {
     let mut found = SPELLED_OUT.captures_iter(text).map(|found| found.extract().1);
     found.find(|[path, _]| is_file(path)).map(|[path, lines]| format!("{path}:{lines}"))
@@ -80,8 +78,7 @@ pub fn named_place(value: &str) -> Option<String> {
 
 /// A file named with no line, at the start of the text.
 pub fn leading_path(text: &str) -> Option<String> {
-    let path = LEADING_PATH.captures(text)?.iter().skip(1).flatten().next()?.as_str();
-    (DOCUMENT.is_match(path) && is_file(path)).then(|| path.to_owned())
+    Some(LEADING_PATH.captures(text)?.get(1)?.as_str().to_owned())
 }
 
 /// Joins a file and a line that were given apart.

@@ -1,14 +1,15 @@
 //! Reads what agents write: a reviewer's verdict and findings, and a worker's reply.
 //!
-//! An answer is cut into lines by their Markdown role (`outline`). `markdown` or `json` walks it, and hands each
-//! `statement` of a verdict and each entry to the `collector`, which tells a finding by its structure and never by its
-//! meaning. `form` then finds all that the answer says besides, which rules out a pass.
+//! `outline` cuts an answer into lines, each with its role in the Markdown. For a review, `markdown` or `json` walks the
+//! answer and hands each `verdict` and `entry` to the `collector`. An entry is a finding by its structure, never by its
+//! meaning. `form` then finds whatever else the answer says, which rules out a plain pass. `reply` reads the worker's
+//! answer and `records` a panel's, from the same outline.
 //!
 //! Words are compared in a folded form (`text::plain`), but what is returned is always the author's own text.
 
-pub mod arbitration;
 mod assessment;
 mod collector;
+mod entry;
 mod form;
 mod json;
 mod location;
@@ -17,19 +18,19 @@ mod outline;
 pub mod proposals;
 pub mod records;
 mod reply;
-mod statement;
 mod tag;
 #[cfg(test)]
 mod tests;
 mod text;
 mod topic;
+mod verdict;
 
 pub use assessment::subject_of;
 pub use form::{is_bare_rating, reports_nothing};
 pub use location::named_place;
-pub use reply::read_reply;
+pub use reply::{Arbitration, read_arbitration, read_reply};
 
-use self::collector::Sign;
+use self::entry::Sign;
 use self::outline::Outline;
 use crate::model::review::{Review, Severity, Unreadable};
 

@@ -1,17 +1,18 @@
 //! An answer as a flat list of lines, each with its role in the Markdown.
 //!
-//! Lines, not a tree: models put labels on consecutive lines of one paragraph, and a flat list needs no recursion.
+//! The list is not a tree because models put labels on consecutive lines of one paragraph, and a flat list needs no recursion.
 
 use std::cell::OnceCell;
 use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag as Block};
 
-use super::tag::{Tag, tag_of};
-use super::text::{pattern, plain, word_count};
+use super::tag::{Position, Tag, tag_of};
+use super::text::{pattern, plain, split_label, word_count};
+use super::topic::Field;
 
 /// The level of a line that is all bold, which models use as a heading.
-pub const BOLD_LEVEL: u8 = 7;
+const BOLD_LEVEL: u8 = 7;
 
 pattern!(MARKER = r"^\s*(?:(?:[-*+•◦‣▪●–]|[0-9]{1,9}[.)])(?:\s+|$))+");
 pattern!(CELL = r"(?:`[^`]*`|\\.|[^|])+\|?|\|");
@@ -36,52 +37,89 @@ pub enum Kind {
 #[derive(Debug)]
 pub struct Line<'a> {
     pub kind: Kind,
-    /// As written, less indentation and the list or heading marker.
+    /// The line as written, without its indentation and its list or heading marker.
     pub text: &'a str,
+    /// The text folded by [`plain`], for comparisons.
     pub plain: String,
-    /// How many list items it lies in.
+    /// The number of list items around the line.
     pub depth: usize,
     pub indented: bool,
     pub numbered: bool,
-    /// It follows a blank line or a block of another kind.
+    /// Whether the line follows a blank line or a block of another kind.
     pub opens: bool,
     tag: OnceCell<Option<Tag>>,
-    /// The whole line, with its marker.
+    /// The bytes of the whole line, including its marker.
     span: Range<usize>,
 }
 
 impl<'a> Line<'a> {
-    /// The cells of a table's row. Unlike the parser, this lets a pipe stand in code.
+    /// The cells of a table row. Unlike the Markdown parser, this allows a pipe inside code.
     pub fn cells(&self) -> Vec<&'a str> {
         let row = self.text.strip_prefix('|').unwrap_or(self.text);
         CELL.find_iter(row).map(|cell| cell.as_str().trim_end_matches('|').trim()).collect()
     }
 
-    /// Code and quotations show something; they are not the author speaking.
-    pub fn is_shown(&self) -> bool {
+    /// Whether the line is code or a quotation, and so not the author's own statement.
+    pub fn is_quoted(&self) -> bool {
         matches!(self.kind, Kind::Code | Kind::Quote)
+    }
+
+    /// The plain label and value of a `Label: value` line. A short line with no separator is all label.
+    pub fn label(&self) -> Option<(&str, &str)> {
+        split_label(&self.plain).filter(|_| !self.is_quoted())
+    }
+
+    pub fn field(&self) -> Option<Field> {
+        Field::named(self.label()?.0)
     }
 
     pub fn tag(&self) -> Option<Tag> {
         *self.tag.get_or_init(|| tag_of(self.text))
     }
 
+    /// The severity with which the line starts a finding of its own.
+    pub fn opening_tag(&self) -> Option<Tag> {
+        match self.kind {
+            // A line in the middle of a paragraph may only mention a severity.
+            Kind::Text if !self.opens && !self.text.starts_with("**") => {
+                self.tag().filter(|tag| tag.position == Position::Leading)
+            }
+            Kind::Text | Kind::Item | Kind::Heading(_) => self.tag().filter(|tag| tag.marks()),
+            _ => None,
+        }
+    }
+
     pub fn is_heading(&self) -> bool {
         matches!(self.kind, Kind::Heading(_))
     }
 
-    pub fn is_bold(&self) -> bool {
-        self.kind == Kind::Heading(BOLD_LEVEL)
+    /// Whether the line is a real heading, as opposed to a bold line.
+    pub fn is_hash_heading(&self) -> bool {
+        self.rank() < BOLD_LEVEL
     }
 
-    /// It belongs to an item that began on an earlier line.
+    /// How prominent the line is as a title. A lower rank is more prominent.
+    pub fn rank(&self) -> u8 {
+        match self.kind {
+            Kind::Heading(level) => level,
+            Kind::Item if !self.numbered => BOLD_LEVEL + 1,
+            _ => BOLD_LEVEL,
+        }
+    }
+
+    /// Whether the line belongs to a list item that began on an earlier line.
     pub fn is_nested(&self) -> bool {
         self.indented && self.depth > usize::from(self.kind == Kind::Item)
     }
 
-    /// Where `text` starts in the source.
-    fn start(&self) -> usize {
-        self.span.end - self.text.len()
+    /// Whether the line is nested in the list item that `head` starts.
+    pub fn is_inside(&self, head: &Line) -> bool {
+        head.depth > 0 && self.indented && self.depth >= head.depth + usize::from(self.kind == Kind::Item)
+    }
+
+    /// Whether the line is part of the list item or paragraph that `head` starts.
+    pub fn belongs_to(&self, head: &Line) -> bool {
+        self.is_inside(head) || (self.kind == Kind::Text && !self.opens)
     }
 }
 
@@ -104,35 +142,37 @@ impl<'a> Outline<'a> {
             finish(line);
             previous = line.kind;
         }
-        // What is left of a line such as `</details>` says nothing.
+        // A line that is only an HTML tag, such as `</details>`, has no content.
         lines.retain(|line| !(line.kind == Kind::Text && line.plain.is_empty() && line.text.starts_with('<')));
         Self { source, lines }
     }
 
     /// The source of these lines, with every marker.
     pub fn whole(&self, lines: &[Line]) -> &'a str {
-        self.between(lines.first().map(|line| line.span.start), lines)
+        self.source.get(span(lines)).unwrap_or_default().trim()
     }
 
-    /// The source of these lines from `tail` on, which must be an end of the first line's text.
+    /// The source of these lines from `tail` on, which must be a suffix of the first line's text.
     pub fn starting_with(&self, tail: &str, lines: &[Line]) -> &'a str {
-        self.between(lines.first().map(|line| line.span.end.saturating_sub(tail.len())), lines)
+        let start = lines.first().map_or(0, |line| line.span.end.saturating_sub(tail.len()));
+        self.source.get(start..span(lines).end).unwrap_or_default().trim()
     }
 
-    /// The source of these lines, less the first one's marker.
+    /// The source of these lines, without the first line's marker.
     pub fn unmarked(&self, lines: &[Line]) -> &'a str {
-        self.between(lines.first().map(Line::start), lines)
-    }
-
-    fn between(&self, start: Option<usize>, lines: &[Line]) -> &'a str {
-        let text = start.zip(lines.last()).and_then(|(start, last)| self.source.get(start..last.span.end));
-        text.unwrap_or_default().trim()
+        self.starting_with(lines.first().map_or("", |line| line.text), lines)
     }
 }
 
 /// The bytes of the source that these lines take up.
 pub fn span(lines: &[Line]) -> Range<usize> {
     lines.first().zip(lines.last()).map_or(0..0, |(first, last)| first.span.start..last.span.end)
+}
+
+/// The first line, and the lines after it for as long as `continues` holds.
+pub fn block<'a, 'b>(lines: &'a [Line<'b>], continues: impl Fn(&Line) -> bool) -> &'a [Line<'b>] {
+    let end = lines.iter().skip(1).position(|line| !continues(line));
+    end.map_or(lines, |end| &lines[..=end])
 }
 
 pub fn is_fence(line: &str) -> bool {
@@ -155,7 +195,7 @@ pub fn unwrapped(answer: &str) -> &str {
     if !is_fence(opening) || !is_fence(closing) || !closing.trim().chars().all(|c| c == '`' || c == '~') {
         return answer;
     }
-    // An answer may also begin with one block and end with another. Then the next fence closes the first.
+    // An answer may also begin with one block and end with another. In that case the second fence closes the first.
     let closes_early = inside.lines().find(|line| is_fence(line)).is_some_and(|line| line.trim() == closing.trim());
     match opening.trim().trim_start_matches(['`', '~']).trim().to_lowercase().as_str() {
         "markdown" | "md" => inside.trim(),
@@ -185,7 +225,7 @@ fn split(source: &str) -> Vec<Line<'_>> {
     lines.collect()
 }
 
-/// The character that makes the parser see the structure that the author meant.
+/// Replaces characters that would keep the Markdown parser from seeing the intended structure.
 fn for_parser(c: char) -> char {
     match c {
         '\u{a0}' | '\u{2002}'..='\u{200a}' | '\u{202f}' | '\u{3000}' => ' ',
@@ -218,7 +258,7 @@ fn assign_roles(source: &str, lines: &mut [Line]) {
             Event::Start(Block::Table(_)) => mark_table(block),
             Event::Start(Block::Heading { level, .. }) => mark_heading(block, level as u8),
             Event::Start(Block::BlockQuote(_)) => {
-                // An unmarked line straight after a quotation is the author again, whatever the parser thinks.
+                // The parser extends a quotation to an unmarked line after it, which is the author's own text.
                 block.iter_mut().filter(|line| line.text.starts_with('>')).for_each(|line| line.kind = Kind::Quote);
                 quoted_until = range.end;
             }
@@ -243,7 +283,7 @@ fn mark_table(block: &mut [Line]) {
     let [head, dashes, rows @ ..] = block else { return };
     head.kind = Kind::TableHead;
     dashes.text = "";
-    // The parser also counts prose that follows with no blank line.
+    // The parser also takes prose that follows with no blank line for a row.
     rows.iter_mut().filter(|row| row.text.contains('|')).for_each(|row| row.kind = Kind::Row);
 }
 
@@ -280,6 +320,9 @@ fn finish(line: &mut Line) {
     line.plain = if line.is_heading() {
         line.text = HASHES.find(line.text).map_or(line.text, |hashes| &line.text[hashes.end()..]);
         plain(line.text.trim_end_matches('#'))
+    } else if matches!(line.kind, Kind::TableHead | Kind::Row) {
+        // A row then reads like a `Label: value` line.
+        plain(&line.cells().join(": "))
     } else {
         plain(line.text)
     };

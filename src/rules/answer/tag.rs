@@ -53,7 +53,7 @@ impl Tag {
         Self { severity, position: Position::Leading }
     }
 
-    /// Whether it makes its line a finding.
+    /// Whether the tag makes its line a finding.
     pub fn marks(self) -> bool {
         self.position > Position::Incidental
     }
@@ -86,7 +86,7 @@ pub fn grade(phrase: &str) -> Option<Severity> {
     if GRADE.is_match(phrase) { severity_in(phrase) } else { None }
 }
 
-/// The plain value of a severity field or column, where vaguer words are safe to read too.
+/// Reads the plain value of a severity field or column. The label makes it safe to accept vaguer words too.
 pub fn field_severity(value: &str) -> Option<Severity> {
     let first = DELIMITER.split(value).map(str::trim).find(|part| !part.is_empty())?;
     severity_in(first).or(match first {
@@ -105,7 +105,7 @@ pub fn is_tally(words: &str) -> bool {
         && rest.split(|c: char| !c.is_alphabetic()).all(|word| matches!(word, "" | "none" | "findings" | "issues"))
 }
 
-/// The tag of a line: the first of those in the strongest position.
+/// The tag of a line. Of several severity words, the first in the strongest position counts.
 pub fn tag_of(line: &str) -> Option<Tag> {
     let line = delimited(line);
     let (mut best, mut is_leading, mut is_named, mut start) = (None::<Tag>, true, false, 0);
@@ -134,7 +134,7 @@ pub fn tag_of(line: &str) -> Option<Tag> {
                 false => Position::Incidental,
             };
             let tag = Tag { severity, position };
-            // `[style-only] [P1]` must not pass for harmless.
+            // In `[style-only] [P1]`, the blocking severity must win.
             if best.is_none_or(|best| position > best.position || (tag.blocks() && !best.blocks())) {
                 best = Some(tag);
             }
@@ -146,7 +146,7 @@ pub fn tag_of(line: &str) -> Option<Tag> {
     best
 }
 
-/// The plain line, in which bold ends a phrase, and places and quoted code hold no severity word.
+/// Folds a line for [`tag_of`]. Bold marks become delimiters, and paths and code are blanked, so that `low.rs:3` is no tag.
 fn delimited(line: &str) -> String {
     // A number between delimiters is a preamble, so a tag that follows a place still leads.
     const PLACE: &str = "|1.|";

@@ -5,7 +5,7 @@ macro_rules! pattern {
     ($(#[$doc:meta])* $name:ident = $($part:expr),+ $(,)?) => {
         $(#[$doc])*
         static $name: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            // A Unicode word boundary would put the fast engine out of action at the first non-ASCII letter.
+            // With a Unicode word boundary, `regex` falls back to its slow engine on any non-ASCII text.
             let source = [$($part),+].concat().replace(r"\b", r"(?-u:\b)");
             regex::Regex::new(&source).expect("a constant pattern is valid")
         });
@@ -19,9 +19,9 @@ pattern!(HTML_TAG = r"(?i)</?(?:b|strong|i|em|u|p|br|details|summary|h[1-6])(?: 
 pattern!(NUMBER = r"^[0-9]{1,2}[.)] ");
 pattern!(LABEL_END = r":| - ");
 pattern!(LEADING_ID = r"^\W*(?:id: )?f[0-9]+\b");
-pattern!(FINDING_ID = r"\b[Ff]([0-9]{1,9})\b");
+pattern!(FINDING_ID = r"\b[Ff][0-9]{1,9}\b");
 
-/// Lower case, ASCII punctuation and single spaces, without emphasis or emoji.
+/// Folds text to lower case, ASCII punctuation and single spaces, and drops emphasis and emoji.
 pub fn plain(text: &str) -> String {
     let mut folded = String::with_capacity(text.len());
     let space = |folded: &mut String| {
@@ -64,7 +64,9 @@ pub fn to_ascii(c: char) -> char {
 /// Splits plain `label: value` or `label - value`. A short line with neither mark is all label.
 pub fn split_label(plain: &str) -> Option<(&str, &str)> {
     let line = NUMBER.find(plain).map_or(plain, |number| &plain[number.end()..]);
-    let (label, value) = LABEL_END.find(line).map_or((line, ""), |end| (&line[..end.start()], &line[end.end()..]));
+    // The search is bounded because the first line of an entry is split again for each line below it.
+    let end = LABEL_END.find(&line[..line.floor_char_boundary(LONGEST_LABEL + " - ".len())]);
+    let (label, value) = end.map_or((line, ""), |end| (&line[..end.start()], &line[end.end()..]));
     (1..=LONGEST_LABEL).contains(&label.len()).then(|| (label.trim_end(), value.trim_start()))
 }
 
@@ -81,9 +83,9 @@ pub fn word_count(plain: &str) -> usize {
     plain.split(' ').filter(|word| word.contains(char::is_alphabetic)).count()
 }
 
-/// The number of the first finding id, such as `F3`, in the text.
-pub fn cited_id(text: &str) -> Option<u32> {
-    FINDING_ID.captures(text)?.get(1)?.as_str().parse().ok()
+/// Whether the text holds a finding id, such as `F3`.
+pub fn cites_id(text: &str) -> bool {
+    FINDING_ID.is_match(text)
 }
 
 /// What follows the finding id with which plain text begins.

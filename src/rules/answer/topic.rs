@@ -25,14 +25,14 @@ pattern!(
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Topic {
     Verdict,
-    /// With the severity that the title gives to all below it.
+    /// Holds the severity that the title gives to the findings below it.
     Findings(Option<Severity>),
     Rating(RatingSubject),
-    /// It has no title, or none that the form knows.
+    /// The section has no title, or an unknown one.
     Other,
 }
 
-/// What a rating is of.
+/// What a rating is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RatingSubject {
     Evidence,
@@ -68,7 +68,7 @@ impl Topic {
         if let Self::Findings(severity) = self { severity } else { None }
     }
 
-    /// Findings take the severity of the section around them, unless that would make them harmless.
+    /// A subsection inherits the severity of the section around it. Style-only is not inherited, since it never blocks.
     pub fn within(self, outer: Self) -> Self {
         match (self, outer) {
             (Self::Findings(None), Self::Findings(severity)) if severity != Some(Severity::StyleOnly) => outer,
@@ -84,7 +84,8 @@ pub enum Field {
     Severity,
     Location,
     Line,
-    Claim,
+    Text,
+    /// A part of a finding whose label could be mistaken for a severity, a rating or a verdict.
     Detail,
 }
 
@@ -100,12 +101,8 @@ impl Field {
                 Self::Line
             }
             "title" | "claim" | "finding" | "issue" | "problem" | "description" | "what" | "message" | "问题"
-            | "说明" => Self::Claim,
-            "evidence" | "validation" | "consequence" | "impact" | "why" | "why it matters" | "fix" | "suggestion"
-            | "suggested fix" | "recommended fix" | "proposed fix" | "recommendation" | "remediation" | "details"
-            | "detail" | "repro" | "reproduction" | "scenario" | "example" | "expected" | "actual" | "confidence"
-            | "category" | "type" | "rationale" | "reason" | "risk" | "note" | "test" | "input" | "verified"
-            | "verification" | "status" | "建议" | "影响" => Self::Detail,
+            | "说明" => Self::Text,
+            "evidence" | "validation" | "suggestion" | "recommendation" | "fix" => Self::Detail,
             _ => return None,
         })
     }

@@ -1,8 +1,10 @@
+mod arbitration;
 mod assessments;
 mod findings;
 mod fixtures;
 mod passes;
 mod properties;
+mod records;
 mod replies;
 mod verdicts;
 

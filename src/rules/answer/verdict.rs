@@ -39,12 +39,12 @@ pattern!(
     r"|blocked) ?(?:$|[,/|.)>\]]|or\b)"
 );
 
-/// One verdict word in an answer.
+/// A verdict as one line of an answer states it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum StatedVerdict {
-    Plain(Verdict),
-    /// A pass that runs on into more words, or a verdict word with an alternative or a broken end.
-    Hedged,
+pub enum Stated {
+    Clear(Verdict),
+    /// A pass with more words after it, a choice of verdicts, or a verdict word inside a sentence.
+    Unclear,
 }
 
 /// How surely the label before a word makes it the verdict.
@@ -52,11 +52,11 @@ pub enum StatedVerdict {
 pub enum LabelStrength {
     /// `Verdict:` can mean nothing else.
     Firm,
-    /// `Conclusion:` may as well lead into prose, or be about one aspect.
+    /// `Conclusion:` may also introduce prose, or be about one aspect only.
     Loose,
 }
 
-/// Splits a plain line that opens with a verdict label. `Result:` is mostly a test's, so it needs a prominent line.
+/// Splits a plain line that opens with a verdict label. `Result:` usually reports a test, so it needs a prominent line.
 pub fn labelled(line: &str, is_prominent: bool) -> Option<(LabelStrength, &str)> {
     let value = |label: &regex::Regex| Some(label.captures(line)?.get(1)?.as_str());
     let loose = || value(&LOOSE_LABEL).or_else(|| value(&RESULT_LABEL).filter(|_| is_prominent));
@@ -68,15 +68,15 @@ pub fn labelled_late(line: &str) -> Option<&str> {
     Some(LATE_LABEL.captures(line)?.get(1)?.as_str())
 }
 
-/// The verdict that a plain line is, with not a word more.
-pub fn alone(line: &str) -> Option<StatedVerdict> {
+/// Reads a plain line that holds a verdict word and nothing else.
+pub fn alone(line: &str) -> Option<Stated> {
     let tail = WORD.captures(line)?.get(4)?.as_str();
     if tail.chars().all(|c| ".! ".contains(c)) { read(line, LabelStrength::Firm) } else { None }
 }
 
 /// Reads the plain value of a verdict label. Prose with no verdict word in it states nothing.
-pub fn read(value: &str, strength: LabelStrength) -> Option<StatedVerdict> {
-    let unclear = (strength == LabelStrength::Firm).then_some(StatedVerdict::Hedged);
+pub fn read(value: &str, strength: LabelStrength) -> Option<Stated> {
+    let unclear = (strength == LabelStrength::Firm).then_some(Stated::Unclear);
     let Some(found) = WORD.captures(value) else {
         return unclear.filter(|_| ANY_WORD.is_match(&value.replace("no issues", "")));
     };
@@ -87,29 +87,22 @@ pub fn read(value: &str, strength: LabelStrength) -> Option<StatedVerdict> {
         (None, None) => Verdict::Blocked,
     };
     if tail.chars().all(|c| ".,;:!- ".contains(c)) {
-        return Some(StatedVerdict::Plain(verdict));
+        return Some(Stated::Clear(verdict));
     }
     if tail.starts_with(char::is_alphanumeric) {
         return unclear;
     }
     // Any word after a pass could be a condition. Words after the other verdicts only give a reason.
     if verdict == Verdict::Pass || ALTERNATIVE.is_match(tail) {
-        return Some(StatedVerdict::Hedged);
+        return Some(Stated::Unclear);
     }
     let is_set_apart = tail.trim_start().starts_with(['.', ',', ';', ':', '!', '(', '-', '/']);
     let word_ends = is_set_apart || (strength == LabelStrength::Firm && tail.starts_with(' '));
-    if word_ends { Some(StatedVerdict::Plain(verdict)) } else { unclear }
+    if word_ends { Some(Stated::Clear(verdict)) } else { unclear }
 }
 
-impl StatedVerdict {
-    pub fn verdict(self) -> Option<Verdict> {
-        match self {
-            Self::Plain(verdict) => Some(verdict),
-            Self::Hedged => None,
-        }
-    }
-
+impl Stated {
     pub fn passes(self) -> bool {
-        self.verdict() == Some(Verdict::Pass)
+        self == Self::Clear(Verdict::Pass)
     }
 }
