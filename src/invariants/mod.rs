@@ -24,12 +24,12 @@ pub fn answer(text: &str) {
     for taken in reasons.chain(findings).filter(|_| !text.contains("\":")) {
         assert!(text.contains(&taken), "{taken:?} is not in {text:?}");
     }
-    for (_, proposed) in
-        answer::proposals::read_additions(text, &[], true).iter().flatten().filter(|_| !text.contains(['|', '"', '\r']))
+    for (_, claim) in
+        answer::claims::read_additions(text, &[], true).iter().flatten().filter(|_| !text.contains(['|', '"', '\r']))
     {
-        assert!(text.contains(proposed.claim.lines().next().unwrap_or_default()), "{proposed:?} is not in {text:?}");
+        assert!(text.contains(claim.claim.lines().next().unwrap_or_default()), "{claim:?} is not in {text:?}");
     }
-    _ = answer::proposals::read_proposals(text);
+    _ = answer::claims::read_claims(text);
     answer::read_arbitration(text);
     Frame::of("tag").find(text, &None);
 }

@@ -8,6 +8,7 @@
 //! Words are compared in a folded form (`text::plain`), but what is returned is always the author's own text.
 
 mod assessment;
+pub mod claims;
 mod collector;
 mod entry;
 mod form;
@@ -15,7 +16,6 @@ mod json;
 mod location;
 mod markdown;
 mod outline;
-pub mod proposals;
 pub mod records;
 mod reply;
 mod tag;

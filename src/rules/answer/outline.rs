@@ -59,7 +59,7 @@ impl<'a> Line<'a> {
         CELL.find_iter(row).map(|cell| cell.as_str().trim_end_matches('|').trim()).collect()
     }
 
-    /// Whether the line is code or a quotation, and so not the author's own statement.
+    /// Whether the line is code or a quotation, and so not the author's own words.
     pub fn is_quoted(&self) -> bool {
         matches!(self.kind, Kind::Code | Kind::Quote)
     }

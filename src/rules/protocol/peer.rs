@@ -9,7 +9,7 @@ use crate::model::peer::{Audit, Claim, Decision, PeerSeverity};
 use crate::model::review::{Remark, Severity, Unreadable};
 use crate::model::text::list;
 use crate::model::turn::Failure;
-use crate::rules::answer::proposals::{self, Proposed, audit_in, claim_in, decision_in, id_of};
+use crate::rules::answer::claims::{self, NumberedClaim, audit_in, claim_in, decision_in, id_of};
 use crate::rules::machine::request::Ask;
 
 pub const A: SeatId = SeatId(1);
@@ -146,7 +146,7 @@ impl Peer {
     }
 
     /// Keeps the author's id where that is of its side and still free.
-    fn add(&mut self, seat: SeatId, (wish, claim): Proposed, standing: ProposalStatus) -> String {
+    fn add(&mut self, seat: SeatId, (wish, claim): NumberedClaim, standing: ProposalStatus) -> String {
         let numbered = (1..).map(|number| format!("{}{number}", side(seat)));
         let mut candidates = wish.filter(|id| id.starts_with(side(seat))).into_iter().chain(numbered);
         let id = candidates.find(|id| self.proposals.iter().all(|taken| taken.id() != id)).unwrap_or_default();
@@ -161,7 +161,7 @@ impl Peer {
     }
 
     fn propose(&mut self, seat: SeatId, answer: &str) -> Result<(), Unreadable> {
-        let proposed = proposals::read_proposals(answer)?;
+        let proposed = claims::read_claims(answer)?;
         let ids: Vec<_> = proposed.into_iter().map(|it| self.add(seat, it, ProposalStatus::ToAudit)).collect();
         self.note(seat, "proposed", &ids);
         Ok(())
@@ -169,8 +169,7 @@ impl Peer {
 
     fn audit(&mut self, seat: SeatId, answer: &str, last_chance: bool) -> Result<(), Unreadable> {
         let audited: Vec<_> = self.before(seat).into_iter().map(Proposal::id).collect();
-        let (records, mut added) =
-            (proposals::records(answer), proposals::read_additions(answer, &audited, last_chance)?);
+        let (records, mut added) = (claims::records(answer), claims::read_additions(answer, &audited, last_chance)?);
         added.retain(|(_, new)| self.proposals.iter().all(|known| known.claim.claim != new.claim));
         let audit_of = |id: &str| records.iter().filter(|it| id_of(it).as_deref() == Some(id)).find_map(audit_in);
         if self.before(seat).iter().all(|proposal| audit_of(proposal.id()).is_none()) {
@@ -222,7 +221,7 @@ impl Peer {
 
     /// Only a finding that has changed goes round again. One that has not is a disagreement.
     fn revise(&mut self, seat: SeatId, answer: &str, last_chance: bool) -> Result<(), Unreadable> {
-        let records = proposals::records(answer);
+        let records = claims::records(answer);
         let record_of = |id: &str| records.iter().find(|record| id_of(record).as_deref() == Some(id));
         if !last_chance && self.before(seat).iter().all(|proposal| record_of(proposal.id()).is_none()) {
             return Err(Unreadable::NoRecords);

@@ -8,7 +8,7 @@ use crate::model::id::SeatId;
 use crate::model::review::{Remark, Severity, Unreadable};
 use crate::model::text::excerpt;
 use crate::model::turn::Failure;
-use crate::rules::answer::proposals::remarks_in;
+use crate::rules::answer::claims::remarks_in;
 use crate::rules::answer::records::{FieldRecord, read_records};
 use crate::rules::answer::{named_place, read_severity, reports_nothing};
 use crate::rules::machine::request::Ask;

@@ -1,5 +1,5 @@
 use crate::model::review::Unreadable;
-use crate::rules::answer::proposals::{Proposed, audit_in, read_additions, read_proposals, records};
+use crate::rules::answer::claims::{NumberedClaim, audit_in, read_additions, read_claims, records};
 use crate::rules::answer::records::{FieldRecord, TITLE, read_records};
 
 fn decisions(answer: &str) -> Vec<String> {
@@ -35,9 +35,10 @@ fn a_value_keeps_its_code_and_leaves_out_a_closing_remark() {
 
 const FIRST: &str = "- ID: A1\n  Severity: High\n  Location: a.py:2\n  Claim: It divides by zero.\n";
 
-fn shown(proposed: &[Proposed]) -> Vec<String> {
-    let show = |(_, it): &Proposed| format!("{:?} {} {}", it.severity, it.location.as_deref().unwrap_or("-"), it.claim);
-    proposed.iter().map(show).collect()
+fn shown(claims: &[NumberedClaim]) -> Vec<String> {
+    let show =
+        |(_, it): &NumberedClaim| format!("{:?} {} {}", it.severity, it.location.as_deref().unwrap_or("-"), it.claim);
+    claims.iter().map(show).collect()
 }
 
 #[test]
@@ -46,7 +47,7 @@ fn a_claim_in_other_markup_is_read() {
         "### A2: A title\n\n**Severity:** Low\n**File:** `db.py`, line 9\n**Claim:** It is unescaped.\n\nNo other issues.",
         "**ID:** A2\n\n**Severity:** Low\n\n**Location:** db.py:9\n\n**Claim:**\n\nIt is unescaped.\n\n- A1: is the graver",
     ] {
-        let read = read_proposals(&format!("{FIRST}\n{second}")).unwrap();
+        let read = read_claims(&format!("{FIRST}\n{second}")).unwrap();
         assert_eq!(shown(&read), ["High a.py:2 It divides by zero.", "Low db.py:9 It is unescaped."], "{second}");
     }
 }
@@ -61,33 +62,30 @@ fn a_claim_outside_the_form_is_asked_for_again_and_not_lost_beside_a_good_one() 
         "| ID | Claim |\n|---|---|\n| A2 | It is unescaped. |",
         "```\n- ID: A2\n  Claim: It is unescaped.\n```",
     ] {
-        assert_eq!(read_proposals(&format!("{FIRST}\n{second}")), Err(Unreadable::NoRecords), "{second}");
+        assert_eq!(read_claims(&format!("{FIRST}\n{second}")), Err(Unreadable::NoRecords), "{second}");
     }
 }
 
 #[test]
 fn a_plain_list_is_findings_and_plain_prose_is_asked_for_again() {
-    assert_eq!(
-        read_proposals("1. `mean` raises.\n2. A generator has no len.\n\nNo security issues.").unwrap().len(),
-        2
-    );
-    assert_eq!(read_proposals("`mean` crashes."), Err(Unreadable::NoRecords));
+    assert_eq!(read_claims("1. `mean` raises.\n2. A generator has no len.\n\nNo security issues.").unwrap().len(), 2);
+    assert_eq!(read_claims("`mean` crashes."), Err(Unreadable::NoRecords));
 }
 
 #[test]
 fn no_findings_counts_only_when_nothing_else_is_said() {
     for plain in ["None.", "**None**", "## Findings\n\nNone", "I have no high-confidence findings.", "Verdict: PASS"] {
-        assert_eq!(read_proposals(plain), Ok(Vec::new()), "{plain}");
+        assert_eq!(read_claims(plain), Ok(Vec::new()), "{plain}");
     }
     for wordy in
         ["No findings. The token check is inverted.", "I reviewed the diff, in which every token is accepted.\n\nNone"]
     {
-        assert_eq!(read_proposals(wordy), Err(Unreadable::WordyPass), "{wordy}");
+        assert_eq!(read_claims(wordy), Err(Unreadable::WordyPass), "{wordy}");
     }
     for empty in
         ["", "## Findings", "No style issues. However, `mean` crashes.", "I could not read the diff, so no findings."]
     {
-        assert!(read_proposals(empty).is_err(), "{empty}");
+        assert!(read_claims(empty).is_err(), "{empty}");
     }
 }
 

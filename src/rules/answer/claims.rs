@@ -1,4 +1,4 @@
-//! Reads the findings that one side of a peer review proposes, and its audit of the other side's.
+//! Reads a peer's claims, and its audit of the other peer's claims. A claim is a remark with named fields.
 
 use super::form::opens_with_none;
 use super::location::{first_place, named_place};
@@ -28,24 +28,24 @@ pattern!(
 pattern!(AFTER_ADDITIONAL = r"(?im)^[#*_ ]*(?:(?:final |overall )?verdict|finding audit|summary)[*_]*\s*(?:[:：]|$)");
 pattern!(LIST_ITEM = r"(?m)^\s*(?:[-*•]|\d+[.)]) ");
 
-/// A finding, with the id that its author gave it.
-pub type Proposed = (Option<String>, Claim);
+/// A claim, with the id that its author gave it, if any.
+pub type NumberedClaim = (Option<String>, Claim);
 
 pub fn records(answer: &str) -> Vec<FieldRecord> {
     read_records(answer, &FIELDS)
 }
 
-/// An answer that lists no findings must say that there are none, and nothing else.
-pub fn read_proposals(answer: &str) -> Result<Vec<Proposed>, Unreadable> {
+/// An answer that lists no claims must say that there are none, and nothing else.
+pub fn read_claims(answer: &str) -> Result<Vec<NumberedClaim>, Unreadable> {
     let records: Vec<_> = records(answer).into_iter().filter(|record| record.get("decision").is_none()).collect();
-    let proposed: Vec<_> = records.iter().filter_map(|record| Some((id_of(record), claim_in(record, None)?))).collect();
-    if !proposed.is_empty() {
+    let claims: Vec<_> = records.iter().filter_map(|record| Some((id_of(record), claim_in(record, None)?))).collect();
+    if !claims.is_empty() {
         // A summary may name a claim again by its id. Any other record without a claim would be lost.
         let is_lost = |record: &FieldRecord| {
-            let is_recap = record.get("severity").is_none() && proposed.iter().any(|(id, _)| *id == id_of(record));
+            let is_recap = record.get("severity").is_none() && claims.iter().any(|(id, _)| *id == id_of(record));
             record.get("claim").is_none() && record.get("id").or(record.get("severity")).is_some() && !is_recap
         };
-        return if records.iter().any(is_lost) { Err(Unreadable::NoRecords) } else { Ok(proposed) };
+        return if records.iter().any(is_lost) { Err(Unreadable::NoRecords) } else { Ok(claims) };
     }
     match remarks_in(answer) {
         _ if reports_nothing(answer) => Ok(Vec::new()),
@@ -56,7 +56,7 @@ pub fn read_proposals(answer: &str) -> Result<Vec<Proposed>, Unreadable> {
     }
 }
 
-/// The findings of an ordinary review, with or without a verdict.
+/// The remarks of an ordinary review, with or without a verdict.
 pub fn remarks_in(answer: &str) -> Vec<Remark> {
     let review = read_review(answer).or_else(|_| read_list(answer));
     let mut remarks = review.map(|review| review.findings).unwrap_or_default();
@@ -65,9 +65,9 @@ pub fn remarks_in(answer: &str) -> Vec<Remark> {
     remarks
 }
 
-/// The findings that an audit adds. What cannot be read as records is one finding, for the other side to judge. So is
-/// a "None" with more words, but only at the auditor's `last_chance`.
-pub fn read_additions(answer: &str, audited: &[&str], last_chance: bool) -> Result<Vec<Proposed>, Unreadable> {
+/// The claims that an audit adds. Text that cannot be read as records becomes one claim, for the other peer to judge.
+/// A "None" with more words is asked for again, and becomes one claim only at the auditor's `last_chance`.
+pub fn read_additions(answer: &str, audited: &[&str], last_chance: bool) -> Result<Vec<NumberedClaim>, Unreadable> {
     let Some(label) = ADDITIONAL.find(answer) else {
         let is_new = |record: &&FieldRecord| {
             record.get("decision").is_none() && id_of(record).is_some_and(|id| !audited.contains(&id.as_str()))
@@ -78,8 +78,8 @@ pub fn read_additions(answer: &str, audited: &[&str], last_chance: bool) -> Resu
     };
     let rest = &answer[label.end()..];
     let section = rest[..AFTER_ADDITIONAL.find(rest).map_or(rest.len(), |next| next.start())].trim();
-    match read_proposals(section) {
-        Ok(proposed) => Ok(proposed),
+    match read_claims(section) {
+        Ok(claims) => Ok(claims),
         Err(_) if section.is_empty() => Ok(Vec::new()),
         Err(Unreadable::WordyPass) if !last_chance => Err(Unreadable::WordyPass),
         Err(_) => Ok(vec![(None, Claim::bare(PeerSeverity::Medium, first_place(section), section.to_owned()))]),
@@ -94,7 +94,7 @@ fn as_id(word: &str) -> Option<String> {
     word.strip_prefix(['A', 'B', 'a', 'b'])?.parse::<u16>().ok().map(|_| word.to_uppercase())
 }
 
-/// What a revision leaves out stays as it was `before`.
+/// Reads a claim. In a revision, each field that the record leaves out keeps its value from `before`.
 pub fn claim_in(record: &FieldRecord, before: Option<&Claim>) -> Option<Claim> {
     let field = |name, old: Option<&Option<String>>| record.get(name).map(str::to_owned).or(old.cloned().flatten());
     let severity = record.plain("severity").and_then(read_severity).map(PeerSeverity::from);
@@ -115,7 +115,7 @@ pub fn decision_in(record: &FieldRecord) -> Option<String> {
     record.plain("decision").or(record.plain(TITLE)).map(plain)
 }
 
-/// An acceptance with a condition, or among other choices, is none.
+/// `ACCEPT` counts only by itself: with a condition it asks for a revision, and among other choices it decides nothing.
 pub fn audit_in(record: &FieldRecord) -> Option<Audit> {
     let said = decision_in(record)?;
     let word = said.split([':', '(', ',', '.', ';']).next()?.split(" - ").next()?.trim();
