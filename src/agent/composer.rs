@@ -1,4 +1,4 @@
-//! Finds the composer on a screen, and tells what it holds from what the CLI draws around and into it.
+//! Finds the composer on a screen, and separates the typed text from what the CLI draws around and inside it.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::profile::{ComposerMarks, Pattern, Profile, found, without};
 use super::screen::{Caret, Glyph, Row, Screen, text_of};
 
-/// Less room than this beside a boxed composer is only a margin.
+/// A gap beside a boxed composer that is narrower than this is a margin, not a side panel.
 const NARROWEST_PANEL: u16 = 10;
 
 /// The input box of a CLI, and the text around it.
@@ -22,10 +22,10 @@ pub struct Composer {
 
 /// Where a composer lies, in rows and columns of the screen.
 struct ComposerBounds {
-    /// The first row that is no part of the output.
+    /// The first row below the agent's output.
     top: usize,
     text: Range<usize>,
-    /// The first row under it, past any that bounds it.
+    /// The first row under the composer and its lower border.
     footer: usize,
     columns: Range<u16>,
 }
@@ -40,7 +40,7 @@ impl Composer {
             screen.rows.get(rows).unwrap_or_default().iter().map(|row| row.within(&outline.columns)).collect()
         };
         let mut rows = cropped(outline.text.clone());
-        // Rows between the top and the opening say which mode it is in, as a footer does.
+        // Rows between the top and the opening name the composer's mode, so they count as footer.
         let mut footer = cropped(outline.top + 1..outline.text.start);
         if marks.padded {
             let caption_end = rows.iter().rposition(|row| !row.text.is_empty())?;
@@ -76,7 +76,7 @@ impl ComposerBounds {
             None => rows[..=anchor].iter().rposition(opens).map(|first| (first, first))?,
         };
         if marks.unruled {
-            // A draft may hold blank rows too, so the one that counts is the last above the footer.
+            // A draft may hold blank rows too, so the composer ends at the last blank row above the footer.
             let drawn = rows.iter().rposition(|row| !row.text.is_empty())?.max(anchor);
             let gap = (anchor + 1..drawn).rfind(|&index| rows[index].text.is_empty());
             let end = gap.unwrap_or(drawn + 1);
@@ -119,7 +119,7 @@ enum Content {
 
 fn read(marks: &ComposerMarks, rows: &[Row], caret: Caret, outline: &ComposerBounds) -> Option<Content> {
     let (first, rest) = rows.split_first()?;
-    // Without its prompt the composer is scrolled, or in a mode such as `!`. Either way it holds something.
+    // A composer without its prompt is scrolled, or in a mode such as `!`. In both cases it is not empty.
     let prompt = marks.prompt.find(&first.text).map(|prompt| first.glyphs_of(0..prompt.end()));
     let mut glyphs: Vec<&Glyph> = first.glyphs.iter().skip(prompt.map_or(0, <[_]>::len)).collect();
     glyphs.extend(rest.iter().flat_map(|row| &row.glyphs));
@@ -136,7 +136,7 @@ fn read(marks: &ComposerMarks, rows: &[Row], caret: Caret, outline: &ComposerBou
     })
 }
 
-/// A suggestion is faint throughout, but for a caret drawn over its first character.
+/// A suggestion is faint throughout, except for a caret drawn over its first character.
 fn is_ghost(glyphs: &[&Glyph]) -> bool {
     let mut marks = glyphs.iter().filter(|glyph| !glyph.symbol.is_whitespace()).peekable();
     marks.next_if(|first| first.reversed && !first.faint);

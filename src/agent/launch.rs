@@ -23,7 +23,7 @@ pub enum Mode {
 #[serde(deny_unknown_fields, default)]
 pub struct Launch {
     pub command: Vec<String>,
-    /// Arguments that only its pane takes.
+    /// Arguments that only the agent's pane takes.
     pub pane: Vec<String>,
     /// Arguments for every mode.
     pub always: Vec<String>,
@@ -31,25 +31,25 @@ pub struct Launch {
     pub variables: BTreeMap<String, String>,
     pub read_only: Vec<String>,
     pub read_only_variables: BTreeMap<String, String>,
-    /// Read-only, it can run no command.
+    /// In read-only mode the agent can run no command.
     pub read_only_lacks_shell: bool,
-    /// In place of `read_only` under `--allow-commands`.
+    /// Arguments that replace `read_only` under `--allow-commands`.
     pub with_commands: Vec<String>,
     pub with_commands_variables: BTreeMap<String, String>,
     /// The arguments that choose `{model}`, if they are not `--model={model}`.
     pub model: Option<Vec<String>>,
     /// The content of each file that the arguments name.
     pub files: BTreeMap<String, String>,
-    /// Paths in a repository from which it runs commands, whatever its arguments. It is never started beside one.
+    /// Files in a repository from which the agent runs commands, whatever its arguments. It never starts beside one.
     pub repository_files: Vec<String>,
-    /// The names of files, at any depth, that it takes for instructions. It starts outside a repository that has one.
+    /// Names of files that the agent reads as instructions, at any depth. It starts outside a repository that has one.
     pub rule_files: Vec<String>,
     pub outside: Option<Outside>,
     /// The command with which the user gets back the conversation `{id}`.
     pub resume: Option<String>,
-    /// Prefixes of the variables that choose its account and endpoint.
+    /// Prefixes of the variables that choose the agent's account and endpoint.
     pub environment: Vec<String>,
-    /// The same for other vendors whose models it can use.
+    /// Prefixes of the account variables of other vendors whose models the agent can use.
     pub providers: Vec<String>,
 }
 
@@ -57,14 +57,14 @@ pub struct Launch {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Outside {
-    /// Headless, its arguments keep it from the repository's settings, so it starts in the repository.
+    /// Only a pane starts outside. When headless, the agent's arguments already keep it from the repository's settings.
     pub panes_only: bool,
-    /// `{instructions}` stands for the text that says where the repository is.
+    /// Further arguments. `{instructions}` stands for the text that says where the repository is.
     pub arguments: Vec<String>,
     pub variables: BTreeMap<String, String>,
-    /// The file in that folder from which it reads that text.
+    /// The file in the starting folder from which the agent reads where the repository is.
     pub instructions: Option<String>,
-    /// Its settings for that folder, by their paths in it.
+    /// The agent's settings files, by their paths in the starting folder.
     pub files: BTreeMap<String, String>,
 }
 
@@ -75,7 +75,7 @@ impl Outside {
 }
 
 impl Launch {
-    /// Drops what applies only to its pane.
+    /// Drops what applies only to a pane.
     pub fn make_headless(&mut self) {
         if self.outside.take_if(|outside| outside.panes_only).is_some() {
             self.repository_files.clear();
@@ -100,11 +100,11 @@ impl Launch {
 #[derive(Debug, Default)]
 pub struct Overrides {
     pub arguments: Vec<String>,
-    /// The content of each file, by its path in the folder of ours.
+    /// The content of each file, by its path in the folder that `loop` provides.
     pub files: BTreeMap<String, String>,
 }
 
-/// Works those out for one runner.
+/// Finds the [`Overrides`] for one runner.
 pub type FindOverrides = fn(&Host<'_>, Mode, StartFolder<'_>) -> Overrides;
 
 /// Where a reviewer starts.
@@ -112,14 +112,14 @@ pub type FindOverrides = fn(&Host<'_>, Mode, StartFolder<'_>) -> Overrides;
 pub enum StartFolder<'a> {
     /// The folder under review, then those above it in its worktree.
     Repository(&'a [&'a Path]),
-    /// A folder of ours.
+    /// A folder that `loop` provides.
     Own(&'a Path),
 }
 
 /// The user's variables and files, as a CLI would find them.
 pub struct Host<'a> {
     pub variables: &'a BTreeMap<String, String>,
-    /// Gives an empty text for a file that cannot be read.
+    /// Reads a file, and returns an empty text if it cannot be read.
     pub reader: fn(&Path) -> String,
     /// Whether a folder holds anything.
     pub has_entries: fn(&Path) -> bool,
@@ -136,13 +136,13 @@ impl Host<'_> {
         (self.reader)(path)
     }
 
-    /// Null for a file that is missing or no TOML, which the CLI itself will report.
+    /// Reads a TOML file. Returns null if it is missing or invalid, which the CLI itself will report.
     pub(super) fn toml(&self, path: &Path) -> Value {
         toml::from_str(&self.read(path)).unwrap_or_default()
     }
 }
 
-/// Reads settings in JSON with comments. Null for a text that is none, which the CLI itself will report.
+/// Reads settings in JSON with comments. Returns null for invalid text, which the CLI itself will report.
 pub(super) fn jsonc(text: &str) -> Value {
     jsonc_parser::parse_to_serde_value(text, &jsonc_parser::ParseOptions::default()).unwrap_or_default()
 }

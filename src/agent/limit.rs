@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use crate::model::Time;
 use crate::model::turn::Ending;
 
-/// A CLI may go on refusing after the time that it names. Up to this long after, that time does not mean tomorrow.
+/// A CLI may go on refusing after the time that it names. A time up to this long ago therefore means today, not tomorrow.
 const JUST_GONE: TimeDelta = TimeDelta::hours(1);
 
 fn pattern(parts: &[&str]) -> Regex {
@@ -56,7 +56,7 @@ fn is_too_long(message: &str) -> bool {
     TOO_LONG.is_match(message)
 }
 
-/// Whether it takes money or another plan to go on.
+/// Whether the limit lifts only with a payment or another plan.
 fn is_cap(message: &str) -> bool {
     static CAP: LazyLock<Regex> = LazyLock::new(|| {
         pattern(&[
@@ -66,7 +66,7 @@ fn is_cap(message: &str) -> bool {
             r"|plan and billing|use codex with your|usage_not_included|usage allocation",
         ])
     });
-    // Google words a limit per minute as OpenAI words an empty account, and only these additions tell them apart.
+    // Google's message for a limit per minute resembles OpenAI's for an empty account. Only these phrases tell them apart.
     static PASSING: LazyLock<Regex> = LazyLock::new(|| pattern(&["again later|/rate-limits"]));
     CAP.is_match(message) && !PASSING.is_match(message)
 }
@@ -77,7 +77,7 @@ fn allows_nothing(message: &str) -> bool {
     ZERO.is_match(message)
 }
 
-/// When the message says that the limit lifts. That may be in the past.
+/// The time at which the message says that the limit lifts. It may be in the past.
 fn stated_time<Zone: TimeZone>(message: &str, said_at: &DateTime<Zone>) -> Option<Time> {
     static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
         pattern(&[
@@ -100,7 +100,7 @@ fn stated_time<Zone: TimeZone>(message: &str, said_at: &DateTime<Zone>) -> Optio
     })
 }
 
-/// `try again in 3s`, `resets in 2 hours 5 minutes`.
+/// Reads a delay such as `try again in 3s` or `resets in 2 hours 5 minutes`.
 fn delay(message: &str) -> Option<TimeDelta> {
     static PHRASE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(&[r"(?:again|retry|resets?) (?:in|after) (?:about |~)?((?:\d+(?:\.\d+)? ?[a-z]+,? ?(?:and )?)+)"])
@@ -142,7 +142,7 @@ fn clock_time<Zone: TimeZone>(found: &Captures<'_>, said_at: &DateTime<Zone>) ->
 mod tests {
     use super::*;
 
-    /// What becomes of a message that is said at this local time, two hours east of UTC.
+    /// How a message is read at this local time, two hours east of UTC.
     fn read_at(local: &str, message: &str, flagged: bool) -> String {
         let said_at = DateTime::parse_from_rfc3339(&format!("{local}:00+02:00")).unwrap();
         match ending(message.to_owned(), flagged, &said_at) {
@@ -155,7 +155,7 @@ mod tests {
         }
     }
 
-    /// At noon on a Friday.
+    /// How a message is read at noon on a Friday.
     fn read(message: &str) -> String {
         read_at("2026-12-25T12:00", message, false)
     }

@@ -1,4 +1,4 @@
-//! All that is particular to one agent CLI, in a folder of its own: `profile.toml` describes its pane,
+//! Everything that is specific to one agent CLI is in that CLI's folder: `profile.toml` describes its pane,
 //! `transcript.rs` reads its records and `headless.rs` calls it. `BUILT_IN` is the one list of them.
 
 mod agy;
@@ -45,9 +45,9 @@ static BUILT_IN: &[&BuiltIn] = &[
 
 /// What an agent's folder provides.
 struct BuiltIn {
-    /// The text of its `profile.toml`.
+    /// The text of the agent's `profile.toml`.
     profile: &'static str,
-    /// `None` if its transcripts cannot be read.
+    /// `None` if the agent's transcripts cannot be read.
     dialect: Option<&'static dyn Dialect>,
     headless: &'static headless::Cli,
     overrides: Option<launch::FindOverrides>,
@@ -67,7 +67,7 @@ pub struct AgentStatus {
     pub state: Option<PaneState>,
     /// A command runs in the background.
     pub background: bool,
-    /// The kernel's start stamp of the process that wrote it. The file outlives `kill -9`.
+    /// The kernel's start time of the process that wrote the file. It exposes a stale file, which outlives `kill -9`.
     pub process_started: Option<String>,
 }
 
@@ -80,17 +80,17 @@ pub trait Dialect: Sync {
         None
     }
 
-    /// The name that the CLI has given a working directory, from its file of them.
+    /// The name that the CLI has given a working directory, looked up in its file of projects.
     fn project(&self, _file: &Value, _cwd: &Path) -> Option<String> {
         None
     }
 
-    /// If not, a turn is over once its last record is an answer and the screen is idle.
+    /// Whether the transcript marks a turn's end. If not, a turn is over once it ends in an answer and the screen is idle.
     fn marks_end_of_turn(&self) -> bool {
         true
     }
 
-    /// Whether a record of a database, which the CLI fills in as it goes, is as it will stay.
+    /// Whether a database record is complete. The CLI fills records in as it goes.
     fn is_final(&self, _record: &Value) -> bool {
         true
     }

@@ -24,12 +24,12 @@ pub struct Profile {
     #[serde(default)]
     pub launch: Launch,
     pub composer: ComposerMarks,
-    /// Tried when that one is not found, as for a CLI with two interfaces.
+    /// Tried when `composer` is not found, as for a CLI with two interfaces.
     pub other_composer: Option<ComposerMarks>,
     pub markers: Markers,
 }
 
-/// Where an agent's answers are read from. All but its transcript are the fallback, and weaker evidence.
+/// Where an agent's answers are read from. Every source but the transcript is a fallback, and weaker evidence.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Answers {
@@ -45,17 +45,17 @@ pub enum Answers {
 pub struct ProcessMarks {
     /// File names of the program or script.
     pub programs: Vec<String>,
-    /// Part of the path of a program whose file name says nothing.
+    /// Part of the program's path, for a program whose file name does not identify it.
     pub path: Option<String>,
-    /// Arguments with which the program is no interactive agent.
+    /// Arguments that show that the program is not running as an interactive agent.
     pub headless: Vec<String>,
-    /// Flags that name its working directory without changing that of its process.
+    /// Flags that set the agent's working directory without changing the directory of its process.
     pub directory_flags: Vec<String>,
     /// The argument of a daemon that runs the commands of several panes.
     pub daemon: Option<String>,
     /// A variable that is set for every command that the agent runs.
     pub caller_variable: Option<String>,
-    /// For at most this long it may show a composer that mistakes a paste for keys, until it begins a conversation.
+    /// How long after its start the agent may take a paste for single keys. The wait ends once a conversation begins.
     #[serde(with = "humantime_serde")]
     #[schemars(with = "String")]
     pub start_up: Duration,
@@ -65,12 +65,12 @@ pub struct ProcessMarks {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Files {
-    /// Names the agent's folder, in the agent's own environment.
+    /// The variable in the agent's own environment that names its folder.
     pub home_variable: Option<String>,
-    /// That folder otherwise, below `HOME`.
+    /// The agent's folder below `HOME`, if that variable is not set.
     pub home: String,
     pub status: Option<String>,
-    /// The file in which it gives each working directory a name.
+    /// The file in which the agent gives each working directory a name.
     pub projects: Option<String>,
     /// A glob of files that appear when a conversation begins. The last part with a `*` is the conversation's id.
     pub conversations: Option<String>,
@@ -79,13 +79,13 @@ pub struct Files {
     pub queries: Option<Queries>,
     /// A glob of subagents' transcripts, below the transcript's path without its extension.
     pub subagents: Option<String>,
-    /// Whether it reads a file above its working directory without asking.
+    /// Whether the agent reads a file above its working directory without asking.
     pub reads_above_cwd: bool,
-    /// Where it can read a request, if it refuses every file that git ignores.
+    /// A folder from which the agent can read a request, if it refuses every file that git ignores.
     pub inbox: Option<String>,
-    /// The folder in which it looks for its user's skills. With `~/` in front it is below `HOME`.
+    /// The folder in which the agent looks for the user's skills. With `~/` in front, the folder is below `HOME`.
     pub skills: Option<String>,
-    /// Where its user puts a command to run at the end of each turn.
+    /// Where the user can set a command to run at the end of each turn.
     pub hook: Option<Hook>,
 }
 
@@ -93,9 +93,9 @@ pub struct Files {
 #[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hook {
-    /// In the agent's folder. With `~/` in front it is below `HOME`.
+    /// The hook's file, in the agent's folder. With `~/` in front, the file is below `HOME`.
     pub file: String,
-    /// The list under `hooks` in that JSON file that gets `entry`. Without one, `entry` is the whole file.
+    /// The list under `hooks` in the JSON file to which `entry` is added. If unset, `entry` is the whole file.
     pub event: Option<String>,
     pub entry: String,
     /// What the user must still do, if anything.
@@ -116,35 +116,35 @@ pub struct Queries {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ComposerMarks {
-    /// What starts its first row when the text would go to the model.
+    /// What starts the composer's first row when the text would go to the model.
     pub prompt: Pattern,
-    /// The rows that bound it, looked for upward and downward from the cursor.
+    /// The rows above and below the composer, looked for from the cursor outward.
     pub top: Option<Pattern>,
     pub bottom: Option<Pattern>,
-    /// Its first row in any mode, where that is not the row under `top`.
+    /// The composer's first row in any mode, if that is not the row under `top`.
     pub opening: Option<Pattern>,
-    /// What the rows under it say while it has the keys.
+    /// What the rows under the composer say while it has the keyboard focus.
     pub footer: Option<Pattern>,
-    /// It lies between the two ends of what `bottom` matches, with a border down its left side.
+    /// The composer lies between the two ends of what `bottom` matches, with a border down its left side.
     #[serde(default)]
     pub boxed: bool,
-    /// Its text has a blank row above, and a blank row and a caption below.
+    /// The composer's text has a blank row above, and a blank row and a caption below.
     #[serde(default)]
     pub padded: bool,
-    /// Nothing is drawn under it but a blank row and the footer.
+    /// Nothing is drawn under the composer but a blank row and the footer.
     #[serde(default)]
     pub unruled: bool,
-    /// Characters that the CLI scatters over it for ornament.
+    /// Characters that the CLI scatters over the composer for ornament.
     pub ornament: Option<Pattern>,
-    /// What it shows when empty, if that is neither dim nor italic.
+    /// What an empty composer shows, if that text is neither dim nor italic.
     pub placeholder: Option<Pattern>,
-    /// What the CLI itself adds behind a command.
+    /// The hint that the CLI draws after a typed command.
     pub hint: Option<Pattern>,
-    /// What it takes for a file to attach, even in a paste. A request that holds such text goes in a file.
+    /// Text that makes the CLI attach a file, even in a paste. A request that holds such text is sent as a file.
     pub attachment: Option<Pattern>,
-    /// What stands in for a long paste.
+    /// The placeholder that the composer shows for a long paste.
     pub collapsed: Option<Pattern>,
-    /// The cursor is hidden whenever the composer does not have the keys.
+    /// The cursor is hidden whenever the composer lacks the keyboard focus.
     #[serde(default)]
     pub shows_cursor: bool,
     /// The CLI leaves the cursor elsewhere, so the composer is the last on the screen.
@@ -154,13 +154,13 @@ pub struct ComposerMarks {
     #[serde(default, with = "humantime_serde")]
     #[schemars(with = "String")]
     pub settle: Duration,
-    /// A text of more bytes goes in a file.
+    /// A request of more bytes than this is sent as a file.
     pub largest_paste: Option<usize>,
     /// The command that starts a new conversation.
     pub reset: Option<String>,
 }
 
-/// Declares the markers, so that each can also be had by the name that it has in a profile.
+/// Declares the markers, and lists each with the name that it has in a profile.
 macro_rules! markers {
     ($($(#[$doc:meta])* $name:ident,)*) => {
         /// `above` is the rows over the composer and `footer` those under it, without blank ones.
@@ -189,7 +189,7 @@ markers! {
     busy_title,
     busy_footer,
     busy_ghost,
-    /// The status row and all that hangs under it. It ticks even when the model is silent.
+    /// The status row and the rows attached below it. They change even while the model is silent.
     busy_above,
     /// The parts of the status row or the footer that change only with progress.
     progress,
@@ -199,13 +199,13 @@ markers! {
     interrupted_above,
     error_above,
     error_ghost,
-    /// Where it is set, an empty composer is idle only over this.
+    /// If set, an empty composer counts as idle only while its footer matches this.
     idle_footer,
     /// The conversation has had no prompt yet.
     fresh_title,
     fresh_ghost,
     fresh_above,
-    /// The same, but no proof of a reset, since it also shows while one is under way.
+    /// The screen shows no earlier prompt. This does not prove a reset, since it also matches while one is under way.
     cleared_above,
     /// On the whole screen: a prompt, and the notice that a hook has rejected it, with the reason in the group `why`.
     rejected,
@@ -218,7 +218,7 @@ impl Profile {
         std::iter::once(&self.composer).chain(&self.other_composer)
     }
 
-    /// Compiles the patterns that an idle screen is put through.
+    /// Compiles the patterns that are needed to read an idle screen.
     pub fn compile(&self) {
         let ComposerMarks { prompt, top, bottom, .. } = &self.composer;
         let markers =
@@ -226,7 +226,7 @@ impl Profile {
         markers.chain([prompt]).chain(top).chain(bottom).for_each(|pattern| _ = pattern.regex());
     }
 
-    /// The first pattern that is no regular expression, by its key, and what is wrong with it.
+    /// The key of the first invalid pattern, and what is wrong with it.
     pub(super) fn faulty_pattern(&self) -> Option<(String, String)> {
         let composers = [("composer", Some(&self.composer)), ("other_composer", self.other_composer.as_ref())];
         let of_composers = composers.into_iter().flat_map(|(table, marks)| {
@@ -332,12 +332,12 @@ impl Pattern {
     }
 }
 
-/// What a pattern that a profile may leave out matches in the text.
+/// The match of an optional pattern in the text.
 pub fn found<'a>(pattern: &Option<Pattern>, text: &'a str) -> Option<regex::Match<'a>> {
     pattern.as_ref()?.find(text)
 }
 
-/// The text up to what the pattern matches at its end.
+/// The text without the ending that the pattern matches.
 pub fn without<'a>(pattern: &Option<Pattern>, text: &'a str) -> &'a str {
     found(pattern, text).map_or(text, |end| &text[..end.start()])
 }

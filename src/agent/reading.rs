@@ -75,7 +75,7 @@ impl Profile {
         let (output, status_row) = above.split_at(without(&marks.busy_above, &above).len());
         let progress = found(&marks.progress, status_row).or_else(|| found(&marks.progress, &footer));
         let latest = output.lines().rev().take(4).chain(progress.map(|part| part.as_str()));
-        // Only words count, since a bullet may blink over a model that hangs.
+        // Only words count as progress, since a bullet may keep blinking while the model hangs.
         reading.pulse = latest.flat_map(str::chars).filter(|c| c.is_alphanumeric()).collect();
         reading.side_panel = side_panel;
         reading.compacting = found(&marks.compacting, status_row).is_some();
@@ -111,7 +111,7 @@ impl Profile {
         format!("`markers.{name}` {verb} {place}: {}", pattern.source())
     }
 
-    /// Whether the composer holds `text` and nothing else, as far as can be seen.
+    /// Whether the visible part of the composer holds `text` and nothing else.
     pub fn shows(&self, draft: &str, text: &str) -> bool {
         const SHORTEST_TAIL: usize = 12;
         // Wrapping moves spaces, and tmux and the CLIs draw emoji and scroll marks each in their own way.

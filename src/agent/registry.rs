@@ -1,4 +1,4 @@
-//! The runners that `loop` knows: the built-in ones as the user's config changes them, and those that it adds.
+//! The runners that `loop` knows: the built-in ones with the user's changes, and those that the user's config adds.
 
 use std::path::{Component, Path};
 
@@ -8,7 +8,7 @@ use super::launch::Outside;
 use super::profile::{Answers, Profile};
 use super::{BUILT_IN, BuiltIn, Dialect, Runner};
 
-/// The key with which a runner of the user's starts from a built-in one.
+/// The key that bases a user-defined runner on a built-in one.
 const LIKE: &str = "like";
 
 /// Every runner, built in or the user's.
@@ -79,7 +79,7 @@ impl Runner {
         Some(runner)
     }
 
-    /// Its headless mode, if it is built in.
+    /// The runner's headless mode. Only a built-in runner has one.
     pub fn cli(&self) -> Option<&'static super::headless::Cli> {
         super::headless::find(&self.name)
     }
@@ -93,7 +93,7 @@ fn built_in_names() -> String {
     BUILT_IN.iter().map(|agent| agent.name()).collect::<Vec<_>>().join(", ")
 }
 
-/// Every command loads these, so their patterns are left for the tests to check.
+/// Loads a built-in profile. Its patterns are checked by the tests and not here, because every command would pay for it.
 fn as_built(agent: &BuiltIn) -> Result<Runner, String> {
     let profile = toml::from_str(agent.profile).map_err(unusable)?;
     Ok(Runner {
@@ -120,7 +120,7 @@ fn as_configured(name: &str, own_base: Option<&'static BuiltIn>, changes: Option
     let base = like.transpose()?.or(own_base);
     let mut table: Table = base.map_or("", |agent| agent.profile).parse().map_err(unusable)?;
     if own_base.is_none() {
-        // Another program is not the one that was tested, and does not go by its names.
+        // The new runner is another program, so it inherits neither the tested version nor the process names.
         table.retain(|key, _| !matches!(key, "tested" | "process"));
     }
     merge(&mut table, &changes);
@@ -159,7 +159,7 @@ fn is_below(path: &str) -> bool {
     Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
 }
 
-/// An empty string takes a key away, which TOML has no word for.
+/// An empty string removes a key, since TOML has no null.
 fn merge(base: &mut Table, changes: &Table) {
     for (key, change) in changes {
         match (base.get_mut(key), change) {

@@ -12,16 +12,16 @@ pub struct Glyph {
     pub column: u16,
     /// Dim or italic, as suggestions and placeholders are.
     pub faint: bool,
-    /// Reversed, as a caret is that the CLI draws itself.
+    /// In reverse video, like a caret that the CLI draws itself.
     pub reversed: bool,
 }
 
 /// One line of a screen.
 #[derive(Debug, Clone, Default)]
 pub struct Row {
-    /// Without the spaces at its end.
+    /// The row's text, without trailing spaces.
     pub text: String,
-    /// One for each character of the text.
+    /// One glyph for each character of the text.
     pub glyphs: Vec<Glyph>,
 }
 

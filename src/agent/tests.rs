@@ -56,12 +56,12 @@ fn every_captured_screen_is_read_correctly() {
         assert!(rows.len() > 20);
         for row in rows {
             let (file, screen) = (text(&row, "/file"), captured(&runner.name, &row));
-            // A shell is told by its process. What an agent left on the screen must only not invite typing.
+            // A shell is recognised by its process. The screen that an agent left behind just must not read as idle.
             if row["state"] == "shell" {
                 assert!(!runner.profile.read(&screen, None).state.takes_input(), "{file}");
                 continue;
             }
-            // Claude Code draws no sign of work while it streams under a draft. Its status file tells.
+            // Claude Code draws no sign of work while it streams under a draft. Only its status file shows that.
             let hidden = runner.name == "claude" && file.starts_with("busy-with-draft");
             let reading = runner.profile.read(&screen, hidden.then(|| status(PaneState::Busy)).as_ref());
             assert_eq!(reading.state.to_string(), row["state"], "{} {file}: {reading:?}", runner.name);

@@ -5,7 +5,7 @@ use crate::model::text::excerpt;
 use crate::model::turn::ToolUse;
 use crate::redact::Masked;
 
-/// A command can hold a whole file.
+/// Commands are cut to this length, since one can hold a whole file.
 const LONGEST_LINE: usize = 300;
 
 /// The tool uses of the turn under way, each with the id of its call.
@@ -16,7 +16,7 @@ impl ToolLog {
     pub fn push(&mut self, entry: &Entry) {
         let (call, tool_use) = match entry {
             Entry::Command { call, line } => {
-                // It is masked before it is cut, since half a key has no key's shape.
+                // The command is masked before it is cut, since half a key would no longer be recognised as one.
                 (call, ToolUse::Command { line: excerpt(&Masked::from(line.as_str()), LONGEST_LINE), exit: None })
             }
             Entry::Edit(call) => (call, ToolUse::Edit),
@@ -46,7 +46,7 @@ pub(super) struct ToolNames {
 }
 
 impl ToolNames {
-    /// The entries for the start of a call. `command` is its argument of that name, if it has one.
+    /// The entries for the start of a tool call. `command` is the call's `command` argument, if it has one.
     pub fn started(&self, call: &str, name: &str, command: &str) -> Vec<Entry> {
         let call = call.to_owned();
         if self.subagent.contains(&name) {

@@ -20,7 +20,7 @@ pub enum Entry {
         text: String,
         /// The model meant to stop here.
         last: bool,
-        /// It ran out of room, and the next message goes on from here.
+        /// The message hit the output limit, and the next message continues it.
         cut_short: bool,
     },
     /// What has been said so far is withdrawn, or is about to be given again in full.
@@ -52,14 +52,14 @@ pub enum Entry {
         message: String,
         tokens: Tokens,
     },
-    /// Without an answer of its own, the answer is what was last said.
+    /// The turn is over. If this entry holds no answer, the answer is the last message.
     TurnEnded {
         answer: Option<String>,
         subagents: bool,
     },
-    /// One request to the model is over, and with it the turn if the model meant to stop.
+    /// One request to the model is over. If the model meant to stop, the turn is over too.
     StepEnded,
-    /// The response that the next entry belongs to, for a CLI that takes a broken one for a whole one.
+    /// Names the response that the next entry belongs to, for a CLI that reports a broken response as whole.
     Stream(u64),
     /// A response has failed and is asked for again.
     Retried,
@@ -87,13 +87,13 @@ pub enum TurnEnd {
 #[derive(Debug, Default)]
 pub struct Assembler {
     open: bool,
-    /// The model has begun to answer. A late mark from the turn before ours ends nothing.
+    /// The model has begun to answer. Until then, an end mark belongs to the previous turn and is ignored.
     underway: bool,
     message: String,
     text: String,
-    /// The messages with which it had meant to stop before it was made to go on.
+    /// The messages with which the model had meant to stop before it was made to go on.
     earlier: Vec<String>,
-    /// A hook's record came before that of the message which set it off.
+    /// A hook's record came before the record of the message that triggered the hook.
     keeps_next: bool,
     complete: bool,
     cut_short: bool,
@@ -103,7 +103,7 @@ pub struct Assembler {
     tools: BTreeSet<String>,
     streams: BTreeSet<u64>,
     retries: u64,
-    /// By message, since a CLI repeats a message's usage in each of its records.
+    /// Usage by message id, since a CLI repeats a message's usage in each of its records.
     usage: BTreeMap<String, Tokens>,
 }
 
@@ -112,7 +112,7 @@ impl Assembler {
         self.open
     }
 
-    /// The last thing in the turn is a message with which the model meant to stop.
+    /// Whether the turn so far ends in a message with which the model meant to stop.
     pub fn has_answer(&self) -> bool {
         self.complete
     }
@@ -181,7 +181,7 @@ impl Assembler {
         None
     }
 
-    /// What was said on the way to a tool call is no part of the answer.
+    /// Ends a message. Text that precedes a tool call is not part of the answer.
     fn end_message(&mut self) {
         let text = std::mem::take(&mut self.text);
         if !text.is_empty() && (std::mem::take(&mut self.keeps_next) || self.complete) {

@@ -32,7 +32,7 @@ pub struct ImitatedCli {
 impl ImitatedCli {
     pub fn new(model: CliKind) -> io::Result<Self> {
         let variable = if model == CliKind::Claude { "CLAUDE_CONFIG_DIR" } else { "CODEX_HOME" };
-        // Without a home of its own it would write among a real agent's files.
+        // Without its own home, the stand-in would write among a real agent's files.
         let home = std::env::var_os(variable).ok_or_else(|| io::Error::other(format!("{variable} is not set")))?;
         let mut disguise = Self {
             model,

@@ -25,7 +25,7 @@ use crate::tui;
 const PATIENCE: Duration = Duration::from_mins(2);
 /// How long a stand-in takes over an answer while the user watches.
 const PACE: Duration = Duration::from_secs(5);
-/// The least terminal that holds the dashboard and both stand-ins.
+/// The smallest terminal that holds the dashboard and both stand-ins.
 const SMALLEST: (u16, u16) = (80, 23);
 
 struct Demo {
@@ -35,7 +35,7 @@ struct Demo {
     socket: PathBuf,
 }
 
-/// Returns whether the loop ended clean, or at a terminal, where the user may leave sooner, whether it began.
+/// Returns whether the loop ended clean. At a terminal the user may leave early, so there it is enough that the loop began.
 pub async fn run(json: bool) -> Result<bool> {
     let stage = Demo::build()?;
     let size = (!json && tui::has_terminal()).then(crossterm::terminal::size).and_then(Result::ok);
@@ -66,7 +66,7 @@ impl Demo {
             "the demo needs git to make its scratch repository; install git"
         );
         fs::write(root.join(SCRIPT), PLANTED)?;
-        // The router tells an agent by its program's name.
+        // The router recognises an agent by its program's name.
         for name in ["claude", "codex"] {
             std::os::unix::fs::symlink(&program, home.join(name))?;
         }
@@ -77,7 +77,7 @@ impl Demo {
         self.scratch.path()
     }
 
-    /// With `screen`, the size of a terminal, it shows the dashboard there. Otherwise it prints the loop's progress.
+    /// Shows the dashboard if `screen` gives a terminal's size. Otherwise prints the loop's progress.
     async fn perform(&self, json: bool, screen: Option<(u16, u16)>) -> Result<bool> {
         say(
             "The demo runs a real loop between two stand-in agents, on a private tmux server. They are scripts, not models.",
@@ -105,7 +105,7 @@ impl Demo {
     /// Returns when the user closes the dashboard or detaches.
     async fn show_dashboard(&self, beside: &PaneRef, size: (u16, u16)) -> Result<()> {
         let store = catalog::in_worktree(&self.root).into_iter().next().context("the demo's loop did not start")?;
-        // The user's own loops and settings stay out of it.
+        // Private folders keep the demo away from the user's own loops and settings.
         let folders = [("HOME", ""), ("XDG_STATE_HOME", ".local/state"), ("XDG_CONFIG_HOME", ".config")];
         let environment = folders.map(|(name, folder)| (name.to_owned(), self.path(folder))).into();
         let command = [self.program.to_string_lossy().into_owned(), "watch".into(), store.id().to_owned()];
@@ -161,7 +161,7 @@ impl Demo {
         command
     }
 
-    /// Ends the router and the server. The scratch folder goes with `self`.
+    /// Ends the router and the server. Dropping `self` removes the scratch folder.
     async fn clear(self) {
         let routers = || catalog::in_worktree(&self.root).into_iter().filter_map(|store| store.router());
         for pid in routers().filter_map(|pid| rustix::process::Pid::from_raw(pid as i32)) {

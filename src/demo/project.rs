@@ -14,16 +14,16 @@ for number in \"$@\"; do sum=$((sum + number)); done
 echo $((sum / $#))
 ";
 
-/// Something that the reviewer tries.
+/// A check that the stand-in reviewer runs on the demo's script.
 struct Probe {
     severity: &'static str,
-    /// What a finding about it says, by which the worker knows it.
+    /// The finding's text, by which the stand-in worker recognises the probe.
     complaint: &'static str,
     /// Text on the line at fault.
     place: &'static str,
     /// Arguments, and what the script must print for them.
     cases: &'static [(&'static str, &'static str)],
-    /// The worker makes the first of these that applies: the old text, the new, and its reason.
+    /// Fixes as old text, new text and reason. The worker makes the first that applies.
     fixes: &'static [(&'static str, &'static str, &'static str)],
 }
 
@@ -48,7 +48,7 @@ const PROBES: [Probe; 2] = [
     },
 ];
 
-/// What the script prints, complaints and all.
+/// What the script prints, including its errors.
 fn run(arguments: &str) -> Result<String> {
     let output = Command::new("sh").arg(SCRIPT).args(arguments.split_whitespace()).output().context("cannot run sh")?;
     Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned())

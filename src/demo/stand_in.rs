@@ -1,4 +1,4 @@
-//! The demo's two agents. They are small programs and no models.
+//! The demo's two agents. They are small programs, not models.
 
 use std::fs;
 use std::time::{Duration, Instant};
@@ -58,7 +58,7 @@ fn answer(part: StandInRole, prompt: &str) -> Result<String> {
     Ok(if matches!(part, StandInRole::Reviewer) { words } else { format!("I am a stand-in, not a model.\n\n{words}") })
 }
 
-/// Lets the answer appear bit by bit, as a model's does, and then stand for a moment.
+/// Shows the answer bit by bit, as a model would, and then pauses.
 fn stream(agent: &mut ImitatedCli, banner: &str, answer: &str, pace: Duration) -> Result<()> {
     let began = Instant::now();
     while began.elapsed() < pace {
@@ -69,7 +69,7 @@ fn stream(agent: &mut ImitatedCli, banner: &str, answer: &str, pace: Duration) -
     Ok(())
 }
 
-/// Wraps between words, where the disguise alone would cut through them.
+/// Wraps lines between words, since [`ImitatedCli`] would cut through them.
 fn draw(agent: &mut ImitatedCli, banner: &str, coming: &str) -> Result<()> {
     let width = crossterm::terminal::size().map_or(80, |(columns, _)| usize::from(columns)).max(12) - 4;
     let said = std::mem::take(&mut agent.lines);
@@ -80,7 +80,7 @@ fn draw(agent: &mut ImitatedCli, banner: &str, coming: &str) -> Result<()> {
     Ok(drawn?)
 }
 
-/// The disguise counts escapes as letters, so only a line that fits with them can have any.
+/// [`ImitatedCli`] counts escape sequences as letters, so a line is coloured only if it still fits with them.
 fn coloured(line: &str, width: usize) -> Option<String> {
     let styled = match line {
         "ISSUES" => line.red().bold(),

@@ -1,4 +1,4 @@
-//! What must hold of the readers whatever they are given. Seeded tests and `scripts/fuzz` both feed these.
+//! What must hold of the readers on any input. Seeded tests and `scripts/fuzz` both call these checks.
 
 #[cfg(test)]
 mod tests;
@@ -20,7 +20,7 @@ static RUNNERS: LazyLock<Runners> = LazyLock::new(|| Runners::load(&toml::Table:
 pub fn answer(text: &str) {
     let reasons = answer::read_reply(text).responses.into_iter().map(|response| response.reason);
     let findings = answer::read_review(text).into_iter().flat_map(|review| review.findings).map(|it| it.text);
-    // The strings of an answer in JSON are decoded.
+    // JSON is exempt, because its strings are unescaped.
     for taken in reasons.chain(findings).filter(|_| !text.contains("\":")) {
         assert!(text.contains(&taken), "{taken:?} is not in {text:?}");
     }
@@ -34,7 +34,7 @@ pub fn answer(text: &str) {
     Frame::of("tag").find(text, &None);
 }
 
-/// No answer comes out of a transcript unless a record gave one.
+/// A transcript yields an answer only if one of its records held one.
 pub fn transcript(text: &str) {
     let records: Vec<serde_json::Value> = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     for runner in RUNNERS.iter() {
@@ -60,7 +60,7 @@ pub fn transcript(text: &str) {
     }
 }
 
-/// Keys are invited only into an empty composer, and never while a CLI that shows its cursor hides it.
+/// A screen reads as ready for input only if its composer is empty and the cursor is not hidden by a dialog.
 pub fn screen(capture: &str, width: u8, [x, y]: [u8; 2], visible: bool) {
     let screen = Screen::parse(capture, width.into(), String::new(), Caret { x: x.into(), y: y.into(), visible });
     for runner in RUNNERS.iter() {
@@ -71,7 +71,7 @@ pub fn screen(capture: &str, width: u8, [x, y]: [u8; 2], visible: bool) {
     }
 }
 
-/// No surroundings hide a key.
+/// A key is masked whatever text surrounds it.
 pub fn redaction(before: &str, after: &str) {
     const BODY: &str = "0Secret0Secret0Secret0Secret0Secret0";
     if before.contains(BODY) || after.contains(BODY) {

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-/// Separated by `¦`.
+/// Fragments to insert, separated by `¦`.
 const MARKDOWN: &str = "\n¦\n¦\n\n¦\r\n¦\r¦\t¦ ¦    ¦- ¦1. ¦## ¦> ¦```¦---¦|¦|-|-|\n¦**¦`¦[¦]¦(¦)¦:¦：¦—¦•¦\u{a0}¦\
                         \u{feff}¦İ¦空¦✅¦\\¦{¦\"¦Verdict¦PASS¦ISSUES¦Findings¦Validation¦Summary¦P1¦F1¦fixed¦None¦\
                         a.rs:3¦ready for cross-review cycle 1";

@@ -17,12 +17,13 @@ const DEADLINE: Duration = Duration::from_secs(5);
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Service {
     NotifySend,
-    /// It exits with 0 even when macOS drops the notification, as macOS does until Script Editor is allowed to notify.
+    /// `osascript` exits with 0 even if macOS drops the notification, which happens until Script Editor is allowed to
+    /// notify.
     Osascript,
 }
 
 impl Service {
-    /// `None` where there is no desktop, which is usual and no failure.
+    /// Returns `None` if there is no desktop, which is common and not a failure.
     fn here() -> Option<Self> {
         let has_display = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
         if cfg!(target_os = "macos") { Some(Self::Osascript) } else { has_display.then_some(Self::NotifySend) }
@@ -61,7 +62,7 @@ async fn show(alert: &Alert) -> Result<()> {
     let Some(tmux) = alert.tmux() else { return Ok(()) };
     let mut outcome = Ok(());
     for client in tmux.clients().await?.iter().filter(|client| client.over_ssh || !is_known_to_be_shown(succeeded)) {
-        // The bell reaches a terminal that knows no sequence, such as Apple's, whichever session it shows.
+        // The bell also reaches a terminal that has no notification sequence, such as Apple's, whichever session it shows.
         let text = sequence(&client.terminal, &title, &body) + if is_urgent { "\x07" } else { "" };
         let written = write_to_terminal(&client.tty, &text);
         outcome = outcome.and(written.with_context(|| format!("cannot write to {}", client.tty.display())));
@@ -69,12 +70,12 @@ async fn show(alert: &Alert) -> Result<()> {
     outcome
 }
 
-/// If so, a terminal on this desktop would only say it a second time.
+/// Whether the desktop surely showed the notification. A terminal on the same desktop would then only repeat it.
 fn is_known_to_be_shown(succeeded: Option<Service>) -> bool {
     succeeded == Some(Service::NotifySend)
 }
 
-/// One sequence only, since a terminal that knows two would show both. A terminal that knows none ignores it.
+/// Picks one escape sequence, since a terminal that knows two would show both. Other terminals ignore it.
 fn sequence(terminal: &str, title: &str, body: &str) -> String {
     let is = |names: &[&str]| names.iter().any(|name| terminal.to_lowercase().contains(name));
     if is(&["kitty"]) {
@@ -82,7 +83,7 @@ fn sequence(terminal: &str, title: &str, body: &str) -> String {
     } else if is(&["foot", "rxvt", "vte"]) {
         format!("\x1b]777;notify;{};{body}\x1b\\", title.replace(';', ","))
     } else {
-        // A number after `9;` would be another command, and a project's name may be one.
+        // The space matters: a number right after `9;` would be another command, and a project's name may be a number.
         format!("\x1b]9; {title}: {body}\x07")
     }
 }

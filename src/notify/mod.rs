@@ -22,12 +22,12 @@ use crate::rules::machine::setup::Setup;
 use crate::sys::tmux::Tmux;
 
 const CHANNELS: &[Channel] = &[tmux::CHANNEL, desktop::CHANNEL, command::CHANNEL, webhook::CHANNEL];
-/// What a status line or a desktop's bubble can show of a reason.
+/// How many characters of a reason fit in a status line or a desktop notification.
 const SHORT_REASON: usize = 140;
 
 /// One way to reach the user.
 struct Channel {
-    /// How a warning names it.
+    /// The channel's name in a warning.
     name: &'static str,
     /// Does nothing if the channel is not turned on.
     send: fn(&Alert) -> BoxFuture<'_, Result<()>>,
@@ -64,13 +64,13 @@ impl Alert {
         format!("{}: loop {headline}", excerpt(&self.setup.root.file_name().unwrap_or_default().to_string_lossy(), 40))
     }
 
-    /// One line. Only the reason is cut, so that what to do next is always there.
+    /// The notice on one line. Only the reason is cut, so that the next step is always shown.
     fn body(&self, limit: usize) -> String {
         let next_step = excerpt(self.notice.next_step.as_deref().unwrap_or_default(), usize::MAX);
         format!("{} {next_step}", excerpt(&self.notice.reason, limit)).trim().to_owned()
     }
 
-    /// The notice as programs get it, in which the reason ends with the next step.
+    /// The notice for a webhook or a command. Its reason ends with the next step.
     fn payload(&self) -> Notice {
         let mut notice = self.notice.clone();
         notice.reason.extend(notice.next_step.take().map(|step| format!(" {step}")));
@@ -82,7 +82,8 @@ impl Alert {
     }
 }
 
-/// A terminal that has stopped reading must not hold up the router, nor become its controlling one.
+/// Writes without blocking, since a terminal that has stopped reading must not hold up the router. The terminal also
+/// must not become the router's controlling terminal.
 fn write_to_terminal(tty: &Path, sequence: &str) -> io::Result<()> {
     let flags = rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::NONBLOCK;
     File::options().write(true).custom_flags(flags.bits() as i32).open(tty)?.write_all(sequence.as_bytes())

@@ -8,7 +8,7 @@ use super::{Alert, Channel, SHORT_REASON, write_to_terminal};
 use crate::sys::tmux::Tmux;
 
 pub(super) const CHANNEL: Channel = Channel { name: "tmux", send: |alert| Box::pin(announce(alert)) };
-/// tmux draws no pane while its message shows, so a dashboard gets this long to show the change first.
+/// tmux redraws no pane while it shows a message, so the message waits this long for a dashboard to show the change.
 const DASHBOARD_LEAD: Duration = Duration::from_millis(600);
 
 async fn announce(alert: &Alert) -> Result<()> {

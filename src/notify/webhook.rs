@@ -16,7 +16,7 @@ pub(super) const CHANNEL: Channel = Channel { name: "--notify-webhook", send: |a
 const DEADLINE: Duration = Duration::from_secs(10);
 const ATTEMPTS: u32 = 3;
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// Discord refuses more than 2,000 characters, and defusing a mention doubles one.
+/// Discord refuses more than 2,000 characters, and escaping mentions can double a text's length.
 const LONGEST_REASON: usize = 700;
 
 /// Refuses an address that could never work, while the user is still there to fix it.
@@ -43,7 +43,7 @@ async fn post(alert: &Alert) -> Result<()> {
 }
 
 fn body(alert: &Alert) -> Result<Value> {
-    // The reason can quote agents, whose `@everyone` or `<!channel>` must call nobody.
+    // The reason can quote agents, and an `@everyone` or `<!channel>` in it must notify nobody.
     let words = format!("{}. {}", alert.title(), alert.body(LONGEST_REASON)).replace('@', "@\u{200b}");
     let mut body = serde_json::to_value(alert.payload())?;
     body["text"] = words.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").into();
@@ -91,7 +91,7 @@ fn attempt(agent: &ureq::Agent, url: &str, body: &str) -> Result<(), PostError> 
     })
 }
 
-/// Some of the client's own messages quote the URL.
+/// Describes an error without the URL, which some of the HTTP client's own messages quote.
 fn describe(error: &ureq::Error) -> String {
     match error {
         ureq::Error::Timeout(_) => format!("no answer came within {} s", DEADLINE.as_secs()),

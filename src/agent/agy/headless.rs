@@ -29,7 +29,7 @@ pub(super) static CLI: Cli = Cli {
 };
 
 fn invoke(call: &Call<'_>) -> Invocation {
-    // Its own limit is five minutes, and ours is the one that should decide.
+    // The CLI's own timeout is five minutes, and must not fire before the one that `loop` sets.
     Invocation::new(&[
         "--input-format",
         "stream-json",

@@ -82,7 +82,7 @@ fn provider_variables(host: &Host<'_>, _model: Option<&str>) -> Vec<String> {
         .collect()
 }
 
-/// A message that a user event without a tool result follows was meant as the last: the output limit cut it,
+/// If a user event without a tool result follows a message, that message was meant as the last: the output limit cut it,
 /// or a Stop hook had the model go on.
 fn whole_answer(events: &[Value], last_message: &str) -> String {
     let (mut answer, mut said) = (Parts::default(), String::new());
@@ -104,7 +104,7 @@ fn whole_answer(events: &[Value], last_message: &str) -> String {
 
 fn invoke(call: &Call<'_>) -> Invocation {
     let full: &[&str] = match call.as_root {
-        // It refuses to bypass its permissions as root.
+        // Claude Code refuses to bypass its permissions as root.
         true => &["--permission-mode=dontAsk", "--allowedTools=Bash,Read,Edit,Write,Grep,Glob,WebFetch,WebSearch"],
         false => &["--permission-mode", "bypassPermissions", "--dangerously-skip-permissions"],
     };
@@ -117,7 +117,7 @@ fn invoke(call: &Call<'_>) -> Invocation {
         .with(&["--max-budget-usd", &call.budget_usd.to_string()])
         .reading(call.prompt);
     invocation.arguments.extend(call.more_directories.iter().map(|path| format!("--add-dir={}", path.display())));
-    // Left to itself it retries a 401 for three minutes.
+    // By default Claude Code retries a 401 for three minutes.
     invocation.defaults.insert("CLAUDE_CODE_MAX_RETRIES", "2".to_owned());
     invocation
 }

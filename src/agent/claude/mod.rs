@@ -12,5 +12,5 @@ pub(super) static AGENT: BuiltIn = BuiltIn {
     overrides: None,
 };
 
-/// Its profile sets this too.
+/// Keeps an `@path` in the prompt from attaching that file. `profile.toml` sets this variable too.
 pub(super) const NO_ATTACHMENTS: &str = "CLAUDE_CODE_DISABLE_FILE_MENTIONS";

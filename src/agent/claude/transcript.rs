@@ -14,7 +14,7 @@ const TOOLS: ToolNames = ToolNames {
     subagent: &["Agent", "Task"],
 };
 
-/// Reads those records.
+/// Reads the transcripts of Claude Code.
 pub struct Claude;
 
 impl Dialect for Claude {
@@ -88,7 +88,7 @@ fn user(record: &Value) -> Vec<Entry> {
     entries
 }
 
-/// Only a failure's status is written out. One that it takes for no failure, as `grep`'s 1, is not recorded.
+/// Claude Code records an exit status only for a failure. It does not count some statuses as failures, such as `grep`'s 1.
 fn exit_status(record: &Value, result: &Value) -> Option<i64> {
     if result["is_error"] == true {
         content(result, "/content").strip_prefix("Exit code ")?.split_whitespace().next()?.parse().ok()

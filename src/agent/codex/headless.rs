@@ -33,7 +33,7 @@ pub(super) static CLI: Cli = Cli {
     tool_call: |event| Some(("$", event.pointer("/item/command").filter(|_| event["type"] == "item.started")?)),
 };
 
-/// `login status` knows only of a stored login, which a key in the environment or another provider makes needless.
+/// `login status` only reports a stored login. With a key in the environment or another provider, none is needed.
 fn is_signed_in(output: &Captured<'_>, host: &Host<'_>) -> Option<bool> {
     match output.exit {
         _ if settings::has_own_provider(host) => None,
@@ -57,11 +57,11 @@ fn whole_answer(events: &[Value]) -> Option<String> {
 
 fn invoke(call: &Call<'_>) -> Invocation {
     let full = ["--sandbox", "danger-full-access", "--dangerously-bypass-approvals-and-sandbox"];
-    // After `resume` it takes no sandbox flag.
+    // `codex exec resume` takes no sandbox flag.
     let resume: &[&str] = if call.resume { &["resume", call.session, "-"] } else { &["-"] };
     Invocation::new(&["exec", "--json", "--skip-git-repo-check"])
         .policy(call, &full)
-        // Unlike its pane it has a flag that drops allow rules, so the plain sandbox holds.
+        // Unlike the pane, `codex exec` has a flag that drops allow rules, so the plain sandbox is enough.
         .with(if call.access == Access::ReadOnly { &["-s", "read-only", "--ignore-rules"] } else { &[] })
         .flag("--model", call.model)
         .with(resume)

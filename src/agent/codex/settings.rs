@@ -1,4 +1,4 @@
-//! What depends on the user's `config.toml`.
+//! The arguments and variables for Codex that depend on the user's `config.toml`.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use crate::agent::headless::AWS_VARIABLES;
 use crate::agent::launch::{Host, Mode, Overrides, StartFolder};
 use crate::agent::text;
 
-/// All of these act outside its sandbox.
+/// These features of Codex act outside its sandbox.
 const UNSANDBOXED: [&str; 6] = [
     "features.hooks=false",
     "features.plugins=false",
@@ -22,20 +22,21 @@ fn config(host: &Host<'_>) -> Value {
     host.toml(&host.folder("CODEX_HOME", ".codex").join("config.toml"))
 }
 
-/// It loads nothing from the `.codex` of an untrusted folder. An MCP server can be turned off only by its name.
+/// Codex loads nothing from the `.codex` of an untrusted folder. An MCP server can be turned off only by its name.
 pub(super) fn overrides(host: &Host<'_>, mode: Mode, start: StartFolder<'_>) -> Overrides {
     let trust = |folders: &[&Path], level: &str| {
         let folders = folders.iter().map(|folder| folder.to_string_lossy().into_owned());
         vec![for_each("projects", folders, &format!(r#"trust_level="{level}""#))]
     };
-    // A pane opens a dialog in any folder that is not trusted. With commands it starts in one that has no `.codex`.
+    // A pane opens a dialog in any untrusted folder. A pane that may run commands starts in a folder without `.codex`.
     let mut settings = match start {
         StartFolder::Own(folder) => trust(&[folder], "trusted"),
         StartFolder::Repository(_) if mode == Mode::WithCommands => Vec::new(),
         StartFolder::Repository(folders) => trust(folders, "untrusted"),
     };
     if matches!(start, StartFolder::Repository(_)) {
-        // The request quotes the base's `AGENTS.md`, and the worktree's is the change's own.
+        // The request already quotes the base's `AGENTS.md`. The worktree's copy is part of the change, so it is not
+        // loaded.
         settings.push("project_doc_max_bytes=0".to_owned());
     }
     if mode != Mode::Full {
@@ -48,7 +49,7 @@ pub(super) fn overrides(host: &Host<'_>, mode: Mode, start: StartFolder<'_>) -> 
     Overrides { arguments, ..Overrides::default() }
 }
 
-/// One inline table, since `-c` splits a key at every dot, even in quotes.
+/// Builds one inline table, since `-c` splits a key at every dot, even in quotes.
 fn for_each(table: &str, names: impl Iterator<Item = String>, setting: &str) -> String {
     let entries: Vec<_> = names.map(|name| format!("{}={{{setting}}}", Value::from(name))).collect();
     format!("{table}={{{}}}", entries.join(","))

@@ -7,7 +7,7 @@ use crate::agent::transcript::Entry;
 use crate::agent::{Dialect, content, number, text};
 use crate::model::turn::Tokens;
 
-/// Reads those records.
+/// Reads the transcripts of Codex.
 pub struct Codex;
 
 impl Dialect for Codex {
@@ -40,7 +40,7 @@ fn item(item: &Value) -> Vec<Entry> {
     let id = text(item, "/id").to_owned();
     match text(item, "/type") {
         "UserMessage" => vec![Entry::Prompt(content(item, "/content"))],
-        // The record of the turn's end has the last message, but none before a hook's prompt.
+        // The record of the turn's end holds only the last message, and not those before a hook's prompt.
         "AgentMessage" => {
             vec![Entry::Said { message: id, text: content(item, "/content"), last: false, cut_short: false }]
         }

@@ -34,7 +34,7 @@ pub(super) static CLI: Cli = Cli {
     },
 };
 
-/// A token of `gh` opens more than Copilot, so it gets one only where that is its login.
+/// A `gh` token grants access to more than Copilot, so Copilot gets one only if it has no other login.
 fn provider_variables(host: &Host<'_>, _model: Option<&str>) -> Vec<String> {
     let has_own =
         ["COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_BASE_URL"].iter().any(|it| host.variables.contains_key(*it));
@@ -54,7 +54,7 @@ fn invoke(call: &Call<'_>) -> Invocation {
     invocation
 }
 
-/// After the output limit it has the model go on this often. Then it reports the last part as whole, cut or not.
+/// How often Copilot has the model go on after the output limit. It then reports the last part as whole, even if cut.
 const MOST_CONTINUATIONS: usize = 2;
 
 /// A response that the output limit cut gets no `assistant.message`, so its text is only in the deltas.

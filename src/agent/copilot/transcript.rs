@@ -13,7 +13,7 @@ const TOOLS: ToolNames = ToolNames {
     subagent: &["task", "read_agent"],
 };
 
-/// Reads those records.
+/// Reads the transcripts of Copilot CLI.
 pub struct Copilot;
 
 impl Dialect for Copilot {
@@ -23,7 +23,8 @@ impl Dialect for Copilot {
         let entry = match text(record, "/type") {
             "session.usage_record" => {
                 let usage = Entry::Usage { message: text(record, "/id").to_owned(), tokens: tokens(&data["usage"]) };
-                // Past the limit it has the model go on, and records only the last piece. A filter it does not mention.
+                // After the output limit Copilot has the model go on, and records only the last piece. It does not
+                // record a filter.
                 let is_cut = matches!(text(data, "/usage/finishReason"), "length" | "content_filter");
                 let truncated = is_cut.then_some(Entry::Truncated);
                 return std::iter::once(usage).chain(truncated).collect();
@@ -47,7 +48,7 @@ impl Dialect for Copilot {
             }
             "tool.execution_complete" => return tool_log::ended(call, data["shellExecution"]["exitCode"].as_i64()),
             "hook.end" if data["hookType"] == "agentStop" && data["output"]["decision"] == "block" => Entry::Continued,
-            // It follows every request to the model, also one that calls a tool or fails.
+            // This event follows every request to the model, even one that calls a tool or fails.
             "assistant.turn_end" => Entry::StepEnded,
             "session.compaction_complete" => Entry::Compacted,
             "session.error" => Entry::Failed {

@@ -7,7 +7,7 @@ pub(super) static CLI: Cli = Cli {
     name: "cursor",
     title: "Cursor",
     provider: None,
-    // It also installs itself as `agent`, but so may anything else.
+    // Cursor also installs itself as `agent`, but another program may have that name.
     programs: &["cursor-agent"],
     install: "see cursor.com/cli",
     variables: &["CURSOR_"],
@@ -26,7 +26,7 @@ pub(super) static CLI: Cli = Cli {
     tool_call: |_| None,
 };
 
-/// Its documentation knows no way to give the prompt but as an argument.
+/// Cursor's documentation offers no way to give the prompt except as an argument.
 fn invoke(call: &Call<'_>) -> Invocation {
     Invocation::new(&["--output-format", "json", "--trust"])
         .policy(call, &["--force"])

@@ -35,7 +35,7 @@ fn invoke(call: &Call<'_>) -> Invocation {
         .flag("--model", call.model)
         .session(call)
         .reading(call.prompt);
-    // Only its telemetry says why the model stopped. With an outfile none of it is sent anywhere.
+    // Only Gemini's telemetry says why the model stopped. With an outfile, no telemetry is sent anywhere.
     let log = call.scratch.join("telemetry.json");
     invocation.variables.extend([
         ("GEMINI_TELEMETRY_ENABLED", "true".to_owned()),
@@ -58,7 +58,7 @@ fn was_cut_off(telemetry: &str) -> bool {
 fn read(output: &Captured<'_>) -> Envelope {
     let events = output.events();
     let result = last(&events, "result");
-    // It exits with the HTTP status modulo 256.
+    // Gemini exits with the HTTP status modulo 256.
     let status = [401, 403, 429].into_iter().find(|status| output.exit == Some(status % 256)).unwrap_or(0) as u64;
     let last_message = events.rsplit(|event| event["type"] == "tool_result").next().unwrap_or_default();
     let pieces = last_message.iter().filter(|event| event["role"] == "assistant").map(|event| text(event, "/content"));

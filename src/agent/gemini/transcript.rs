@@ -12,10 +12,10 @@ use crate::model::turn::Tokens;
 const TOOLS: ToolNames =
     ToolNames { shell: &["run_shell_command"], edit: &["write_file", "replace"], subagent: &["invoke_agent"] };
 
-/// Its notices that a token limit, a filter or its loop detection has ended an answer early.
+/// Gemini's notices that a token limit, a filter or its loop detection has ended an answer early.
 const CUT_SHORT: [&str; 3] = ["Response truncated", "Response stopped", "has been halted"];
 
-/// Reads those records.
+/// Reads the transcripts of Gemini CLI.
 pub struct Gemini;
 
 impl Dialect for Gemini {
@@ -25,7 +25,7 @@ impl Dialect for Gemini {
             "gemini" => return reply(record, said),
             // Tool results are `user` records without text.
             "user" if said.is_empty() || said.starts_with("<session_context>") => return Vec::new(),
-            // It discards an answer that it finds repetitive, and prompts the model again by itself.
+            // Gemini discards an answer that it finds repetitive, and prompts the model again by itself.
             "user" if said.starts_with("System: ") => Entry::TurnStarted,
             "user" => Entry::Prompt(said),
             "error" if said.starts_with("[API Error") => Entry::Failed { limit: limit::is_limit(&said), message: said },
@@ -76,7 +76,7 @@ fn reply(record: &Value, said: String) -> Vec<Entry> {
     entries
 }
 
-/// It adds a line after the output for any status but zero, and for a signal or a command in the background.
+/// Gemini adds a line after the output for any status but zero, and for a signal or a command in the background.
 fn exit_status(call: &Value) -> Option<i64> {
     let output = call.pointer("/result/0/functionResponse/response/output")?.as_str()?;
     let last = output.lines().rev().skip_while(|line| !line.starts_with("Process Group PGID: ")).nth(1)?;

@@ -33,7 +33,7 @@ pub(super) static CLI: Cli = Cli {
     },
 };
 
-/// A model of the user's own names the variable, or the variables, that may hold its key.
+/// A model that the user has configured names the variables that may hold its key.
 fn provider_variables(host: &Host<'_>, model: Option<&str>) -> Vec<String> {
     let config = host.toml(&host.folder("GROK_HOME", ".grok").join("config.toml"));
     let key = &config["model"][model.unwrap_or(text(&config, "/models/default"))]["env_key"];
@@ -47,7 +47,7 @@ fn is_signed_in(output: &Captured<'_>, _: &Host<'_>) -> Option<bool> {
 }
 
 /// A `usage` event closes each response, and a tool call follows it unless the response was meant as the last.
-/// It reports `end_turn` even if the stream broke, but then that event is missing.
+/// Grok reports `end_turn` even if the stream broke, but the `usage` event is then missing.
 fn whole_answer(events: &[Value]) -> Result<String, Fault> {
     let (mut answer, mut said) = (Parts::default(), String::new());
     let mut events =

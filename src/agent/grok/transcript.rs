@@ -7,10 +7,10 @@ use crate::agent::transcript::Entry;
 use crate::agent::{AgentStatus, Dialect, items, number, text};
 use crate::model::turn::Tokens;
 
-/// By the kind of tool, which stays the same where its name does not.
+/// Tools are listed by kind, because their names change and their kinds do not.
 const TOOLS: ToolNames = ToolNames { shell: &["execute"], edit: &["edit", "write"], subagent: &["task", "subagent"] };
 
-/// Reads those records.
+/// Reads the transcripts of Grok.
 pub struct Grok;
 
 impl Dialect for Grok {
@@ -43,7 +43,8 @@ impl Dialect for Grok {
             "retry_state" => Entry::Retried,
             "turn_completed" => {
                 let usage = Entry::Usage { message: String::new(), tokens: tokens(&update["usage"]) };
-                // It calls a stream that the server closed early an `end_turn` too, but leaves it out of this count.
+                // Grok also reports `end_turn` for a stream that the server closed early, but leaves that stream out of
+                // this count.
                 let whole = (update["stop_reason"] == "end_turn")
                     .then(|| Entry::WholeStreams(number(update, "/usage/modelCalls")));
                 return [Some(usage), whole, Some(turn_end(update))].into_iter().flatten().collect();
@@ -53,7 +54,7 @@ impl Dialect for Grok {
         tool_log::model(text(update, "/_meta/modelId")).into_iter().chain([entry]).collect()
     }
 
-    /// An entry outlives `kill -9`, so of two with one pid the later is ours.
+    /// An entry outlives `kill -9`, so if two entries have the same pid, the later one is the live process.
     fn status(&self, file: &Value, pid: u32) -> Option<AgentStatus> {
         let own = items(file, "").iter().filter(|session| session["pid"] == pid);
         let conversation = own.max_by_key(|session| text(session, "/opened_at"))?["session_id"].as_str()?.to_owned();

@@ -29,34 +29,34 @@ pub fn find(name: &str) -> Option<&'static Cli> {
 /// One agent's headless mode.
 pub struct Cli {
     pub name: &'static str,
-    /// As the review file names it.
+    /// The agent's name in the review file.
     pub title: &'static str,
-    /// Whose models it runs. `None` where the user's own settings decide.
+    /// The provider whose models the CLI runs. `None` if the user's own settings decide.
     pub provider: Option<&'static str>,
     pub programs: &'static [&'static str],
     pub install: &'static str,
-    /// Prefixes of its vendor's variables.
+    /// Prefixes of the vendor's environment variables.
     pub variables: &'static [&'static str],
-    /// Prefixes of the variables of the provider that the user's settings choose for it, or for the given model.
+    /// Finds the variable prefixes of the provider that the user's settings, or the given model, choose.
     pub provider_variables: fn(&Host<'_>, Option<&str>) -> Vec<String>,
-    /// `None` if it cannot tell whether it is signed in without calling a model.
+    /// `None` if the CLI cannot report whether it is signed in without calling a model.
     pub sign_in: Option<SignIn>,
-    /// Prefixes among those that describe the session of an agent that calls us.
+    /// Prefixes of variables that are not passed on, because they describe the session of an agent that called `loop`.
     pub withheld: &'static [&'static str],
-    /// What its profile's `launch.read_only` comes to, for `loop doctor`.
+    /// How the profile's `launch.read_only` keeps the CLI from writing, in words for `loop doctor`.
     pub read_only_by: &'static str,
     pub takes_budget: bool,
-    /// It attaches the file that an `@path` in its prompt names, or may, and has no switch against that.
+    /// The CLI attaches, or may attach, the file that an `@path` in the prompt names, and cannot be told not to.
     pub attaches_files: bool,
     pub sessions: Sessions,
     /// A glob of the files that keep a conversation, below the agent's folder and with `{id}`.
     pub history: Option<&'static str>,
     pub gateway: Option<&'static Gateway>,
-    /// The arguments that print its flags.
+    /// The arguments that make the CLI print its flags.
     pub help: &'static [&'static str],
     pub invoke: fn(&Call<'_>) -> Invocation,
     pub read: fn(&Captured<'_>) -> Envelope,
-    /// The tool that one event of its output calls, and the tool's input.
+    /// Reads the tool's name and input from an output event that calls a tool.
     pub tool_call: fn(&Value) -> Option<(&str, &Value)>,
 }
 
@@ -66,7 +66,7 @@ impl Cli {
         super::Runner::headless(self.name)?.profile.tested
     }
 
-    /// What a line of its output shows it doing, such as `Read src/a.rs`.
+    /// What a line of output shows the CLI doing, such as `Read src/a.rs`.
     pub fn activity(&self, line: &[u8]) -> Option<String> {
         let event = serde_json::from_slice(line).ok()?;
         let (tool, input) = (self.tool_call)(&event)?;
@@ -87,29 +87,29 @@ pub const NO_ATTACHMENTS: [&str; 1] = [super::claude::NO_ATTACHMENTS];
 
 /// The variables by which the AWS SDKs find an account.
 pub(super) const AWS_VARIABLES: &[&str] = &["AWS_"];
-/// The same for Google Cloud. Gemini's API keys are not among them.
+/// The variables by which the Google Cloud SDKs find an account. Gemini's API keys are not among them.
 pub(super) const GOOGLE_CLOUD_VARIABLES: &[&str] =
     &["GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_", "GCLOUD_PROJECT", "CLOUDSDK_", "CLOUD_ML_", "VERTEX_"];
 
 /// How a CLI names its conversations.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sessions {
-    /// It takes an id of ours.
+    /// The CLI takes an id that `loop` chooses.
     Assigned,
-    /// It picks an id, and prints it as it starts.
+    /// The CLI picks an id, and prints it at the start.
     Announced,
     /// An unfinished conversation cannot be named.
     None,
 }
 
-/// How it is sent through a proxy, which must then get no other credential of the user's.
+/// How a CLI is sent through a proxy. The proxy must get no other credential of the user's.
 pub struct Gateway {
-    /// The address and the token. Only the two together count.
+    /// The variables for the proxy's address and token. They count only if both are set.
     pub variables: [&'static str; 2],
-    /// A file in its home, whose `env` may hold them.
+    /// A settings file in the CLI's folder, whose `env` may set those variables.
     pub settings: &'static str,
     pub header_variable: &'static str,
-    /// The header with which it passes for its interactive self, with `{version}`.
+    /// The header that identifies the CLI as its interactive version, with a `{version}` placeholder.
     pub identity: &'static str,
 }
 
@@ -117,7 +117,7 @@ pub struct Gateway {
 pub struct Call<'a> {
     pub prompt: &'a str,
     pub access: Access,
-    /// The arguments from the profile's `launch` table, which hold it to that access.
+    /// The arguments from the profile's `launch` table that enforce the access.
     pub policy: &'a [String],
     pub model: Option<&'a str>,
     pub session: &'a str,
@@ -127,7 +127,7 @@ pub struct Call<'a> {
     pub scratch: &'a Path,
     pub budget_usd: f64,
     pub more_directories: &'a [PathBuf],
-    /// Its output is watched for signs of life.
+    /// The CLI's output is watched for signs of life.
     pub streaming: bool,
     pub as_root: bool,
 }
@@ -137,14 +137,14 @@ pub struct Call<'a> {
 pub struct Invocation {
     pub arguments: Vec<String>,
     pub stdin: Option<String>,
-    /// To write before it starts.
+    /// Files to write before the CLI starts.
     pub files: Vec<(PathBuf, String)>,
-    /// A file that it writes, and that is part of its output.
+    /// A file that the CLI writes as part of its output.
     pub result_file: Option<PathBuf>,
     pub variables: BTreeMap<&'static str, String>,
     /// Variables that the user's own values override.
     pub defaults: BTreeMap<&'static str, String>,
-    /// On SIGTERM it drops the unfinished turn from its conversation, which then cannot be resumed.
+    /// On SIGTERM the CLI drops the unfinished turn from its conversation, which then cannot be resumed.
     pub forgets_on_sigterm: bool,
 }
 
@@ -164,7 +164,7 @@ impl Invocation {
         self.with(if call.access == Access::Full { full } else { &[] })
     }
 
-    /// One word with `=`, so that the value cannot be taken for anything else.
+    /// Adds `name=value` as one argument, so that the value cannot be taken for a flag.
     pub(super) fn flag(mut self, name: &str, value: Option<impl std::fmt::Display>) -> Self {
         self.arguments.extend(value.map(|value| format!("{name}={value}")));
         self
@@ -182,7 +182,7 @@ impl Invocation {
 
 /// All that a CLI's process left behind.
 pub struct Captured<'a> {
-    /// `None` if a signal ended it.
+    /// `None` if a signal ended the process.
     pub exit: Option<i32>,
     pub stdout: &'a str,
     pub stderr: &'a str,
@@ -194,7 +194,7 @@ impl Captured<'_> {
         objects(self.stdout)
     }
 
-    /// An answer counts only from a process that also ended well. Without one, the last that it said is the cause.
+    /// An answer counts only if the process also ended well. With no answer, the process's last output is the cause.
     pub(super) fn judge(&self, answer: Option<Result<String, Fault>>) -> Result<String, Fault> {
         match answer {
             Some(Err(fault)) => Err(fault),
@@ -225,7 +225,7 @@ pub(super) fn objects(text: &str) -> Vec<Value> {
     events
 }
 
-/// The messages of one turn that were each meant as its last.
+/// The messages of one turn with which the model meant to stop.
 #[derive(Default)]
 pub(super) struct Parts {
     messages: Vec<String>,
@@ -253,7 +253,7 @@ pub(super) fn last<'a>(events: &'a [Value], kind: &str) -> Option<&'a Value> {
     events.iter().rfind(|event| event["type"] == kind)
 }
 
-/// Of an object with each model's usage, the model that wrote most. A small one may only have chosen it.
+/// The model that wrote most, given each model's usage. A small model may have run only to choose the main one.
 pub(super) fn busiest_model(usage: &Value, output_tokens: &str) -> Option<String> {
     let (name, _) =
         usage.as_object()?.iter().max_by_key(|(_, usage)| usage.pointer(output_tokens).and_then(Value::as_u64))?;
@@ -270,12 +270,12 @@ pub(super) fn first_text(events: &[Value], pointer: &str) -> Option<String> {
 pub struct Envelope {
     pub answer: Result<String, Fault>,
     pub session: Option<String>,
-    /// In the CLI's own words, for the cost log.
+    /// The usage as the CLI reported it, for the cost log.
     pub usage: Option<Value>,
     pub tokens: Tokens,
-    /// Only where the CLI reports it.
+    /// The cost in dollars, if the CLI reports it.
     pub usd: Option<f64>,
-    /// The same.
+    /// The model that answered, if the CLI reports it.
     #[serde(default)]
     pub model: Option<String>,
 }
@@ -285,12 +285,12 @@ impl Envelope {
         Self { answer, session: None, usage: None, tokens: Tokens::default(), usd: None, model: None }
     }
 
-    /// What a command of the user's own printed.
+    /// Takes the output of a user-defined command as the answer.
     pub fn plain(output: &Captured<'_>) -> Self {
         Self::bare(output.judge(Some(Ok(uncoloured(output.stdout)))))
     }
 
-    /// Fails an answer that comes without its conversation or, if `with_tokens`, without both token counts.
+    /// Fails an answer that lacks a conversation id or, if `with_tokens`, either token count.
     pub(super) fn vouched(mut self, with_tokens: bool) -> Self {
         let counted = |usage: &Value| usage["input_tokens"].is_u64() && usage["output_tokens"].is_u64();
         let missing = match &self.session {
@@ -342,7 +342,7 @@ impl Fault {
         Self::new(FaultKind::Incomplete, "its answer was cut off, by the model's output limit or a broken stream")
     }
 
-    /// Tells the kind from the HTTP status, or else from the wording. It is given only the text of failed runs.
+    /// Classifies a failure by its HTTP status, or else by its wording. The text of a successful run never comes here.
     pub(super) fn of(status: u64, message: &str) -> Self {
         static AUTH: LazyLock<Regex> = LazyLock::new(|| {
             let phrases = r"\b40[13]\b|unauthori[sz]ed|forbidden|authenticat|not logged in|(invalid|missing|incorrect)[ _](x-)?api[ _-]key";

@@ -38,7 +38,7 @@ fn is_signed_in(output: &Captured<'_>, _: &Host<'_>) -> Option<bool> {
     [output.stdout, output.stderr].iter().any(|text| text.contains('●')).then_some(true)
 }
 
-/// The text of each step that did not end in a tool call. It goes on by itself after a broken stream.
+/// The text of each step that did not end in a tool call. OpenCode goes on by itself after a broken stream.
 fn whole_answer(events: &[Value]) -> String {
     let mut answer = Parts::default();
     for step in events.split(|event| event["type"] == "step_start") {
@@ -91,7 +91,7 @@ fn read(output: &Captured<'_>) -> Envelope {
         session: first_text(&events, "/sessionID"),
         usage: (!steps.is_empty()).then(|| json!({"input_tokens": tokens.input, "cached_input_tokens": tokens.cached, "output_tokens": tokens.output})),
         tokens,
-        // It reports zero for a model whose price it does not know.
+        // OpenCode reports zero for a model whose price it does not know.
         usd: Some(steps.iter().filter_map(|step| step["cost"].as_f64()).sum()).filter(|&usd: &f64| usd > 0.0),
     }
     .vouched(false)

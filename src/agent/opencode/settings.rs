@@ -1,4 +1,4 @@
-//! What depends on the user's `opencode.json` and plugins.
+//! The arguments and variables for OpenCode that depend on the user's `opencode.json` and plugins.
 
 use std::path::PathBuf;
 
@@ -41,7 +41,7 @@ fn has_plugins(host: &Host<'_>) -> bool {
 }
 
 /// A plugin of the user's can rewrite the permissions, and `--pure` would also drop those that sign in.
-/// So a plugin of ours refuses the calls. It is left out where there is no other, because any plugin makes
+/// So a plugin of ours refuses the calls. It is left out if the user has no plugins, because any plugin makes
 /// OpenCode wait for the npm registry, which takes over a minute if that cannot be reached.
 pub(super) fn overrides(host: &Host<'_>, mode: Mode, _: StartFolder<'_>) -> Overrides {
     if mode != Mode::ReadOnly {
@@ -54,7 +54,7 @@ pub(super) fn overrides(host: &Host<'_>, mode: Mode, _: StartFolder<'_>) -> Over
     Overrides { files: files.map(|(name, content)| (name.to_owned(), content)).into(), ..Overrides::default() }
 }
 
-/// Those of the model's provider, and those that its settings name as `{env:NAME}` for that provider.
+/// The variables of the model's provider, and those that the settings name as `{env:NAME}` for that provider.
 pub(super) fn provider_variables(host: &Host<'_>, model: Option<&str>) -> Vec<String> {
     let configs = configs(host);
     let state = host.read(&host.folder("XDG_STATE_HOME", ".local/state").join("opencode/model.json"));

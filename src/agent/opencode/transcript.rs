@@ -10,7 +10,7 @@ use crate::model::turn::Tokens;
 const TOOLS: ToolNames =
     ToolNames { shell: &["bash"], edit: &["edit", "write", "patch", "apply_patch", "multiedit"], subagent: &["task"] };
 
-/// Reads those records.
+/// Reads the transcripts of OpenCode.
 pub struct OpenCode;
 
 impl Dialect for OpenCode {
@@ -72,7 +72,7 @@ fn step(record: &Value) -> Vec<Entry> {
 fn ending(record: &Value) -> Option<Entry> {
     Some(match (text(record, "/error/name"), text(record, "/finish")) {
         ("MessageAbortedError", _) | ("", "") => Entry::Interrupted,
-        // It compacts its context and goes on.
+        // OpenCode compacts its context and goes on.
         ("ContextOverflowError", _) => Entry::Compacted,
         ("", _) if record["summary"] == true => Entry::Compacted,
         // Some providers say `stop` for a step that calls a tool.
