@@ -76,13 +76,18 @@ pub struct Arbitration {
 pub fn read_arbitration(answer: &str) -> Option<Arbitration> {
     let outline = Outline::of(answer);
     let items_of = |name| {
-        let (title, mut rest) = section(&outline, name)?.split_first()?;
-        let mut items = vec![after_label(title.text)];
+        let has_id = |line: &Line| after_id(&line.plain).is_some();
+        let all = section(&outline, name)?;
+        let title = block(all, |line| line.kind == Kind::Text && !line.opens && !has_id(line));
+        let mut items = vec![outline.starting_with(after_label(title.first()?.text), title)];
+        let mut rest = &all[title.len()..];
         while let Some(head) = rest.first() {
-            let has_id = |line: &Line| after_id(&line.plain).is_some();
             let lines = block(rest, |line| line.is_inside(head) || (line.belongs_to(head) && !has_id(line)));
             if head.kind == Kind::Item || has_id(head) {
                 items.push(outline.unmarked(lines).trim_matches(['|', ' ']));
+            } else if head.kind == Kind::Text && items.len() > 1 {
+                // A paragraph ends the list, so that a later list is not taken for more points.
+                break;
             }
             rest = &rest[lines.len()..];
         }
@@ -110,7 +115,8 @@ fn section<'a, 'b>(outline: &'a Outline<'b>, name: &str) -> Option<&'a [Line<'b>
     let titles = outline.lines.iter().enumerate().rev().filter(|(_, line)| title_of(line) == Some(name));
     let (at, title) = titles.min_by_key(|(_, line)| line.rank())?;
     let lines = block(&outline.lines[at..], |line| {
-        let is_title = title_of(line).map_or(line.is_heading(), |other| other != name);
+        let is_heading = line.is_hash_heading() || (line.is_heading() && after_id(&line.plain).is_none());
+        let is_title = title_of(line).map_or(is_heading, |other| other != name);
         !(is_ready(line) || (is_title && line.rank() <= title.rank()))
     });
     match lines {

@@ -5,6 +5,8 @@ fn the_lists_are_read_however_they_are_laid_out() {
     for answer in [
         "I read both.\n\n**Accepted:**\n- **F1** — added\n\n**Rejected:**\n- **F2** — a detail\n\nDone.",
         "## Accepted\n\n  - F1: added\n    - a rollback\n\n## Rejected\n\n  - F2: a detail",
+        "Accepted:\n\n**F1: added**\n\nRejected:\n\n**F2: a detail**",
+        "Accepted:\n- F1: added\n\nRejected:\n- F2: a detail\n\nWhat changed:\n- A step for F1",
         "### Accepted (1)\n1. F1: added\n\n### Rejected (1)\n1. F2: a detail",
         "Accepted:\n\n**F1**: added\n\nRejected: F2 is a detail",
         "Accepted:\n\n| ID | Why |\n|---|---|\n| F1 | added |\n\nRejected:\n\n| ID | Why |\n|---|---|\n| F2 | a detail |",
