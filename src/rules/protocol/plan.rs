@@ -10,8 +10,7 @@ use super::WorkerAnswer;
 use crate::model::id::FindingId;
 use crate::model::reply::{Disposition, Reply, Response};
 use crate::model::review::{Remark, Review, Severity, Verdict};
-use crate::rules::answer::arbitration::{Arbitration, read_arbitration};
-use crate::rules::answer::read_reply;
+use crate::rules::answer::{Arbitration, read_arbitration, read_reply};
 
 pub const LOG: &str = "PLAN-REVIEW-LOG.md";
 /// Holds the raw answers of every plan review.
