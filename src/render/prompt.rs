@@ -17,7 +17,7 @@ use crate::model::waiver::{Anchor, Waiver};
 use crate::redact::Masked;
 use crate::render::template;
 use crate::rules::machine::Loop;
-use crate::rules::machine::ledger::{Change, Finding, Statement, Subject};
+use crate::rules::machine::ledger::{Change, Finding, SignedRemark, Subject};
 use crate::rules::machine::request::Request;
 use crate::rules::protocol;
 
@@ -139,7 +139,7 @@ fn values<'a>(state: &'a Loop, request: &'a Request) -> Values<'a> {
     let round = state.round().map_or(1, |round| round.number);
     // What the other reviewers of this round have said is left out, so that each judges alone.
     let earlier = state.ledger().iter().filter(|finding| finding.first.round < round).map(|finding| {
-        let before = finding.statements_before(round);
+        let before = finding.remarks_before(round);
         let status = finding.status_before(round).name();
         FindingValues { status, fate: status, ..item(finding, before.last().unwrap_or(&&finding.first), Vec::new()) }
     });
@@ -201,11 +201,11 @@ fn sections<'a>(state: &'a Loop, request: &Request) -> Vec<(&'static str, Vec<Gr
         if sections.last().is_none_or(|(title, _)| *title != section(finding)) {
             sections.push((section(finding), BTreeMap::new()));
         }
-        for statement in finding.statements() {
+        for signed in finding.remarks() {
             if let Some((_, groups)) = sections.last_mut() {
-                groups.entry(author(state, finding, statement)).or_default().push(item(
+                groups.entry(author(state, finding, signed)).or_default().push(item(
                     finding,
-                    statement,
+                    signed,
                     remarks(finding, place),
                 ));
             }
@@ -215,13 +215,13 @@ fn sections<'a>(state: &'a Loop, request: &Request) -> Vec<(&'static str, Vec<Gr
     sections.into_iter().map(|(title, groups)| (title, groups.into_iter().map(group).collect())).collect()
 }
 
-fn author(state: &Loop, finding: &Finding, statement: &Statement) -> String {
-    if let Some(source) = finding.source.describe().filter(|_| statement.reviewer.seat().is_none()) {
+fn author(state: &Loop, finding: &Finding, signed: &SignedRemark) -> String {
+    if let Some(source) = finding.source.describe().filter(|_| signed.reviewer.seat().is_none()) {
         return source;
     }
-    match finding.inherited.as_ref().filter(|_| statement.round == 0) {
+    match finding.inherited.as_ref().filter(|_| signed.round == 0) {
         Some(inherited) => format!("an earlier review by {}", excerpt(&inherited.author, 80)),
-        None => state.author_name(statement.reviewer),
+        None => state.author_name(signed.reviewer),
     }
 }
 
@@ -247,12 +247,12 @@ fn remarks(finding: &Finding, place: &[&Finding]) -> Vec<String> {
     remarks.into_iter().flatten().collect()
 }
 
-fn item<'a>(finding: &'a Finding, statement: &'a Statement, remarks: Vec<String>) -> FindingValues<'a> {
+fn item<'a>(finding: &'a Finding, signed: &'a SignedRemark, remarks: Vec<String>) -> FindingValues<'a> {
     FindingValues {
         id: finding.id,
-        severity: statement.remark.severity,
-        location: statement.remark.location.as_deref(),
-        text: &statement.remark.text,
+        severity: signed.remark.severity,
+        location: signed.remark.location.as_deref(),
+        text: &signed.remark.text,
         status: finding.status().name(),
         fate: finding.status().name(),
         duplicate_of: finding.original(),

@@ -13,7 +13,7 @@ use crate::model::id::FindingId;
 use crate::model::location::Location;
 use crate::rules::diff::{Diff, content, secret};
 use crate::rules::machine::Loop;
-use crate::rules::machine::ledger::{Finding, Statement};
+use crate::rules::machine::ledger::{Finding, SignedRemark};
 use crate::store::Store;
 use crate::sys::git::{DiffTerms, Globs, Trees};
 
@@ -158,7 +158,7 @@ impl CodeReader<'_> {
     }
 
     fn excerpt(&mut self, state: &Loop, finding: &Finding) -> Result<Code> {
-        let placed: Vec<_> = finding.all_statements().filter_map(|said| place(state, finding, said)).collect();
+        let placed: Vec<_> = finding.all_remarks().filter_map(|said| place(state, finding, said)).collect();
         let (Some(first), Some((location, snapshot))) = (placed.first(), placed.last()) else {
             return Ok(Code::Missing(String::new()));
         };
@@ -195,7 +195,7 @@ impl CodeReader<'_> {
         patches.extend(diff.patches.iter().map(|patch| (patch.path.as_str(), Some(patch.text.as_str()))));
         let patches: Vec<_> = patches.into_iter().collect();
         let statement_in = |finding: &Finding| {
-            let mut placed = finding.all_statements().rev().filter_map(|said| place(state, finding, said));
+            let mut placed = finding.all_remarks().rev().filter_map(|said| place(state, finding, said));
             let found = placed.find(|(_, at)| scope == Scope::Whole || at.tree == to.tree || at.tree == from);
             found.map(|(location, at)| (finding.id, location, at.tree.clone()))
         };
@@ -236,7 +236,7 @@ impl CodeReader<'_> {
     }
 }
 
-fn place<'a>(state: &'a Loop, finding: &'a Finding, said: &Statement) -> Option<(Location, &'a Snapshot)> {
+fn place<'a>(state: &'a Loop, finding: &'a Finding, said: &SignedRemark) -> Option<(Location, &'a Snapshot)> {
     Location::parse(said.remark.location.as_deref()?, state.setup().files()).zip(state.snapshot_for(finding, said))
 }
 

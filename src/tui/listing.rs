@@ -79,8 +79,7 @@ pub struct FindingFilter {
 
 impl FindingFilter {
     pub fn admits(&self, finding: &Finding) -> bool {
-        let raised_by =
-            |seat| finding.first.reviewer == seat || finding.statements().iter().any(|it| it.reviewer == seat);
+        let raised_by = |seat| finding.first.reviewer == seat || finding.remarks().iter().any(|it| it.reviewer == seat);
         self.severity.is_none_or(|severity| finding.severity() == severity)
             && self.reviewer.is_none_or(raised_by)
             && self.status.is_none_or(|status| finding.status().name() == status)

@@ -17,7 +17,7 @@ use crate::model::seat::Role;
 use crate::model::source::{Author, Source};
 use crate::rules::machine::Loop;
 use crate::rules::machine::history::{Cycle, Round, Steering};
-use crate::rules::machine::ledger::{Change, Finding, Statement, Subject, Tally};
+use crate::rules::machine::ledger::{Change, Finding, SignedRemark, Subject, Tally};
 use crate::rules::machine::setup::FOLDER;
 use crate::rules::protocol::UnderReview;
 use crate::rules::standing::check::Check;
@@ -258,7 +258,7 @@ fn finding<'a>(state: &Loop, finding: &'a Finding) -> FindingView<'a> {
 }
 
 pub fn history(finding: &Finding) -> Vec<StepView<'_>> {
-    fn raised<'a>(cycle: u32, what: &'static str, said: &'a Statement) -> StepView<'a> {
+    fn raised<'a>(cycle: u32, what: &'static str, said: &'a SignedRemark) -> StepView<'a> {
         StepView { cycle, what: what.to_owned(), by: said.reviewer.into(), words: Some(&said.remark.text) }
     }
     let worker = Actor::Seat(SeatId::WORKER);

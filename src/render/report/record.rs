@@ -11,7 +11,7 @@ use crate::model::seat::Role;
 use crate::model::text::excerpt;
 use crate::rules::machine::Loop;
 use crate::rules::machine::history::{Cycle, Judgement};
-use crate::rules::machine::ledger::Statement;
+use crate::rules::machine::ledger::SignedRemark;
 
 pub const SCHEMA: &str = include_str!("../../../schemas/CROSS-REVIEW-LOOP.schema.json");
 pub const SCHEMA_FILE: &str = "CROSS-REVIEW-LOOP.schema.json";
@@ -64,9 +64,8 @@ fn cycle(state: &Loop, cycle: &Cycle) -> Value {
     // A void pass is no verdict, and a repeated review replaces the one before.
     let round = cycle.rounds.last().filter(|round| !round.void);
     let next_round = cycle.rounds.last().map_or(0, |round| round.number + 1);
-    let sent =
-        cycle.sent.iter().filter_map(|&id| state.ledger().get(id)).flat_map(|it| it.statements_before(next_round));
-    let finding = |said: &Statement| {
+    let sent = cycle.sent.iter().filter_map(|&id| state.ledger().get(id)).flat_map(|it| it.remarks_before(next_round));
+    let finding = |said: &SignedRemark| {
         let remark = &said.remark;
         let words = if remark.text.is_empty() { "(no text)" } else { &remark.text };
         json!({"reviewerId": said.reviewer, "severity": remark.severity, "reference": remark.location, "finding": words})

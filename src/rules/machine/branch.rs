@@ -1,7 +1,7 @@
 //! A loop as one stage of its branch's review: the findings that it takes over, and when a review closes one.
 
 use super::history::Round;
-use super::ledger::{Change, Finding, FindingStatus, Inherited, Statement, Step, Subject};
+use super::ledger::{Change, Finding, FindingStatus, Inherited, SignedRemark, Step, Subject};
 use super::state::Loop;
 use crate::model::change::{Base, Snapshot};
 use crate::model::event::EventKind;
@@ -83,8 +83,8 @@ impl Loop {
         })
     }
 
-    /// The files in which a statement's lines were counted.
-    pub fn snapshot_for<'a>(&'a self, finding: &'a Finding, said: &Statement) -> Option<&'a Snapshot> {
+    /// The files in which a remark's lines were counted.
+    pub fn snapshot_for<'a>(&'a self, finding: &'a Finding, said: &SignedRemark) -> Option<&'a Snapshot> {
         match &finding.inherited {
             Some(inherited) if said.round == 0 => Some(&inherited.snapshot),
             _ => self.snapshot_of(said.round),
@@ -106,7 +106,7 @@ impl Loop {
             },
         };
         let snapshot = self.snapshot_for(finding, latest).cloned().unwrap_or_default();
-        let latest = Statement { round: 0, ..latest.clone() };
+        let latest = SignedRemark { round: 0, ..latest.clone() };
         let mut first = latest.clone();
         if finding.has_person_behind() {
             (first.reviewer, first.remark.severity) = (finding.first.reviewer, finding.severity());
@@ -174,7 +174,7 @@ impl Loop {
     }
 
     fn omitted(&self, finding: &Finding, round: &Round) -> Omitted {
-        let was_skipped = |said: &&Statement| {
+        let was_skipped = |said: &&SignedRemark| {
             let mut skipped = round.skipped.iter().filter_map(|(seat, _)| self.seat(*seat));
             match finding.inherited.as_ref().filter(|_| said.round == 0) {
                 Some(inherited) => skipped.any(|seat| self.reviewer_name(seat) == inherited.author),
@@ -193,7 +193,7 @@ impl Loop {
         };
         if !is_answered {
             Omitted::Stays
-        } else if finding.statements().iter().all(was_skipped) {
+        } else if finding.remarks().iter().all(was_skipped) {
             Omitted::AwaitsAuthor
         } else {
             Omitted::Closes

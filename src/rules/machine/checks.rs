@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{Change, FindingStatus, Statement, Subject};
+use super::ledger::{Change, FindingStatus, SignedRemark, Subject};
 use super::progress::Phase;
 use super::state::Loop;
 use crate::model::event::EventKind;
@@ -79,12 +79,12 @@ impl Loop {
         };
         let severity = Severity::P1.min(self.policy.block_on);
         let remark = Remark { severity, location: None, text: format!("{heading}\n{failure}") };
-        let statement = Statement { round, reviewer: Author::Check, remark };
+        let signed = SignedRemark { round, reviewer: Author::Check, remark };
         for &id in &known {
-            self.ledger.record(id, cycle, Change::RaisedAgain(statement.clone()));
+            self.ledger.record(id, cycle, Change::RaisedAgain(signed.clone()));
         }
         if known.is_empty() {
-            let finding = self.ledger.add(cycle, Subject::Work, statement, self.last_finding);
+            let finding = self.ledger.add(cycle, Subject::Work, signed, self.last_finding);
             finding.source = source;
             let id = finding.id;
             // Output differs from run to run, so a waiver goes by the command.

@@ -17,7 +17,7 @@ use crate::model::work::{Origin, Work};
 
 /// One author's words about a finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Statement {
+pub struct SignedRemark {
     /// Counts review rounds through the whole loop. A cycle has more than one if a review was repeated.
     /// It is 0 for what was said in an earlier loop, or by a person.
     pub round: u32,
@@ -30,7 +30,7 @@ pub struct Statement {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "what", rename_all = "kebab-case")]
 pub enum Change {
-    RaisedAgain(Statement),
+    RaisedAgain(SignedRemark),
     /// The reason is `None` where the worker did not mention the finding, which claims that it is fixed.
     Answered {
         disposition: Disposition,
@@ -99,7 +99,7 @@ pub struct Finding {
     pub source: Source,
     /// The cycle in which it was first raised.
     pub cycle: u32,
-    pub first: Statement,
+    pub first: SignedRemark,
     pub history: Vec<Step>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited: Option<Inherited>,
@@ -121,7 +121,7 @@ pub struct Inherited {
     pub snapshot: Snapshot,
 }
 
-/// What a statement is compared with as it enters the ledger.
+/// What a remark is compared with as it enters the ledger.
 pub(super) struct Review<'a> {
     pub loop_id: &'a str,
     pub cycle: u32,
@@ -139,7 +139,7 @@ impl Finding {
 
     /// Its status without what reviewers have said in `round` or since.
     pub fn status_before(&self, round: u32) -> FindingStatus {
-        let is_later = |change: &&Change| matches!(change, Change::RaisedAgain(statement) if statement.round >= round);
+        let is_later = |change: &&Change| matches!(change, Change::RaisedAgain(signed) if signed.round >= round);
         match self.history.iter().map(|step| &step.change).rfind(|change| !is_later(change)) {
             _ if self.waiver().is_some() => FindingStatus::Waived,
             Some(Change::Answered { disposition, .. }) => FindingStatus::Answered(*disposition),
@@ -189,30 +189,30 @@ impl Finding {
     }
 
     /// What was said in the last round before `round` that raised it.
-    pub fn statements_before(&self, round: u32) -> Vec<&Statement> {
-        let later = self.all_statements().skip(1).filter(|statement| statement.round < round);
+    pub fn remarks_before(&self, round: u32) -> Vec<&SignedRemark> {
+        let later = self.all_remarks().skip(1).filter(|signed| signed.round < round);
         let mut all: Vec<_> = std::iter::once(&self.first).chain(later).collect();
-        let round = all.last().map(|statement| statement.round);
-        all.retain(|statement| Some(statement.round) == round);
+        let round = all.last().map(|signed| signed.round);
+        all.retain(|signed| Some(signed.round) == round);
         all
     }
 
-    pub fn statements(&self) -> Vec<&Statement> {
-        self.statements_before(u32::MAX)
+    pub fn remarks(&self) -> Vec<&SignedRemark> {
+        self.remarks_before(u32::MAX)
     }
 
     /// All that reviewers have said of it, oldest first.
-    pub fn all_statements(&self) -> impl DoubleEndedIterator<Item = &Statement> {
+    pub fn all_remarks(&self) -> impl DoubleEndedIterator<Item = &SignedRemark> {
         let again = self.history.iter().filter_map(|step| match &step.change {
-            Change::RaisedAgain(statement) => Some(statement),
+            Change::RaisedAgain(signed) => Some(signed),
             _ => None,
         });
         std::iter::once(&self.first).chain(again)
     }
 
-    /// The gravest of the latest statements.
-    pub fn latest(&self) -> &Statement {
-        self.statements().into_iter().min_by_key(|statement| statement.remark.severity).unwrap_or(&self.first)
+    /// The gravest of the latest remarks.
+    pub fn latest(&self) -> &SignedRemark {
+        self.remarks().into_iter().min_by_key(|signed| signed.remark.severity).unwrap_or(&self.first)
     }
 
     /// What it is about and what was last said, since a repeat may say no more than "F1 still stands".
@@ -314,17 +314,17 @@ impl Ledger {
         self.iter().filter(|finding| wanted(finding)).map(|finding| finding.id).collect()
     }
 
-    /// Enters a statement under the earlier findings that it repeats, or else as a new one.
-    pub(super) fn raise(&mut self, subject: Subject, statement: Statement, review: &Review<'_>) -> Vec<FindingId> {
+    /// Enters a remark under the earlier findings that it repeats, or else as a new one.
+    pub(super) fn raise(&mut self, subject: Subject, signed: SignedRemark, review: &Review<'_>) -> Vec<FindingId> {
         // A reviewer may say the same in each part of a change.
-        if let Some(finding) = self.iter().find(|finding| finding.all_statements().any(|said| *said == statement)) {
+        if let Some(finding) = self.iter().find(|finding| finding.all_remarks().any(|said| *said == signed)) {
             return vec![finding.id];
         }
-        let (remark, is_earlier) = (&statement.remark, |finding: &Finding| finding.first.round < statement.round);
+        let (remark, is_earlier) = (&signed.remark, |finding: &Finding| finding.first.round < signed.round);
         let mut ids = self.ids(|finding| is_earlier(finding) && finding.is_repeated_by(subject, remark));
         let is_exact = |finding: &Finding| {
             finding
-                .all_statements()
+                .all_remarks()
                 .any(|said| (&said.remark.text, &said.remark.location) == (&remark.text, &remark.location))
         };
         // Several findings may have the same words about different lines.
@@ -343,10 +343,10 @@ impl Ledger {
             ids = self.ids(is_covered);
         }
         for &id in &ids {
-            self.record(id, review.cycle, Change::RaisedAgain(statement.clone()));
+            self.record(id, review.cycle, Change::RaisedAgain(signed.clone()));
         }
         if ids.is_empty() {
-            ids.push(self.add(review.cycle, subject, statement, review.last_id).id);
+            ids.push(self.add(review.cycle, subject, signed, review.last_id).id);
         }
         if let (Some(waiver), &[id]) = (waiver, &ids[..])
             && self.get(id).is_some_and(|finding| finding.is_live() && covers(waiver, &finding.latest().remark))
@@ -356,7 +356,7 @@ impl Ledger {
         ids
     }
 
-    pub(super) fn add(&mut self, cycle: u32, subject: Subject, first: Statement, last_id: u32) -> &mut Finding {
+    pub(super) fn add(&mut self, cycle: u32, subject: Subject, first: SignedRemark, last_id: u32) -> &mut Finding {
         let (id, source, history) = (self.next_id(last_id), Source::Review, Vec::new());
         self.0.push_mut(Finding { id, subject, source, cycle, first, history, inherited: None, is_aside: false })
     }

@@ -342,7 +342,7 @@ impl Loop {
             return self.paused().then(|| format!("Run `{resume}` to go on."));
         };
         let step = match reason {
-            Reason::DisputeRejected(_) | Reason::PersonDisputed(_) if !self.disputed().is_empty() => {
+            Reason::DisputeRejected(_) | Reason::PersonDisputed(_) if self.blocking().any(Finding::is_disputed) => {
                 format!(
                     "Read `{report}`. Run `{uphold}` to have it fixed, or side with the worker by `{waive}` and then `{resume}`."
                 )

@@ -1,7 +1,7 @@
 //! Runs a protocol's panel: puts its questions, hands it the answers, and concludes from its findings.
 
 use super::history::Round;
-use super::ledger::{Statement, Subject};
+use super::ledger::{SignedRemark, Subject};
 use super::outcome::Reason;
 use super::progress::{Phase, Step};
 use super::request::{Answer, Request};
@@ -104,7 +104,7 @@ impl Loop {
             self.ledger.add(
                 1,
                 Subject::Work,
-                Statement { round: 1, reviewer: reviewer.into(), remark },
+                SignedRemark { round: 1, reviewer: reviewer.into(), remark },
                 self.last_finding,
             );
         }

@@ -1,6 +1,6 @@
 //! Findings that a person raises, and the user's ruling in a dispute. No agent can dismiss either.
 
-use super::ledger::{Change, Finding, Inherited, Statement, Subject};
+use super::ledger::{Change, Finding, Inherited, SignedRemark, Subject};
 use super::progress::Phase;
 use super::state::Loop;
 use super::steering::Refusal;
@@ -30,8 +30,9 @@ impl Loop {
 
     /// Whether a finding can be added to it. A loop that is over takes none, since its files may have changed since.
     pub fn takes_findings(&self) -> bool {
-        self.counts_for_branch()
-            && (self.is_list() || !matches!(self.phase(), Phase::Panel | Phase::Closing | Phase::Done))
+        let is_panel = self.protocol.panel().is_some() && self.cycles.is_empty();
+        let is_open = !is_panel && !matches!(self.phase(), Phase::Closing | Phase::Done);
+        self.counts_for_branch() && (is_open || self.is_list())
     }
 
     pub(super) fn add(&mut self, addition: Addition) -> Result<(), Refusal> {
@@ -46,7 +47,7 @@ impl Loop {
         self.last_finding = self.last_finding.max(last_id);
         let (cycle, own_id) = (self.cycle(), self.id.clone());
         let finding =
-            self.ledger.add(cycle, Subject::Work, Statement { round: 0, reviewer, remark }, self.last_finding);
+            self.ledger.add(cycle, Subject::Work, SignedRemark { round: 0, reviewer, remark }, self.last_finding);
         let (id, author) = (finding.id, source.describe().unwrap_or_default());
         // It is about the files as they are now, which no round of this loop need have seen.
         finding.inherited = Some(Inherited { origin: Origin(own_id, id), cycle, author, work, snapshot });

@@ -23,12 +23,12 @@ impl Finding {
             letters(split_ids(&known.text).1) == letters(words)
                 && place(known).map(|it| it.path) == place(remark).map(|it| it.path)
         };
-        self.status() != FindingStatus::Waived && (is_cited || self.all_statements().any(|said| is_same(&said.remark)))
+        self.status() != FindingStatus::Waived && (is_cited || self.all_remarks().any(|said| is_same(&said.remark)))
     }
 
     /// Whether it is waived, and the remark says the same of the same place.
     pub(super) fn is_waived_as(&self, remark: &Remark) -> bool {
-        self.status() == FindingStatus::Waived && self.all_statements().any(|said| says_no_more(remark, &said.remark))
+        self.status() == FindingStatus::Waived && self.all_remarks().any(|said| says_no_more(remark, &said.remark))
     }
 }
 

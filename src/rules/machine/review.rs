@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::history::{Judgement, Round};
-use super::ledger::{self, Finding, FindingStatus, Ledger, Statement, Subject};
+use super::ledger::{self, Finding, FindingStatus, Ledger, SignedRemark, Subject};
 use super::outcome::Reason;
 use super::progress::{Phase, Step};
 use super::request::{Answer, Lane, Request, Wait};
@@ -180,7 +180,7 @@ impl Loop {
             remark.location = remark.location.map(|written| resolved(&written).unwrap_or(written));
             let severity = remark.severity;
             raised.found_fault |= severity != Severity::StyleOnly;
-            for id in ledger.raise(subject, Statement { round, reviewer: reviewer.into(), remark }, &context) {
+            for id in ledger.raise(subject, SignedRemark { round, reviewer: reviewer.into(), remark }, &context) {
                 raised.findings.insert(id);
                 if ledger.get(id).is_some_and(|it| it.is_live() && it.would_block(severity, &self.policy)) {
                     raised.blocking.insert(id);

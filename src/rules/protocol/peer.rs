@@ -20,7 +20,7 @@ const LAST_ROUND: u32 = 3;
 /// How far a finding has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum ProposalStatus {
+pub enum AuditStatus {
     /// To be audited in the next round.
     Late,
     ToAudit,
@@ -33,17 +33,17 @@ pub enum ProposalStatus {
 
 /// A finding, or in a conclusion also several that the auditors call duplicates.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Proposal {
+pub struct TrackedClaim {
     pub ids: Vec<String>,
     #[serde(flatten)]
     pub claim: Claim,
-    pub standing: ProposalStatus,
+    pub standing: AuditStatus,
     pub audits: Vec<Audit>,
     /// The findings that were merged into it, in their own words.
     pub duplicates: Vec<Claim>,
 }
 
-impl Proposal {
+impl TrackedClaim {
     fn id(&self) -> &str {
         self.ids.first().map_or("", String::as_str)
     }
@@ -88,7 +88,8 @@ pub struct Peer {
     /// The seats that have yet to answer in this step.
     awaited: Vec<SeatId>,
     absent: Vec<(SeatId, Failure)>,
-    proposals: Vec<Proposal>,
+    #[serde(rename = "proposals")]
+    claims: Vec<TrackedClaim>,
     log: Vec<(u32, String)>,
 }
 
@@ -96,11 +97,11 @@ pub struct Peer {
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Conclusion {
     /// Gravest first.
-    pub accepted: Vec<Proposal>,
-    pub disputed: Vec<Proposal>,
-    pub removed: Vec<Proposal>,
+    pub accepted: Vec<TrackedClaim>,
+    pub disputed: Vec<TrackedClaim>,
+    pub removed: Vec<TrackedClaim>,
     /// What the other side never judged, as in a one-way review.
-    pub unaudited: Vec<Proposal>,
+    pub unaudited: Vec<TrackedClaim>,
     pub rounds: Vec<Vec<String>>,
 }
 
@@ -113,30 +114,30 @@ fn other(seat: SeatId) -> SeatId {
 }
 
 impl Peer {
-    /// `own_findings` stand for side A's proposal.
+    /// `own_findings` stand for side A's claims.
     pub fn new(target: String, diff: String, has_a: bool, own_findings: Option<&str>) -> Result<Self, Unreadable> {
-        let (absent, proposals, log) = Default::default();
+        let (absent, claims, log) = Default::default();
         let mut peer =
-            Self { target, diff, has_a, round: 1, step: Ask::Propose, awaited: vec![A, B], absent, proposals, log };
+            Self { target, diff, has_a, round: 1, step: Ask::Propose, awaited: vec![A, B], absent, claims, log };
         own_findings.map(|findings| peer.take_answer(A, findings, true)).transpose()?;
         Ok(peer)
     }
 
     /// The findings that the seat is to audit or to revise.
-    fn before(&self, seat: SeatId) -> Vec<&Proposal> {
+    fn before(&self, seat: SeatId) -> Vec<&TrackedClaim> {
         let wanted = match self.step {
-            Ask::Audit => (other(seat), ProposalStatus::ToAudit),
-            Ask::Revise => (seat, ProposalStatus::ToRevise),
+            Ask::Audit => (other(seat), AuditStatus::ToAudit),
+            Ask::Revise => (seat, AuditStatus::ToRevise),
             _ => return Vec::new(),
         };
-        self.proposals.iter().filter(|it| (it.proposer(), it.standing) == wanted).collect()
+        self.claims.iter().filter(|it| (it.proposer(), it.standing) == wanted).collect()
     }
 
     /// A seat's own findings, among which it may find a duplicate. While it proposes it is shown nothing.
-    fn own(&self, seat: SeatId) -> Vec<&Proposal> {
-        self.proposals
+    fn own(&self, seat: SeatId) -> Vec<&TrackedClaim> {
+        self.claims
             .iter()
-            .filter(|it| self.step == Ask::Audit && it.proposer() == seat && it.standing != ProposalStatus::Withdrawn)
+            .filter(|it| self.step == Ask::Audit && it.proposer() == seat && it.standing != AuditStatus::Withdrawn)
             .collect()
     }
 
@@ -146,11 +147,11 @@ impl Peer {
     }
 
     /// Keeps the author's id where that is of its side and still free.
-    fn add(&mut self, seat: SeatId, (wish, claim): NumberedClaim, standing: ProposalStatus) -> String {
+    fn add(&mut self, seat: SeatId, (wish, claim): NumberedClaim, standing: AuditStatus) -> String {
         let numbered = (1..).map(|number| format!("{}{number}", side(seat)));
         let mut candidates = wish.filter(|id| id.starts_with(side(seat))).into_iter().chain(numbered);
-        let id = candidates.find(|id| self.proposals.iter().all(|taken| taken.id() != id)).unwrap_or_default();
-        self.proposals.push(Proposal {
+        let id = candidates.find(|id| self.claims.iter().all(|taken| taken.id() != id)).unwrap_or_default();
+        self.claims.push(TrackedClaim {
             ids: vec![id.clone()],
             claim,
             standing,
@@ -162,43 +163,42 @@ impl Peer {
 
     fn propose(&mut self, seat: SeatId, answer: &str) -> Result<(), Unreadable> {
         let proposed = claims::read_claims(answer)?;
-        let ids: Vec<_> = proposed.into_iter().map(|it| self.add(seat, it, ProposalStatus::ToAudit)).collect();
+        let ids: Vec<_> = proposed.into_iter().map(|it| self.add(seat, it, AuditStatus::ToAudit)).collect();
         self.note(seat, "proposed", &ids);
         Ok(())
     }
 
     fn audit(&mut self, seat: SeatId, answer: &str, last_chance: bool) -> Result<(), Unreadable> {
-        let audited: Vec<_> = self.before(seat).into_iter().map(Proposal::id).collect();
+        let audited: Vec<_> = self.before(seat).into_iter().map(TrackedClaim::id).collect();
         let (records, mut added) = (claims::records(answer), claims::read_additions(answer, &audited, last_chance)?);
-        added.retain(|(_, new)| self.proposals.iter().all(|known| known.claim.claim != new.claim));
+        added.retain(|(_, new)| self.claims.iter().all(|known| known.claim.claim != new.claim));
         let audit_of = |id: &str| records.iter().filter(|it| id_of(it).as_deref() == Some(id)).find_map(audit_in);
-        if self.before(seat).iter().all(|proposal| audit_of(proposal.id()).is_none()) {
+        if self.before(seat).iter().all(|tracked| audit_of(tracked.id()).is_none()) {
             return Err(Unreadable::NoRecords);
         }
         let (mut decided, last) = (Vec::new(), self.round >= LAST_ROUND);
-        for proposal in
-            self.proposals.iter_mut().filter(|it| it.proposer() != seat && it.standing == ProposalStatus::ToAudit)
+        for tracked in self.claims.iter_mut().filter(|it| it.proposer() != seat && it.standing == AuditStatus::ToAudit)
         {
-            let audit = audit_of(proposal.id()).unwrap_or(Audit {
+            let audit = audit_of(tracked.id()).unwrap_or(Audit {
                 decision: Decision::LeftOut,
                 rationale: None,
                 required: None,
                 duplicate_of: None,
             });
-            let repeated = proposal.audits.last().is_some_and(|earlier| earlier.decision == audit.decision);
-            proposal.standing = match audit.decision {
-                Decision::Accept => ProposalStatus::Accepted,
-                Decision::Reject => ProposalStatus::Rejected,
-                _ if repeated || last || (seat == B && !self.has_a) => ProposalStatus::Disputed,
-                Decision::LeftOut => ProposalStatus::Late,
-                Decision::Revise | Decision::NeedsEvidence => ProposalStatus::ToRevise,
+            let repeated = tracked.audits.last().is_some_and(|earlier| earlier.decision == audit.decision);
+            tracked.standing = match audit.decision {
+                Decision::Accept => AuditStatus::Accepted,
+                Decision::Reject => AuditStatus::Rejected,
+                _ if repeated || last || (seat == B && !self.has_a) => AuditStatus::Disputed,
+                Decision::LeftOut => AuditStatus::Late,
+                Decision::Revise | Decision::NeedsEvidence => AuditStatus::ToRevise,
             };
-            decided.push(format!("{} {}", proposal.id(), json!(audit.decision).as_str().unwrap_or_default()));
-            proposal.audits.push(audit);
+            decided.push(format!("{} {}", tracked.id(), json!(audit.decision).as_str().unwrap_or_default()));
+            tracked.audits.push(audit);
         }
         self.note(seat, "audited", &decided);
         self.keep_mutual_duplicates();
-        let ids: Vec<_> = added.into_iter().map(|it| self.add(seat, it, ProposalStatus::Late)).collect();
+        let ids: Vec<_> = added.into_iter().map(|it| self.add(seat, it, AuditStatus::Late)).collect();
         if !ids.is_empty() {
             self.note(seat, "added", &ids);
         }
@@ -207,14 +207,14 @@ impl Peer {
 
     /// If each side rejects the other's finding as a duplicate of its own, both hold that it is real.
     fn keep_mutual_duplicates(&mut self) {
-        let yields_to = |it: &Proposal| {
+        let yields_to = |it: &TrackedClaim| {
             let original = it.audits.last().filter(|audit| audit.decision == Decision::Reject)?.duplicate_of.clone()?;
             Some((it.id().to_owned(), original))
         };
-        let pairs: Vec<_> = self.proposals.iter().filter_map(yields_to).collect();
-        for proposal in &mut self.proposals {
-            if yields_to(proposal).is_some_and(|(id, original)| id != original && pairs.contains(&(original, id))) {
-                proposal.standing = ProposalStatus::Accepted;
+        let pairs: Vec<_> = self.claims.iter().filter_map(yields_to).collect();
+        for tracked in &mut self.claims {
+            if yields_to(tracked).is_some_and(|(id, original)| id != original && pairs.contains(&(original, id))) {
+                tracked.standing = AuditStatus::Accepted;
             }
         }
     }
@@ -223,29 +223,26 @@ impl Peer {
     fn revise(&mut self, seat: SeatId, answer: &str, last_chance: bool) -> Result<(), Unreadable> {
         let records = claims::records(answer);
         let record_of = |id: &str| records.iter().find(|record| id_of(record).as_deref() == Some(id));
-        if !last_chance && self.before(seat).iter().all(|proposal| record_of(proposal.id()).is_none()) {
+        if !last_chance && self.before(seat).iter().all(|tracked| record_of(tracked.id()).is_none()) {
             return Err(Unreadable::NoRecords);
         }
         let mut done = Vec::new();
-        for proposal in
-            self.proposals.iter_mut().filter(|it| it.proposer() == seat && it.standing == ProposalStatus::ToRevise)
+        for tracked in self.claims.iter_mut().filter(|it| it.proposer() == seat && it.standing == AuditStatus::ToRevise)
         {
-            let record = record_of(proposal.id());
+            let record = record_of(tracked.id());
             let decision = record.and_then(decision_in);
             let changed =
-                record.and_then(|record| claim_in(record, Some(&proposal.claim))).filter(|new| *new != proposal.claim);
+                record.and_then(|record| claim_in(record, Some(&tracked.claim))).filter(|new| *new != tracked.claim);
             let what;
-            (proposal.standing, what) = match changed {
-                _ if decision.is_some_and(|word| word.starts_with("withdraw")) => {
-                    (ProposalStatus::Withdrawn, "withdrawn")
-                }
+            (tracked.standing, what) = match changed {
+                _ if decision.is_some_and(|word| word.starts_with("withdraw")) => (AuditStatus::Withdrawn, "withdrawn"),
                 Some(claim) => {
-                    proposal.claim = claim;
-                    (ProposalStatus::Late, "changed")
+                    tracked.claim = claim;
+                    (AuditStatus::Late, "changed")
                 }
-                None => (ProposalStatus::Disputed, "unchanged, so disputed"),
+                None => (AuditStatus::Disputed, "unchanged, so disputed"),
             };
-            done.push(format!("{} {what}", proposal.id()));
+            done.push(format!("{} {what}", tracked.id()));
         }
         self.note(seat, "revised", &done);
         Ok(())
@@ -256,10 +253,10 @@ impl Peer {
         while self.awaited.is_empty() && (self.round, self.step) != (LAST_ROUND, Ask::Revise) {
             if self.step == Ask::Revise {
                 self.round += 1;
-                self.proposals
+                self.claims
                     .iter_mut()
-                    .filter(|it| it.standing == ProposalStatus::Late)
-                    .for_each(|it| it.standing = ProposalStatus::ToAudit);
+                    .filter(|it| it.standing == AuditStatus::Late)
+                    .for_each(|it| it.standing = AuditStatus::ToAudit);
             }
             self.step = if self.step == Ask::Audit { Ask::Revise } else { Ask::Audit };
             self.awaited =
@@ -268,18 +265,18 @@ impl Peer {
     }
 
     pub fn conclusion(&self) -> Conclusion {
-        let with = |wanted: &[ProposalStatus]| {
-            let mut found: Vec<_> = self.proposals.iter().filter(|it| wanted.contains(&it.standing)).cloned().collect();
+        let with = |wanted: &[AuditStatus]| {
+            let mut found: Vec<_> = self.claims.iter().filter(|it| wanted.contains(&it.standing)).cloned().collect();
             found.sort_by_key(|it| (it.claim.severity, it.proposer()));
             found
         };
         let lines =
             |round| self.log.iter().filter(|(at, _)| *at == round).map(|(_, line)| line.clone()).collect::<Vec<_>>();
         Conclusion {
-            accepted: merged(with(&[ProposalStatus::Accepted])),
-            disputed: with(&[ProposalStatus::Disputed, ProposalStatus::ToRevise]),
-            removed: with(&[ProposalStatus::Rejected, ProposalStatus::Withdrawn]),
-            unaudited: with(&[ProposalStatus::ToAudit, ProposalStatus::Late]),
+            accepted: merged(with(&[AuditStatus::Accepted])),
+            disputed: with(&[AuditStatus::Disputed, AuditStatus::ToRevise]),
+            removed: with(&[AuditStatus::Rejected, AuditStatus::Withdrawn]),
+            unaudited: with(&[AuditStatus::ToAudit, AuditStatus::Late]),
             rounds: (1..=LAST_ROUND).map(lines).filter(|lines| !lines.is_empty()).collect(),
         }
     }
@@ -290,11 +287,11 @@ impl Peer {
     }
 
     pub(super) fn sample_variable() -> Value {
-        let proposal = json!({
+        let tracked = json!({
             "ids": ["x"], "severity": "x", "location": "x", "claim": "x", "evidence": "x", "consequence": "x",
             "validation": "x", "audits": [{"decision": "x", "rationale": "x", "required": "x"}],
         });
-        json!({"target": "x", "diff": "x", "side": "x", "findings": [proposal], "own": [proposal]})
+        json!({"target": "x", "diff": "x", "side": "x", "findings": [tracked], "own": [tracked]})
     }
 }
 
@@ -323,8 +320,7 @@ impl Panel for Peer {
     fn findings(&self) -> Vec<(SeatId, Remark)> {
         let Conclusion { accepted, disputed, unaudited, .. } = self.conclusion();
         let labelled = [("", accepted), ("(disputed) ", disputed), ("(not audited) ", unaudited)];
-        let remarks =
-            labelled.iter().flat_map(|(label, proposals)| proposals.iter().map(move |it| (label, it, it.remark())));
+        let remarks = labelled.iter().flat_map(|(label, claims)| claims.iter().map(move |it| (label, it, it.remark())));
         remarks
             .map(|(label, it, remark)| (it.proposer(), Remark { text: format!("{label}{}", remark.text), ..remark }))
             .collect()
@@ -332,19 +328,19 @@ impl Panel for Peer {
 }
 
 /// Joins the findings that an auditor called duplicates. The gravest, which comes first, speaks for them.
-fn merged(accepted: Vec<Proposal>) -> Vec<Proposal> {
-    let names = |a: &Proposal, b: &Proposal| {
+fn merged(accepted: Vec<TrackedClaim>) -> Vec<TrackedClaim> {
+    let names = |a: &TrackedClaim, b: &TrackedClaim| {
         a.audits.iter().any(|audit| audit.duplicate_of.as_ref().is_some_and(|id| b.ids.contains(id)))
     };
-    let mut groups: Vec<Proposal> = Vec::new();
-    for proposal in accepted {
-        let linked = |group: &Proposal| names(group, &proposal) || names(&proposal, group);
+    let mut groups: Vec<TrackedClaim> = Vec::new();
+    for tracked in accepted {
+        let linked = |group: &TrackedClaim| names(group, &tracked) || names(&tracked, group);
         let Some(first) = groups.iter().position(linked) else {
-            groups.push(proposal);
+            groups.push(tracked);
             continue;
         };
         let joining: Vec<_> = groups.extract_if(first + 1.., |group| linked(group)).collect();
-        for other in joining.into_iter().chain([proposal]) {
+        for other in joining.into_iter().chain([tracked]) {
             let group = &mut groups[first];
             group.ids.extend(other.ids);
             group.audits.extend(other.audits);

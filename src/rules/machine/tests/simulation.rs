@@ -258,11 +258,7 @@ impl World {
     fn check_promises(&mut self) {
         let state = &self.sim.state;
         if state.has_passed() && !std::mem::replace(&mut self.passed, true) {
-            assert!(
-                state.blocking().next().is_none(),
-                "clean over an open finding: {:?}",
-                (&state.ledger, &state.steering)
-            );
+            assert!(state.blocking().next().is_none(), "clean over an open finding");
             match state.protocol.panel().filter(|_| state.cycles.is_empty()) {
                 Some(panel) => {
                     assert!(panel.findings().is_empty() && self.sim.content == 0, "a panel is falsely clean")
@@ -286,7 +282,7 @@ impl World {
             (&self.sim.state, self.said.get(&reviewer).expect("clean without a required reviewer's answer"));
         assert_eq!(said.content, self.sim.content, "clean for other content");
         assert!(!said.is_blocked, "clean though a reviewer could not review");
-        let is_said = |finding: &&Finding| finding.all_statements().any(|it| it.remark.text == said.text);
+        let is_said = |finding: &&Finding| finding.all_remarks().any(|it| it.remark.text == said.text);
         let is_excused = |severity| {
             self.accepted
                 || severity > state.policy.block_on
