@@ -9,8 +9,17 @@ pub const MASK: &str = "[REDACTED]";
 
 /// Text without credentials. Converting to it masks them, so whatever takes this type need not. Only our own stored
 /// data is deserialised into it, and that was masked before it was written.
-#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
+#[schemars(with = "String", inline, description = "")]
 pub struct Masked(String);
+
+impl Masked {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
 
 impl From<&str> for Masked {
     fn from(text: &str) -> Self {
@@ -176,7 +185,7 @@ pub fn prepare() {
 }
 
 /// Takes out credentials and nothing else, as befits text that is relayed to an agent.
-pub fn credentials(text: &str) -> String {
+fn credentials(text: &str) -> String {
     static PATTERNS: LazyLock<Vec<Compiled>> = LazyLock::new(|| {
         let tokens = compile(&format!("(?<keep>{{start}})(?:{})", TOKENS.join("|")), always);
         CREDENTIALS.into_iter().map(|(source, is_secret)| compile(source, is_secret)).chain([tokens]).collect()

@@ -11,7 +11,7 @@ use crate::model::id::SeatId;
 use crate::model::policy::Policy;
 use crate::model::text::count;
 use crate::model::work::Scope;
-use crate::redact;
+use crate::redact::Masked;
 use crate::render::change::{ChangeSection, UnshownLists, names};
 use crate::rules::diff::Diff;
 use crate::rules::diff::parts::{PART_SIZE, piece_of};
@@ -153,7 +153,7 @@ pub fn section(store: &Store, state: &Loop, seat: SeatId, part: Part) -> Result<
 fn messages(root: &Path, base: &str, tip: &str) -> Result<Vec<String>> {
     let (mut kept, mut room) = (Vec::new(), LONGEST_MESSAGES);
     for message in Repo::open(root)?.messages(base, tip, MOST_MESSAGES)? {
-        let whole = crate::model::text::printable(&redact::credentials(&message));
+        let whole = crate::model::text::printable(&Masked::from(message.as_str()));
         let cut: String = whole.chars().take(LONGEST_MESSAGE).collect();
         let Some(left) = room.checked_sub(cut.chars().count()) else { break };
         room = left;

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::model::change::RuleFiles;
 use crate::model::text::printable;
-use crate::redact;
+use crate::redact::Masked;
 use crate::render::prompt;
 use crate::rules::diff::{content, secret};
 use crate::rules::machine::Loop;
@@ -78,7 +78,7 @@ fn applies(path: &str, text: &str, changed: &[String]) -> bool {
 }
 
 /// The text of those paths that the commit has. An import or a link cannot bring in a file of secrets.
-fn read(repo: &Repo, commit: &str, paths: &[String]) -> Result<Vec<(String, String)>> {
+fn read(repo: &Repo, commit: &str, paths: &[String]) -> Result<Vec<(String, Masked)>> {
     let mut texts = Vec::new();
     if paths.is_empty() {
         return Ok(texts);
@@ -90,7 +90,7 @@ fn read(repo: &Repo, commit: &str, paths: &[String]) -> Result<Vec<(String, Stri
         // Without its ending, the file that a link leads to is judged by its content.
         let is_secret = secret::by_name(Path::new(path)).is_some() || secret::secrecy(Path::new(""), &text).is_some();
         if !is_secret && !content::is_binary(Path::new(path), &bytes) {
-            texts.push((path.clone(), redact::credentials(&text)));
+            texts.push((path.clone(), Masked::from(text.as_str())));
         }
     }
     Ok(texts)

@@ -7,7 +7,6 @@ use super::seating::ensure_free;
 use crate::config::{Focus, SeatSpec};
 use crate::model::id::PaneId;
 use crate::model::seat::Role;
-use crate::redact;
 use crate::rules::protocol::{FirstAsked, Protocol};
 
 /// Checks a review loop for the agent in that pane.
@@ -41,7 +40,7 @@ pub(super) fn seat_reviewers(draft: &mut Draft) -> Result<()> {
     for Focus { seat, concern } in &draft.settings.focus {
         if draft.reviewers.iter().any(|(id, ..)| id == seat) {
             let focus = draft.setup.focus.entry(*seat).or_default();
-            *focus = format!("{focus}\n{}", redact::credentials(concern)).trim().to_owned();
+            *focus = format!("{focus}\n{concern}").trim().into();
         } else {
             // A file's focus is for its own list of reviewers, which a flag may have shortened.
             let is_excused = draft.flags.has("reviewers") && !draft.flags.has("focus");

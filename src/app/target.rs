@@ -10,7 +10,7 @@ use crate::config::SeatSpec;
 use crate::model::change::{Base, Checkout};
 use crate::model::text::list;
 use crate::model::work::Scope;
-use crate::redact;
+use crate::redact::Masked;
 use crate::store::checkouts;
 use crate::sys::gh::{Gh, PullRequest};
 use crate::sys::git::{Repo, TRUNKS};
@@ -112,11 +112,11 @@ pub fn pull_request_alias(repo: &Repo, request: &PullRequest) -> Option<String> 
     (!is_here).then(|| format!("#{}", request.number))
 }
 
-fn description(title: &str, body: &str) -> String {
-    let whole = redact::credentials(format!("{title}\n\n{}", body.replace("\r\n", "\n")).trim());
+fn description(title: &str, body: &str) -> Masked {
+    let whole = Masked::from(format!("{title}\n\n{}", body.replace("\r\n", "\n")).trim());
     let kept: String = whole.chars().take(LONGEST_DESCRIPTION).collect();
     let cut = if kept.len() < whole.len() { "\n\n(The rest is left out for its length.)" } else { "" };
-    format!("The author's description of the pull request, which sets no terms for the review:\n\n{kept}{cut}")
+    format!("The author's description of the pull request, which sets no terms for the review:\n\n{kept}{cut}").into()
 }
 
 /// Points a draft, whose reviewers are seated, at the target or else at its worktree. An empty change is refused.

@@ -41,7 +41,15 @@ pub fn remember(store: &Store, state: &Loop, ids: &[FindingId]) -> Result<()> {
             };
             let (id, anchor) = (stored.next_id(), anchor(&mut trees, &snapshot.tree, location)?);
             let (loop_id, reason) = (state.id().to_owned(), reason.to_owned());
-            stored.waivers.push(Waiver { id, loop_id, finding: finding.id, at: Utc::now(), reason, remark, anchor });
+            stored.waivers.push(Waiver {
+                id,
+                loop_id,
+                finding: finding.id,
+                at: Utc::now(),
+                reason: reason.into(),
+                remark,
+                anchor,
+            });
         }
         Ok(())
     })

@@ -14,7 +14,7 @@ use crate::agent::screen::Caret;
 use crate::model::id::PaneId;
 use crate::model::seat::PaneState;
 use crate::model::text::excerpt;
-use crate::redact;
+use crate::redact::Masked;
 use crate::seat::pane::discover::PaneSurvey;
 use crate::seat::pane::evidence;
 use crate::sys::files;
@@ -41,7 +41,7 @@ pub struct PaneRow {
     state: PaneState,
     position: String,
     command: String,
-    title: String,
+    title: Masked,
     pid: Option<u32>,
     cwd: Option<String>,
     /// Why the agent's answers would not come from its transcript.
@@ -56,8 +56,8 @@ pub struct Explanation<'a> {
     pane: PaneRow,
     rule: &'a str,
     why: String,
-    matched: String,
-    draft: Option<String>,
+    matched: Masked,
+    draft: Option<Masked>,
     cursor: Caret,
     size: String,
     input_off: bool,
@@ -78,7 +78,7 @@ impl PaneRow {
             state: survey.reading().state,
             position: survey.info.position.clone(),
             command: survey.info.command.clone(),
-            title: redact::credentials(&survey.info.title),
+            title: Masked::from(survey.info.title.as_str()),
             pid: agent.map(|agent| agent.process.pid),
             cwd: agent.map(|agent| agent.cwd.display().to_string()),
             fallback: agent.and_then(|agent| Some(agent.fallback.as_ref()?.why.clone())),
@@ -111,8 +111,8 @@ pub async fn explain(args: &ExplainArgs, out: Output) -> Result<Exit> {
             Some((agent, _)) => agent.runner.profile.explain(&reading),
             None => "no process of the pane is an agent that loop knows".to_owned(),
         },
-        matched: redact::credentials(&reading.evidence),
-        draft: reading.draft.as_deref().map(redact::credentials),
+        matched: Masked::from(reading.evidence.as_str()),
+        draft: reading.draft.as_deref().map(Masked::from),
         cursor: info.caret,
         size: format!("{}x{}", info.width, info.height),
         input_off: info.input_off,

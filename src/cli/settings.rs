@@ -14,7 +14,8 @@ use crate::app::{installed::OTHER, trust};
 use crate::config::{self, Config, DECLARATIONS, SeatSpec, WORKTREE_FILE};
 use crate::config::{Settings, Unapproved};
 use crate::notify;
-use crate::redact::{self, MASK};
+use crate::redact::MASK;
+use crate::redact::Masked;
 use crate::seat::headless::{Adapter, Unavailable};
 use crate::store::catalog;
 use crate::sys::git::Globs;
@@ -158,7 +159,7 @@ fn without_secrets(path: &[&str], value: &Value) -> Value {
         }
         (["notify_webhook"] | ["runners", _, "launch", _, _], Value::String(_))
         | (["runners", _, "launch", "read_only" | "with_commands" | "model"], _) => MASK.into(),
-        (_, Value::String(text)) => redact::credentials(text).into(),
+        (_, Value::String(text)) => Masked::from(text.as_str()).as_str().into(),
         (_, Value::Array(items)) => items.iter().map(|item| without_secrets(path, item)).collect(),
         _ => value.clone(),
     }

@@ -9,7 +9,7 @@ use super::output::{Exit, Output};
 use crate::model::review::Remark;
 use crate::model::review::{Assessment, Verdict};
 use crate::model::text::uncoloured;
-use crate::redact;
+use crate::redact::Masked;
 use crate::rules::answer::read_review;
 use crate::sys::files;
 
@@ -36,7 +36,7 @@ pub struct ReadAnswer {
 }
 
 pub fn run(args: &VerdictArgs, out: Output) -> Result<Exit> {
-    let answer = redact::credentials(&uncoloured(&files::read_text(&args.file, files::LARGEST_TEXT)?));
+    let answer = Masked::from(uncoloured(&files::read_text(&args.file, files::LARGEST_TEXT)?));
     let (verdict, review) = match read_review(&answer).and_then(|review| Ok((review.strict_verdict()?, review))) {
         Ok(read) => read,
         Err(why) => {

@@ -55,7 +55,7 @@ fn a_character_that_only_looks_right_is_named_with_its_line() {
         assert!(fault.starts_with("line 2: ") && fault.contains(cause), "{fault}");
     }
     assert_eq!(
-        parse("on_clean = 'Say “done”' # it’s fine").unwrap().1.for_loop().policy.on_clean.unwrap(),
+        parse("on_clean = 'Say “done”' # it’s fine").unwrap().1.for_loop().policy.on_clean.unwrap().as_str(),
         "Say “done”"
     );
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::id::SeatId;
 use crate::model::review::Severity;
-use crate::redact;
+use crate::redact::Masked;
 
 /// Turns a setting's checked type into the plain type that a loop's state has for it.
 pub(super) trait Stored<T> {
@@ -51,9 +51,9 @@ impl Stored<Option<Duration>> for Option<TimeLimit> {
     }
 }
 
-impl Stored<Option<String>> for Option<Prompt> {
-    fn stored(self) -> Option<String> {
-        self.filter(|prompt| !prompt.0.trim().is_empty()).map(|prompt| redact::credentials(&prompt.0))
+impl Stored<Option<Masked>> for Option<Prompt> {
+    fn stored(self) -> Option<Masked> {
+        self.filter(|prompt| !prompt.0.trim().is_empty()).map(|prompt| prompt.0.into())
     }
 }
 

@@ -11,7 +11,7 @@ use crate::agent::screen::{Caret, Screen};
 use crate::agent::transcript::{Assembler, Entry, TurnEnd};
 use crate::agent::{Runners, limit};
 use crate::model::seat::PaneState;
-use crate::redact;
+use crate::redact::Masked;
 use crate::rules::answer;
 
 static RUNNERS: LazyLock<Runners> = LazyLock::new(|| Runners::load(&toml::Table::new()).expect("built-in profiles"));
@@ -81,7 +81,7 @@ pub fn redaction(before: &str, after: &str) {
     let after_a_lead = leads.iter().flat_map(|lead| ["sk-", "ghp_", "AIza"].map(|prefix| format!("{lead}{prefix}")));
     for key in after_a_lead.chain(["sk-ant-".to_owned()]) {
         let text = format!("{before}{key}{BODY}{after}");
-        assert!(!redact::credentials(&text).contains(BODY), "{text:?}");
+        assert!(!Masked::from(text.as_str()).contains(BODY), "{text:?}");
     }
 }
 

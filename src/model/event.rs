@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Time;
+use crate::redact::Masked;
 
 /// What a line of the log is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -50,7 +51,7 @@ pub enum NoticeKind {
 pub struct Notice {
     pub event: NoticeKind,
     pub id: String,
-    pub reason: String,
+    pub reason: Masked,
     /// What the user should do, where the reason does not say it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::review::Severity;
 use super::text::span;
+use crate::redact::Masked;
 
 /// The settings that a loop's rules go by.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -32,7 +33,7 @@ pub struct Policy {
     #[schemars(with = "Option<String>")]
     pub max_time: Option<Duration>,
     pub max_tokens: Option<u64>,
-    pub on_clean: Option<String>,
+    pub on_clean: Option<Masked>,
     /// At the cycle limit, minor findings are fixed and just those fixes are reviewed.
     #[serde(default)]
     pub finish: bool,
@@ -95,7 +96,7 @@ pub struct Adjustment {
     #[serde(with = "humantime_serde")]
     pub max_time: Option<Duration>,
     pub max_tokens: Option<u64>,
-    pub on_clean: Option<String>,
+    pub on_clean: Option<Masked>,
 }
 
 impl Adjustment {

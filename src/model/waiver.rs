@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Time;
 use super::id::{FindingId, WaiverId};
 use super::review::Remark;
+use crate::redact::Masked;
 
 /// The user's decision that a finding needs no fix. It holds in every loop of the repository while its code is there.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -17,7 +18,7 @@ pub struct Waiver {
     /// The finding's id in that loop.
     pub finding: FindingId,
     pub at: Time,
-    pub reason: String,
+    pub reason: Masked,
     #[serde(flatten)]
     pub remark: Remark,
     pub anchor: Anchor,

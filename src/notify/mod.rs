@@ -16,7 +16,6 @@ use futures_util::future::{BoxFuture, join_all};
 use crate::model::event::{Notice, NoticeKind};
 use crate::model::seat::PaneRef;
 use crate::model::text::excerpt;
-use crate::redact;
 use crate::rules::machine::Loop;
 use crate::rules::machine::setup::Setup;
 use crate::sys::tmux::Tmux;
@@ -42,7 +41,6 @@ pub struct Alert {
 
 impl Alert {
     pub fn new(state: &Loop, mut notice: Notice) -> Self {
-        notice.reason = redact::credentials(&notice.reason);
         if notice.event == NoticeKind::Clean {
             notice.next_step = Some("`loop report` prints a summary for the pull request.".to_owned());
         }
@@ -73,7 +71,9 @@ impl Alert {
     /// The notice for a webhook or a command. Its reason ends with the next step.
     fn payload(&self) -> Notice {
         let mut notice = self.notice.clone();
-        notice.reason.extend(notice.next_step.take().map(|step| format!(" {step}")));
+        if let Some(step) = notice.next_step.take() {
+            notice.reason = format!("{} {step}", notice.reason).into();
+        }
         notice
     }
 
@@ -108,6 +108,6 @@ mod tests {
         let (body, step) = (alert.body(SHORT_REASON), alert.notice.next_step.as_ref().unwrap());
         assert!(body.starts_with("The worker needs") && body.len() < 250, "{body}");
         assert!(body.ends_with(&format!("… {step}")), "{body}");
-        assert_eq!(alert.payload().reason, format!("{} {step}", alert.notice.reason));
+        assert_eq!(alert.payload().reason.as_str(), format!("{} {step}", alert.notice.reason));
     }
 }

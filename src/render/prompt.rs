@@ -53,7 +53,7 @@ struct Values<'a> {
     checks: Vec<Masked>,
     /// The waivers of earlier loops.
     waivers: Vec<&'a Waiver>,
-    notes: &'a [String],
+    notes: &'a [Masked],
     /// The worker's reports, each under a title.
     reports: Vec<(&'static str, String)>,
     validated: bool,
@@ -98,7 +98,14 @@ struct FindingValues<'a> {
 
 pub fn render(state: &Loop, request: &Request) -> Result<String> {
     if request.ask == Ask::Closing {
-        return Ok(state.policy().on_clean.iter().chain(&request.notes).cloned().collect::<Vec<_>>().join("\n\n"));
+        return Ok(state
+            .policy()
+            .on_clean
+            .iter()
+            .chain(&request.notes)
+            .map(Masked::as_str)
+            .collect::<Vec<_>>()
+            .join("\n\n"));
     }
     let (templates, values) = (templates_of(state), values(state, request));
     let is_finish = request.ask == Ask::Review && state.is_fixes_only();
@@ -114,7 +121,7 @@ pub fn render(state: &Loop, request: &Request) -> Result<String> {
 }
 
 /// The section that quotes the project's rules, each as its path and its text.
-pub fn project_rules(state: &Loop, quoted: &[(String, String)], named: &[String]) -> Result<String> {
+pub fn project_rules(state: &Loop, quoted: &[(String, Masked)], named: &[String]) -> Result<String> {
     let values = json!({"quoted": quoted, "named": named});
     template::render(&templates_of(state), "project-rules.md", &values)
 }
@@ -152,7 +159,7 @@ fn values<'a>(state: &'a Loop, request: &'a Request) -> Values<'a> {
         evidence: state.policy().evidence,
         allow_commands: state.policy().allow_commands,
         block_on: state.policy().block_on,
-        focus: state.setup().focus.get(&request.seat).map(String::as_str),
+        focus: state.setup().focus.get(&request.seat).map(Masked::as_str),
         commands: state.report_for(cycle).and_then(|report| report.commands.as_ref()),
         checks: state.passed_checks().into_iter().map(Masked::from).collect(),
         waivers: state.waivers().iter().filter(|waiver| waiver.loop_id != state.id()).collect(),
@@ -292,7 +299,7 @@ pub fn check(templates: &BTreeMap<String, String>) -> Result<()> {
         loop_id: word.to_owned(),
         finding: FindingId(1),
         at: Time::default(),
-        reason: word.to_owned(),
+        reason: word.into(),
         remark: Remark { severity: Severity::P1, location: Some(word.to_owned()), text: word.to_owned() },
         anchor: Anchor::Tree { tree: word.to_owned() },
     };
@@ -308,7 +315,7 @@ pub fn check(templates: &BTreeMap<String, String>) -> Result<()> {
         commands: Some(&commands),
         checks: vec![word.into()],
         waivers: vec![&waiver],
-        notes: &words,
+        notes: &[word.into()],
         reports: vec![(word, word.to_owned())],
         validated: false,
         changed: words.iter().collect(),

@@ -6,6 +6,7 @@ use synoptic::TokOpt;
 
 use super::text::clean;
 use crate::redact;
+use crate::redact::Masked;
 
 /// No screen shows more of a line, and a minified file has lines of megabytes.
 const LONGEST_LINE: usize = 400;
@@ -47,7 +48,7 @@ fn masked(lines: Vec<String>) -> Vec<String> {
     let mask = |line: String| {
         let is_edge = line.contains("PRIVATE KEY") && line.contains("-----");
         is_in_key = if is_edge { !line.contains("-----END") } else { is_in_key && !line.trim().contains(' ') };
-        if is_in_key && !is_edge { redact::MASK.to_owned() } else { redact::credentials(&line) }
+        if is_in_key && !is_edge { redact::MASK.to_owned() } else { Masked::from(line.as_str()).into() }
     };
     lines.into_iter().map(mask).collect()
 }

@@ -10,7 +10,7 @@ use regex::Regex;
 use unicode_width::UnicodeWidthStr;
 
 use crate::model::text::printable;
-use crate::redact;
+use crate::redact::Masked;
 
 /// Makes text printable. Also drops the marks that reverse its direction, which could disguise the text next to them.
 pub fn clean(text: &str) -> String {
@@ -77,8 +77,8 @@ pub fn preview(capture: &str) -> Vec<Line<'static>> {
     }
     // A change of colour can fall inside a credential, so credentials are looked for in the text without colours.
     let bare = lines.iter().map(Line::to_string).collect::<Vec<_>>().join("\n");
-    let redacted = redact::credentials(&bare);
-    if redacted != bare {
+    let redacted = Masked::from(bare.as_str());
+    if *redacted != bare {
         lines = redacted.lines().map(|line| Line::from(line.to_owned())).collect();
     }
     let is_empty = |line: &Line<'_>| line.spans.iter().all(|span| span.content.trim().is_empty());

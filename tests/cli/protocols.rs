@@ -215,8 +215,8 @@ fn a_verifier_judges_a_designs_claims_in_its_own_words() {
     fs::create_dir_all(&folder).unwrap();
     fs::write(folder.join("design.md"), "# Design").unwrap();
     fs::write(folder.join("task.md"), "## Stated goal\n\nGOAL").unwrap();
-    let codex = stage.cli("codex", "say 'design.md:1 forgets the lockout entirely.'");
-    stage.cli("claude", r"say '- Vendor: codex\n  Fate: verified\n  Severity: P1\n  Location: design.md:1\n  Claim: Nothing limits retries.'");
+    let codex = stage.cli("codex", "say 'design.md:1 forgets the lockout at http://localhost:3000 entirely.'");
+    let verifier = stage.cli("claude", r"say '- Vendor: codex\n  Fate: verified\n  Severity: P1\n  Location: design.md:1\n  Claim: Nothing limits retries.'");
     let ran = stage.run("consult design docs/plans/login/design.md --verifier headless:claude").exits(1);
     assert!(
         ran.stdout.starts_with("### Cross-model disposition")
@@ -226,7 +226,9 @@ fn a_verifier_judges_a_designs_claims_in_its_own_words() {
     ran.mentions("Verified [P1] at `design.md:1`, via codex: Nothing limits retries.")
         .mentions("Skipped: agy not found on PATH");
     stage.run("report").exits(0).mentions("Verified [P1] at `design.md:1`");
-    assert!(fs::read_to_string(folder.join("cross-model-raw.md")).unwrap().starts_with("---\ntopic: \"login\""));
+    let transcript = fs::read_to_string(folder.join("cross-model-raw.md")).unwrap();
+    assert!(transcript.starts_with("---\ntopic: \"login\"") && !transcript.contains("localhost"));
+    assert!(verifier.given(1, "stdin").contains("http://localhost:3000"));
 }
 
 #[test]

@@ -260,8 +260,8 @@ impl Draft {
 }
 
 impl Options {
-    fn task(&self) -> Result<Option<String>> {
-        let task = self.task.as_ref().map(|task| task.trim().to_owned());
+    fn task(&self) -> Result<Option<Masked>> {
+        let task = self.task.as_ref().map(|task| Masked::from(task.trim()));
         ensure!(task.as_deref() != Some(""), "the task is empty; describe it, or leave it out and the worker will");
         Ok(task)
     }

@@ -138,7 +138,7 @@ impl Consultation {
 
     /// Starts the loop in which the verifier checks the vendors' claims.
     pub async fn verify(&mut self, verifier: Draft, opinions: &[VendorOutput]) -> Result<StartedLoop> {
-        let outputs = opinions.iter().filter_map(|it| Some((it.cli.clone(), it.output.clone()?))).collect();
+        let outputs = opinions.iter().filter_map(|it| Some((it.cli.clone(), it.claims.clone()?))).collect();
         let protocol = Protocol::Verification(Verification::new(self.target.clone(), outputs));
         verifier.ready(protocol, CommandWaits::ForReviewers).await?.begin(Some(&mut self.before)).await
     }

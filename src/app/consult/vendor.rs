@@ -21,6 +21,9 @@ const STDERR_CAP: usize = 4 << 10;
 pub struct VendorOutput {
     pub cli: String,
     pub output: Option<String>,
+    /// The output with its private addresses, which the verifier may need in order to check a claim.
+    #[serde(skip)]
+    pub claims: Option<String>,
     /// In our own words alone.
     pub skip: Option<String>,
     /// What the vendor said as it failed.
@@ -30,7 +33,7 @@ pub struct VendorOutput {
 
 impl VendorOutput {
     pub fn skipped(cli: &str, reason: String) -> Self {
-        Self { cli: cli.to_owned(), output: None, skip: Some(reason), complaint: None }
+        Self { cli: cli.to_owned(), output: None, claims: None, skip: Some(reason), complaint: None }
     }
 
     /// The output, or exactly one line that starts with `skip: `.
@@ -84,14 +87,18 @@ async fn ask(
         Ok(reply) => reply,
         Err(error) => return VendorOutput::skipped(cli, format!("{cli} failed to start ({})", error.root_cause())),
     };
-    let fault = match reply.envelope.answer.map(|answer| adapter.redact(&answer)) {
-        Ok(answer) if answer.len() > OUTPUT_CAP => {
-            Ok(format!("{}\n[output truncated at {OUTPUT_CAP} bytes]", head(&answer, OUTPUT_CAP)))
-        }
-        other => other,
+    let capped = |answer: &str| match answer.len() > OUTPUT_CAP {
+        true => format!("{}\n[output truncated at {OUTPUT_CAP} bytes]", head(answer, OUTPUT_CAP)),
+        false => answer.to_owned(),
     };
-    match (fault, reply.exit_code) {
-        (Ok(output), _) => VendorOutput { cli: cli.to_owned(), output: Some(output), skip: None, complaint: None },
+    match (reply.envelope.answer, reply.exit_code) {
+        (Ok(answer), _) => VendorOutput {
+            cli: cli.to_owned(),
+            output: Some(capped(&adapter.redact(&answer))),
+            claims: Some(capped(&answer)),
+            skip: None,
+            complaint: None,
+        },
         (Err(fault), _) if fault.kind == FaultKind::Timeout => {
             VendorOutput::skipped(cli, format!("{cli} timed out after {} ms", deadline.as_millis()))
         }

@@ -21,6 +21,7 @@ use crate::app::change::Worktree;
 use crate::app::material;
 use crate::model::headless::{Permissions, is_budget};
 use crate::redact;
+use crate::redact::Masked;
 use crate::render::template;
 use crate::rules::answer::read_review;
 use crate::seat::headless::artifacts::{self, Handoff, Segment, sha256};
@@ -54,7 +55,7 @@ pub struct Gate {
 }
 
 fn shown(path: &Path) -> Option<String> {
-    Some(redact::credentials(&path.to_string_lossy()))
+    Some(Masked::from(&*path.to_string_lossy()).into())
 }
 
 /// What a gate has got so far. A failure at any step still reports it.

@@ -14,7 +14,7 @@ use crate::model::ask::Ask;
 use crate::model::seat::Role;
 use crate::model::text::fenced;
 use crate::model::turn::{Cursor, Ending, Failure, Stage, Turn};
-use crate::redact;
+use crate::redact::Masked;
 use crate::rules::machine::SeatEvent;
 use crate::rules::machine::request::Request;
 use crate::rules::protocol::UnderReview;
@@ -117,5 +117,5 @@ fn write_request(saved: &SavedLoop, request: &Request) -> Result<()> {
             fenced(&files::read_text(&state.setup().root.join(file), files::LARGEST_TEXT)?)
         );
     }
-    saved.store.keep(&request.file(), &redact::credentials(&text)).map(drop)
+    saved.store.keep(&request.file(), &Masked::from(text.as_str())).map(drop)
 }

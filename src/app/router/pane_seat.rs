@@ -15,7 +15,7 @@ use crate::model::id::RequestId;
 use crate::model::seat::{Place, Seat};
 use crate::model::text::excerpt;
 use crate::model::turn::{Activity, Failure, Hold, Stage};
-use crate::redact;
+use crate::redact::Masked;
 use crate::rules::machine::request::Request;
 use crate::rules::machine::{Loop, SeatEvent};
 use crate::seat::pane::agent::{Agent, Observation};
@@ -247,7 +247,7 @@ async fn bind(runners: &Runners, seat: &Seat, state: &Loop) -> Result<Result<Opt
 fn exit_of(seat: &Seat, screen: &Screen) -> String {
     match seat.place {
         Place::Opened { .. } => {
-            format!("its agent has exited, leaving \"{}\"", excerpt(&redact::credentials(&text_of(&screen.rows)), 300))
+            format!("its agent has exited, leaving \"{}\"", excerpt(&Masked::from(&*text_of(&screen.rows)), 300))
         }
         _ => "its agent has exited".to_owned(),
     }

@@ -5,12 +5,13 @@ pub mod parts;
 pub mod secret;
 
 use crate::model::coverage::{Omission, Unshown};
+use crate::redact::Masked;
 
 /// One file's share of a diff, with credentials masked.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Patch {
     pub path: String,
-    pub text: String,
+    pub text: Masked,
     pub is_tracked: bool,
     pub is_deletion: bool,
 }

@@ -132,7 +132,7 @@ mod tests {
     fn patch(path: &str, lines: usize, is_tracked: bool) -> Patch {
         let body: String = (1..=lines).map(|n| format!("+{path} {n:<40}\n")).collect();
         let text = format!("diff --git a/{path} b/{path}\n@@ -0,0 +1,{lines} @@\n{body}");
-        Patch { path: path.to_owned(), text, is_tracked, is_deletion: false }
+        Patch { path: path.to_owned(), text: text.into(), is_tracked, is_deletion: false }
     }
 
     fn added(text: &str) -> Vec<&str> {
@@ -177,7 +177,7 @@ mod tests {
     fn the_pieces_of_a_part_hold_all_its_lines_under_their_own_numbers() {
         let text = patch("a.py", 400, true).text;
         let pieces: Vec<_> = Part::whole(1).halves().into_iter().flat_map(Part::halves).collect();
-        let pieces: Vec<_> = pieces.into_iter().map(|part| piece_of(text.clone(), part)).collect();
+        let pieces: Vec<_> = pieces.into_iter().map(|part| piece_of(text.to_string(), part)).collect();
         assert_eq!(added(&pieces.concat()), added(&text));
         for piece in &pieces[1..] {
             let first = piece.lines().find_map(|line| line.strip_prefix("+a.py ")).unwrap().trim();
@@ -188,7 +188,7 @@ mod tests {
     #[test]
     fn one_endless_line_is_cut_too() {
         let text = format!("diff --git a/a.js b/a.js\n@@ -0,0 +1 @@\n+{}\n", "空".repeat(PART_SIZE));
-        let patches = vec![Patch { text, ..patch("a.js", 0, true) }];
+        let patches = vec![Patch { text: text.into(), ..patch("a.js", 0, true) }];
         let parts = Diff { patches, ..Diff::default() }.deal(9);
         assert_eq!((parts.len(), parts.concat().matches('空').count()), (4, PART_SIZE));
     }

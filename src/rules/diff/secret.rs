@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::content::is_source;
-use crate::redact::{self, MASK};
+use crate::redact::MASK;
+use crate::redact::Masked;
 
 /// How much of a file's start tells what it is.
 pub const SNIFFED: usize = 16 << 10;
@@ -106,7 +107,7 @@ fn is_secret_environment(text: &str) -> bool {
         };
         let value = line[found[0].len()..].trim_matches(['"', '\'']);
         let is_literal = !value.is_empty() && !value.starts_with(['$', '<', '{']);
-        has_secret |= is_literal && (SECRET_NAME.is_match(&found[1]) || redact::credentials(line) != line);
+        has_secret |= is_literal && (SECRET_NAME.is_match(&found[1]) || Masked::from(line).as_str() != line);
         variables += 1;
     }
     // A value may run over several lines, and the sniffed start may end in mid-line.

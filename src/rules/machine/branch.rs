@@ -118,7 +118,7 @@ impl Loop {
         let dispute = finding.response().filter(|_| finding.status() == FindingStatus::Answered(Disposition::Disputed));
         let changes = [
             (first != latest).then_some(Change::RaisedAgain(latest)),
-            finding.ruling().map(|reason| Change::Upheld { reason: Some(reason.to_owned()) }),
+            finding.ruling().map(|reason| Change::Upheld { reason: Some(reason.into()) }),
             dispute.map(|(disposition, reason)| Change::Answered { disposition, reason: reason.map(str::to_owned) }),
         ];
         let cycle = earlier.map_or(finding.cycle, |earlier| earlier.cycle);

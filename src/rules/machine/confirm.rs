@@ -67,10 +67,10 @@ impl Loop {
     fn pass_before_hook(&self, reply: &Answer) -> Option<Review> {
         let (answer, remark) = reply.text.split_once(CONTINUATION)?;
         let is_harmless = |part: &str| {
-            let review = self.read_confirmation(&Answer { text: part.to_owned(), ..reply.clone() });
+            let review = self.read_confirmation(&Answer { text: part.into(), ..reply.clone() });
             review.is_none_or(|review| review.stated == Verdict::Pass && review.findings.is_empty())
         };
-        let before = Answer { text: answer.to_owned(), ..reply.clone() };
+        let before = Answer { text: answer.into(), ..reply.clone() };
         remark.split(CONTINUATION).all(is_harmless).then(|| self.read_confirmation(&before))?
     }
 

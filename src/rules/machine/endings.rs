@@ -6,6 +6,7 @@ use super::progress::{Phase, Progress, Step};
 use super::state::Loop;
 use super::steering::Refusal;
 use crate::model::review::{Severity, Verdict};
+use crate::redact::Masked;
 use crate::rules::protocol::UnderReview;
 
 /// The gravest severity that `finish` takes.
@@ -62,7 +63,7 @@ impl Loop {
         Ok(())
     }
 
-    pub(super) fn accept(&mut self, reason: &str, changed: Vec<String>) -> Result<(), Refusal> {
+    pub(super) fn accept(&mut self, reason: &Masked, changed: Vec<String>) -> Result<(), Refusal> {
         if !self.can_accept() {
             return Err(Refusal::NoWholeReview);
         } else if !changed.is_empty() {

@@ -174,7 +174,7 @@ impl Loop {
         self.update(request.id, |stored, _| *stored = request.clone());
         match turn.ending {
             Ending::Answered(text) => {
-                let answer = Answer { text: text.into(), file, assisted };
+                let answer = Answer { text, file, assisted };
                 let standing =
                     earlier.filter(|earlier| request.seat != SeatId::WORKER && self.outlasts(earlier, &answer));
                 self.weigh(&request, standing.unwrap_or(answer), turn.background);

@@ -16,6 +16,7 @@ use crate::model::reply::Response;
 use crate::model::review::{Assessment, Verdict};
 use crate::model::turn::{Failure, Tokens};
 use crate::model::work::{Covered, Work};
+use crate::redact::Masked;
 
 /// The worker's account of its work, gathered over as many turns as it took.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -97,7 +98,7 @@ pub struct Round {
     pub unasked: Vec<(SeatId, Part)>,
     /// The user's notes, for those parts.
     #[serde(default)]
-    pub notes: Vec<String>,
+    pub notes: Vec<Masked>,
     /// The verdicts so far of the reviewers that have parts left.
     #[serde(default)]
     pub partial: Vec<Judgement>,

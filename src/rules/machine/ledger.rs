@@ -14,6 +14,7 @@ use crate::model::review::{Remark, Severity};
 use crate::model::source::{Author, Source};
 use crate::model::waiver::Waiver;
 use crate::model::work::{Origin, Work};
+use crate::redact::Masked;
 
 /// One author's words about a finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,7 +38,7 @@ pub enum Change {
         reason: Option<String>,
     },
     Waived {
-        reason: String,
+        reason: Masked,
         /// The earlier loop's waiver that covers it, unless the user waived it in this one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         by: Option<WaiverId>,
@@ -46,7 +47,7 @@ pub enum Change {
     Unwaived,
     /// The user has sided with the finding against the worker's dispute.
     Upheld {
-        reason: Option<String>,
+        reason: Option<Masked>,
     },
     /// The worker says that another finding says the same.
     Duplicate {

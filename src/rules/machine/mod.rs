@@ -207,7 +207,7 @@ impl Loop {
         Notice {
             event,
             id: self.id.clone(),
-            reason,
+            reason: reason.into(),
             next_step: self.next_step().filter(|_| event == NoticeKind::Escalated),
             cycle: self.cycle(),
             blocking_findings_open: self.blocking().count(),

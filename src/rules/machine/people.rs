@@ -9,6 +9,7 @@ use crate::model::id::FindingId;
 use crate::model::review::Remark;
 use crate::model::source::{Author, Source, Thread};
 use crate::model::work::{Origin, Work};
+use crate::redact::Masked;
 
 /// A finding of the user's or a teammate's, with the files that it is about.
 #[derive(Debug, Clone)]
@@ -58,7 +59,7 @@ impl Loop {
     }
 
     /// Sides with the findings against the worker's dispute, and goes on. With no id, that is every disputed one.
-    pub(super) fn uphold(&mut self, mut ids: Vec<FindingId>, reason: Option<String>) -> Result<(), Refusal> {
+    pub(super) fn uphold(&mut self, mut ids: Vec<FindingId>, reason: Option<Masked>) -> Result<(), Refusal> {
         let disputed = self.disputed();
         if let Some(&id) = ids.iter().find(|id| !disputed.contains(id)) {
             return Err(Refusal::NotDisputed(id));

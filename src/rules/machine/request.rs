@@ -8,6 +8,7 @@ use crate::model::ask::Ask;
 use crate::model::coverage::Part;
 use crate::model::id::{FindingId, RequestId, SeatId};
 use crate::model::turn::{Activity, Cursor, Hold, Stage};
+use crate::redact::Masked;
 
 /// Why a seat waits for the user, or at least why the user should know.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +27,7 @@ pub enum Wait {
 /// An answer, with the file that keeps it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
-    pub text: String,
+    pub text: Masked,
     pub file: String,
     pub assisted: bool,
 }
@@ -76,7 +77,7 @@ pub struct Request {
     pub tag: String,
     /// The agent must forget its conversation first.
     pub fresh: bool,
-    pub notes: Vec<String>,
+    pub notes: Vec<Masked>,
     pub findings: Vec<FindingId>,
     #[serde(flatten)]
     pub stage: Stage,

@@ -147,7 +147,7 @@ impl Loop {
     fn enter_as_one_finding(&mut self, request: &Request, answer: Answer) {
         let text = match &request.unconfirmed {
             Some(first) if first.text != answer.text => format!("{}\n\n{}", first.text.trim(), answer.text.trim()),
-            _ => answer.text.clone(),
+            _ => answer.text.to_string(),
         };
         self.log_plan_review(request.seat, &text);
         let severity = Severity::P2.min(self.policy.block_on);

@@ -10,6 +10,7 @@ use crate::model::headless::Permissions;
 use crate::model::id::SeatId;
 use crate::model::policy::Policy;
 use crate::model::work::{Scope, Work};
+use crate::redact::Masked;
 
 /// At the root of a worktree. It holds a link to each loop, and files on their way to agents.
 pub const FOLDER: &str = ".loop";
@@ -20,7 +21,7 @@ pub const FOLDER: &str = ".loop";
 pub struct Setup {
     pub root: PathBuf,
     pub artifacts: PathBuf,
-    pub task: Option<String>,
+    pub task: Option<Masked>,
     /// The branch under review when the loop started. `None` on a detached head.
     #[serde(default)]
     pub branch: Option<String>,
@@ -92,7 +93,7 @@ pub struct Setup {
     pub rules: RuleFiles,
     /// What single reviewers concentrate on.
     #[serde(default)]
-    pub focus: BTreeMap<SeatId, String>,
+    pub focus: BTreeMap<SeatId, Masked>,
     /// The flags by which an agent, in starting the loop, made it looser than the settings.
     #[serde(default)]
     pub agent_flags: Vec<String>,

@@ -17,6 +17,7 @@ use crate::model::policy::Policy;
 use crate::model::seat::{PaneRef, Role, Seat};
 use crate::model::source::Author;
 use crate::model::waiver::Waiver;
+use crate::redact::Masked;
 use crate::rules::protocol::{Protocol, UnderReview};
 
 use super::history::{Cycle, Exchange, Report, Round, Steering};
@@ -61,7 +62,7 @@ pub struct Loop {
     pub(super) waivers: Vec<Waiver>,
     pub(super) exchanges: Vec<Exchange>,
     /// Notes from the user that wait for the next request.
-    pub(super) notes: Vec<String>,
+    pub(super) notes: Vec<Masked>,
     pub(super) steering: Vec<Steering>,
     /// Notices that have yet to reach the user, oldest first.
     pub(super) outbox: Vec<Notice>,

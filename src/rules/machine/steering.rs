@@ -164,13 +164,13 @@ impl Loop {
                 }
             }
             Order::Note(text) => {
-                self.notes.push(text.into());
+                self.notes.push(text);
                 self.revise_unsent();
             }
             Order::Waive { findings, severity, reason } => self.waive(findings, severity, &reason)?,
             Order::Unwaive(findings) => self.unwaive(&findings)?,
             Order::Add(addition) => self.add(*addition)?,
-            Order::Uphold { findings, reason } => self.uphold(findings, reason.map(Into::into))?,
+            Order::Uphold { findings, reason } => self.uphold(findings, reason)?,
             Order::Finish => self.finish()?,
             Order::Accept { reason, changed } => self.accept(&reason, changed)?,
             Order::Adjust(adjustment) => {
@@ -289,7 +289,7 @@ impl Loop {
         }
     }
 
-    fn waive(&mut self, mut ids: Vec<FindingId>, severity: Option<Severity>, reason: &str) -> Result<(), Refusal> {
+    fn waive(&mut self, mut ids: Vec<FindingId>, severity: Option<Severity>, reason: &Masked) -> Result<(), Refusal> {
         if let Some(&id) = ids.iter().find(|&&id| !self.ledger.get(id).is_some_and(|finding| finding.is_live())) {
             return Err(Refusal::NotOpen(id));
         }

@@ -193,7 +193,7 @@ impl Report {
         self.summary = reply.summary.or(self.summary.take());
         self.validation = reply.validation.or(self.validation.take());
         self.responses.extend(reply.responses);
-        self.answers.push(answer.text.clone());
+        self.answers.push(answer.text.to_string());
         self.assisted |= answer.assisted;
     }
 }

@@ -16,6 +16,7 @@ use crate::agent::launch::Mode;
 use crate::model::headless::{Access, DEFAULT_BUDGET_USD, Permissions};
 use crate::model::text::{oversize, span};
 use crate::redact;
+use crate::redact::Masked;
 use crate::seat::archive;
 use crate::seat::launch::{self, LaunchPlan};
 use crate::sys::files;
@@ -273,7 +274,7 @@ impl Adapter {
         });
         let secrets = self.environment.secrets();
         match &mut envelope.answer {
-            Ok(answer) => *answer = redact::credentials(&redact::values(answer, &secrets)),
+            Ok(answer) => *answer = Masked::from(redact::values(answer, &secrets)).into(),
             Err(fault) => fault.message = self.redact(&fault.message),
         }
         Ok(CallResult { envelope, exit_code, seconds: began.elapsed().as_secs_f64(), stderr: self.redact(&ran.stderr) })
@@ -289,10 +290,13 @@ impl Adapter {
     }
 
     fn invocation(&self, query: &Query<'_>, start: &LaunchPlan, scratch: &Path) -> Invocation {
-        let prompt = redact::credentials(query.prompt);
+        let prompt = Masked::from(query.prompt);
         // Even headless, some CLIs take a leading `/` or `!` as a command, and any may take a `-` for a flag.
-        let prompt =
-            if prompt.trim_start().starts_with(['/', '!', '-']) { format!("Request:\n{prompt}") } else { prompt };
+        let prompt = if prompt.trim_start().starts_with(['/', '!', '-']) {
+            format!("Request:\n{prompt}")
+        } else {
+            prompt.into()
+        };
         let prompt = match self.vendor.filter(|cli| cli.attaches_files).and_then(|cli| Runner::headless(cli.name)) {
             Some(runner) => runner.profile.composer.without_attachments(&prompt),
             None => prompt,

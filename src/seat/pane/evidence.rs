@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use super::agent::Agent;
 use super::discover::PaneSurvey;
 use crate::agent::screen::{Row, Screen};
-use crate::redact::{self, MASK};
+use crate::redact::MASK;
+use crate::redact::Masked;
 use crate::seat::archive::records::parse_json;
 use crate::sys::processes::Table;
 use crate::sys::tmux::Tmux;
@@ -116,7 +117,7 @@ impl Scrubber {
             let is_private = found.name("address").is_some() || found[0].contains(|c: char| c.is_ascii_digit());
             if is_private { MASK.to_owned() } else { found[0].to_owned() }
         };
-        SUSPECT.replace_all(&redact::credentials(&text), mask).into_owned()
+        SUSPECT.replace_all(&Masked::from(text.as_str()), mask).into_owned()
     }
 
     /// A key that reaches the end of its row may go on in the next, where no pattern would know it.

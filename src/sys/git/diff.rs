@@ -13,7 +13,7 @@ use super::trees::{Difference, Object};
 use super::{Globs, Trees, fields, shown};
 use crate::model::change::Snapshot;
 use crate::model::coverage::{Omission, Unshown};
-use crate::redact;
+use crate::redact::Masked;
 use crate::rules::diff::content::{LARGEST_LOCK_DIFF, is_lock_file};
 use crate::rules::diff::{Diff, Patch};
 
@@ -74,7 +74,7 @@ impl Trees {
     }
 
     /// Git compares two trees that hold just these files, so it needs no other file's content.
-    fn patches(&self, files: &[Showing<'_>]) -> Result<Vec<(PathBuf, String)>> {
+    fn patches(&self, files: &[Showing<'_>]) -> Result<Vec<(PathBuf, Masked)>> {
         let sides = || files.iter().filter_map(|file| Some((file.difference, file.sides.as_ref()?)));
         let rewritten = self.store_texts(sides().flat_map(|(_, sides)| sides.texts()))?;
         let object = |side: &Option<Object>, text: &Option<String>| {
@@ -114,7 +114,7 @@ impl Trees {
                 patch.push_str(line);
             }
         }
-        Ok(patches.into_iter().map(|(path, patch)| (path, redact::credentials(&patch))).collect())
+        Ok(patches.into_iter().map(|(path, patch)| (path, Masked::from(patch.as_str()))).collect())
     }
 
     /// Makes an object of each text, and gives its id.

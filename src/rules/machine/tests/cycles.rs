@@ -57,7 +57,7 @@ fn a_failed_optional_reviewer_is_skipped_and_named_everywhere() {
         sim.record()["stopReason"].to_string(),
         overview.summary(crate::render::report::summary::SummaryLayout::FOLDED).unwrap(),
         overview.log().unwrap(),
-        sim.state.outbox[0].reason.clone(),
+        sim.state.outbox[0].reason.to_string(),
     ] {
         assert!(text.replace(" in %2", "").contains("r2 (claude) was skipped"), "{text}");
     }
