@@ -48,7 +48,7 @@ use crate::demo;
 use crate::model::id::RequestId;
 use crate::store::Store;
 
-/// Has other AI agents review the work of the one in your tmux pane, until it is clean or you must decide.
+/// Has AI agents review your branch, and your own agent fix it, until it is clean.
 #[derive(Parser)]
 #[command(name = "loop", version, max_term_width = 110, after_help = AFTER_HELP)]
 struct CommandLine {
@@ -57,16 +57,15 @@ struct CommandLine {
     /// Print the result as JSON
     #[arg(long, global = true, display_order = 900)]
     json: bool,
+    /// List every command
+    #[arg(long, display_order = 901)]
+    help_all: bool,
 }
 
 const AFTER_HELP: &str = "\
-Examples:
-  loop demo                        See a whole loop, with no account
-  loop review                      Have this worktree's change reviewed once
-  loop panes                       Find your agent's pane
-  loop start --worker %3 --wait    Have its work reviewed and fixed until it is clean
-
-Exit codes: 0 clean or done, 1 not clean, 2 bad usage or set-up, 3 could not be completed, 4 `wait` timed out.";
+`loop demo` shows it all with no account. `loop COMMAND --help` has examples.
+Exit codes: 0 clean or done, 1 not clean, 2 bad usage or set-up,
+3 could not be completed, 4 `wait` timed out.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -134,7 +133,7 @@ enum Command {
 
 pub fn run() -> ExitCode {
     completions::answer_shell();
-    let matches = help::with_headings(CommandLine::command()).get_matches();
+    let matches = help::with_daily_commands(CommandLine::command()).get_matches();
     let cli = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(cli)));
@@ -143,6 +142,9 @@ pub fn run() -> ExitCode {
 
 async fn dispatch(cli: CommandLine) -> Result<Exit> {
     let out = Output { json: cli.json };
+    if cli.help_all {
+        return Ok(help::with_all_commands(CommandLine::command()).print_help().map(|()| Exit::Done)?);
+    }
     let Some(command) = cli.command else { return watch::run(None, out) };
     match command {
         Command::Watch(args) => watch::run(Some(args), out),

@@ -23,9 +23,11 @@ use crate::sys::{files, job};
     mut_arg("reviewers", |reviewer| reviewer.help(
         "A reviewer that must pass the work. Repeat for more [default: the one installed CLI, headless]"
     )),
+    mut_args(hide_if_for_worker),
     after_help = "\
-A SEAT is headless:RUNNER[:MODEL], which needs no tmux; new:RUNNER[:MODEL], a read-only pane that loop opens and closes;
-or a tmux target. It exits 0 for a pass, 1 if a finding blocks, and 3 if the review could not be completed.
+A SEAT is headless:RUNNER[:MODEL], which needs no tmux; new:RUNNER[:MODEL], a read-only pane that loop opens and closes; \
+or a tmux target. With --fix it also takes the flags of `loop start` for cycles and the worker. It exits 0 for a pass, \
+1 if a finding blocks, and 3 if the review could not be completed.
 
 Examples:
   loop review
@@ -61,6 +63,13 @@ pub struct ReviewArgs {
     checks: bool,
     #[command(flatten)]
     common: CommonFlags,
+}
+
+/// These flags do nothing in one review with no worker.
+fn hide_if_for_worker(flag: clap::Arg) -> clap::Arg {
+    let is_for_worker =
+        ["max_cycles", "finish", "evidence", "nit_cycles", "on_clean"].contains(&flag.get_id().as_str());
+    if is_for_worker { flag.hide(true) } else { flag }
 }
 
 pub async fn run(args: ReviewArgs, out: Output) -> Result<Exit> {

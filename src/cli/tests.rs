@@ -6,7 +6,7 @@ use std::fs;
 use clap::{CommandFactory, Parser};
 use regex::Regex;
 
-use super::{CommandLine, init};
+use super::{CommandLine, help, init};
 
 /// Each command that the user can see, with the words that name it.
 fn visible(words: &str, command: &clap::Command) -> Vec<(String, clap::Command)> {
@@ -30,12 +30,24 @@ fn assert_parses(call: &str) {
 
 #[test]
 fn every_command_has_an_example_of_itself_and_every_example_parses() {
-    for (words, command) in visible("loop", &CommandLine::command()) {
+    for (words, command) in visible("loop", &CommandLine::command()).into_iter().skip(1) {
         let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
         let section = help.split("\n\n").find(|section| section.starts_with("Example")).unwrap_or_default();
         let calls = calls(section);
         assert!(calls.iter().any(|call| call.starts_with(&words)), "`{words} --help` has no example");
         calls.iter().for_each(|call| assert_parses(call));
+    }
+}
+
+#[test]
+fn the_help_fits_a_small_terminal_and_leads_to_every_command() {
+    let daily = help::with_daily_commands(CommandLine::command()).term_width(80).render_help().to_string();
+    assert!(daily.lines().count() <= 30 && daily.lines().all(|line| line.len() <= 80), "{daily}");
+    assert!(daily.contains("--help-all"));
+    assert!(help::DAILY.iter().all(|(name, _)| CommandLine::command().find_subcommand(name).is_some()));
+    let all = help::with_all_commands(CommandLine::command()).render_help().to_string();
+    for command in CommandLine::command().get_subcommands().filter(|command| !command.is_hide_set()) {
+        assert!(all.contains(&format!("\n  {} ", command.get_name())), "{}", command.get_name());
     }
 }
 
