@@ -105,7 +105,7 @@ enum Command {
     Explain(panes::ExplainArgs),
     Send(send::SendArgs),
     Reset(send::ResetArgs),
-    /// Run a whole loop with stand-in agents, on a private tmux server and a scratch repository
+    /// Follow a branch from its first review to its merge with stand-in agents, on a private tmux server and a scratch repository
     #[command(after_help = "Example:\n  loop demo")]
     Demo,
     /// Show what is installed and what it can do here. It calls no model

@@ -3,6 +3,7 @@
 mod disguise;
 mod project;
 mod stand_in;
+mod story;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -16,15 +17,17 @@ use tokio::process::Command;
 
 use self::project::{PLANTED, SCRIPT, TASK};
 pub use self::stand_in::{StandInRole, play};
+use self::story::{SCENES, SETUP};
 use crate::model::seat::PaneRef;
 use crate::store::catalog;
-use crate::sys::job;
 use crate::sys::tmux::{NewPane, Tmux};
+use crate::sys::{child, job};
 use crate::tui;
 
 const PATIENCE: Duration = Duration::from_mins(2);
 /// How long a stand-in takes over an answer while the user watches.
 const PACE: Duration = Duration::from_secs(5);
+const PACE_FILE: &str = "pace";
 /// The smallest terminal that holds the dashboard and both stand-ins.
 const SMALLEST: (u16, u16) = (80, 23);
 
@@ -35,7 +38,7 @@ struct Demo {
     socket: PathBuf,
 }
 
-/// Returns whether the loop ended clean. At a terminal the user may leave early, so there it is enough that the loop began.
+/// Returns whether the story went as it should.
 pub async fn run(json: bool) -> Result<bool> {
     let stage = Demo::build()?;
     let size = (!json && tui::has_terminal()).then(crossterm::terminal::size).and_then(Result::ok);
@@ -56,16 +59,8 @@ impl Demo {
         let (home, program) = (scratch.path().canonicalize()?, std::env::current_exe()?);
         let root = home.join("project");
         fs::create_dir(&root)?;
-        let git = std::process::Command::new("git")
-            .args(["init", "--quiet"])
-            .env_remove("GIT_DIR")
-            .current_dir(&root)
-            .output();
-        ensure!(
-            git.is_ok_and(|git| git.status.success()),
-            "the demo needs git to make its scratch repository; install git"
-        );
-        fs::write(root.join(SCRIPT), PLANTED)?;
+        fs::create_dir(home.join("bin"))?;
+        std::os::unix::fs::symlink(&program, home.join("bin/loop"))?;
         // The router recognises an agent by its program's name.
         for name in ["claude", "codex"] {
             std::os::unix::fs::symlink(&program, home.join(name))?;
@@ -82,24 +77,53 @@ impl Demo {
         say(
             "The demo runs a real loop between two stand-in agents, on a private tmux server. They are scripts, not models.",
         );
-        say(&format!("The worker has written {SCRIPT}, which has two defects:\n\n{PLANTED}"));
+        self.unseen(SETUP).await.context("the demo needs git to make its scratch repository")?;
+        fs::write(self.root.join(SCRIPT), PLANTED)?;
+        say(&format!("On the branch `mean`, the worker has written {SCRIPT}, which has two defects:\n\n{PLANTED}"));
         let (worker, reviewer) = self.open_panes(screen.map_or(Duration::ZERO, |_| PACE)).await?;
         let seats = [worker.id, reviewer.id].map(|id| id.to_string());
         say(&format!("$ loop start --worker {} --reviewer {}", seats[0], seats[1]));
         let mut start = self.command(&["start", "--worker", &seats[0], "--reviewer", &seats[1], "--task", TASK]);
         start.args(screen.is_none().then_some("--wait")).stdout(Stdio::null());
-        let ended = tokio::time::timeout(PATIENCE, start.status()).await;
-        let worked = ended.context("the demo's loop did not end in time")??.success();
+        let worked = finish(&mut start).await?;
         if let Some(size) = screen.filter(|_| worked) {
             self.show_dashboard(&worker, size).await?;
+            // The user may have left early.
+            fs::remove_file(self.path(PACE_FILE))?;
+            self.unseen("loop wait").await.context("the demo's loop did not end clean")?;
         }
         say("\n$ loop report");
-        self.command(if json { &["report", "--json"] } else { &["report"] }).status().await?;
+        finish(&mut self.command(if json { &["report", "--json"] } else { &["report"] })).await?;
+        if worked {
+            self.tell_story(&seats).await?;
+        }
         say(&format!("\n{SCRIPT} is now:\n\n{}", fs::read_to_string(self.root.join(SCRIPT))?));
         say(
             "In your own project, `loop review` has the change reviewed once, and `loop start --worker PANE` until it is clean.",
         );
         Ok(worked)
+    }
+
+    async fn tell_story(&self, [worker, reviewer]: &[String; 2]) -> Result<()> {
+        for scene in &SCENES {
+            say(&format!("\n{}", scene.narration));
+            self.unseen(scene.unseen).await?;
+            for (line, succeeds) in scene.commands {
+                let line = line.replace("WORKER", worker).replace("REVIEWER", reviewer);
+                say(&format!("\n$ {line}"));
+                // Standard output is for the report alone.
+                let has_succeeded = finish(self.shell(&line).stdout(std::io::stderr())).await?;
+                ensure!(has_succeeded == *succeeds, "`{line}` did not end as the demo expects; its output says why");
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a script whose output the user does not need.
+    async fn unseen(&self, script: &str) -> Result<()> {
+        let ran = child::run(self.shell(script).stdout(Stdio::null()).stderr(Stdio::piped()), None, PATIENCE).await?;
+        ensure!(ran.end.is_success(), "{}", ran.stderr.trim());
+        Ok(())
     }
 
     /// Returns when the user closes the dashboard or detaches.
@@ -134,8 +158,9 @@ impl Demo {
         let environment = BTreeMap::from([
             ("CLAUDE_CONFIG_DIR".into(), self.path("worker")),
             ("CODEX_HOME".into(), self.path("reviewer")),
-            (stand_in::PACE_VARIABLE.into(), pace.as_millis().to_string()),
+            (stand_in::PACE_VARIABLE.into(), self.path(PACE_FILE)),
         ]);
+        fs::write(self.path(PACE_FILE), pace.as_millis().to_string())?;
         let commands = [("claude", "worker"), ("codex", "reviewer")]
             .map(|(name, part)| [self.path(name), "stand-in".into(), part.into()]);
         let [worker, reviewer] =
@@ -152,12 +177,22 @@ impl Demo {
         Ok((worker, reviewer))
     }
 
-    /// `loop` as the user would run it, but on the private server and without their settings.
     fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(&self.program);
+        self.private(Command::new(&self.program), arguments)
+    }
+
+    fn shell(&self, script: &str) -> Command {
+        self.private(Command::new("/bin/sh"), &["-ec", script])
+    }
+
+    /// The command as the user would run it, but on the private server and without their settings.
+    fn private(&self, mut command: Command, arguments: &[&str]) -> Command {
         command.args(arguments).current_dir(&self.root).stdin(Stdio::null()).kill_on_drop(true).env_clear();
-        command.envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "TZ"));
+        command.envs(std::env::vars_os().filter(|(name, _)| name == "TZ"));
+        command.env("PATH", format!("{}:{}", self.path("bin"), std::env::var("PATH").unwrap_or_default()));
         command.env("HOME", self.home()).env("TMUX", format!("{},0,0", self.socket.display()));
+        command.envs(["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"].map(|name| (name, "Demo")));
+        command.env("EMAIL", "demo@example.invalid").env("GIT_CONFIG_NOSYSTEM", "1");
         command
     }
 
@@ -169,6 +204,12 @@ impl Demo {
         }
         let _ = Tmux::at(&self.socket).stop_server().await;
     }
+}
+
+/// Whether the command succeeds.
+async fn finish(command: &mut Command) -> Result<bool> {
+    let ended = tokio::time::timeout(PATIENCE, command.status()).await;
+    Ok(ended.context("a step of the demo did not end in time")??.success())
 }
 
 fn say(text: &str) {

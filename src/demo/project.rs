@@ -27,7 +27,15 @@ struct Probe {
     fixes: &'static [(&'static str, &'static str, &'static str)],
 }
 
-const PROBES: [Probe; 2] = [
+const PROBES: [Probe; 3] = [
+    // The user raises this one. It has no cases, so the reviewer never does.
+    Probe {
+        severity: "P1",
+        complaint: "Say how to call it",
+        place: "# Prints",
+        cases: &[],
+        fixes: &[("\nsum=0", "\n# Usage: sh mean.sh NUMBER...\nsum=0", "it now has a line on its usage")],
+    },
     Probe {
         severity: "P1",
         complaint: "With no arguments it divides by zero",

@@ -9,7 +9,7 @@ use crossterm::style::Stylize;
 use super::disguise::{CliKind, ImitatedCli, Key, keyboard};
 use super::project;
 
-/// Milliseconds that a stand-in takes over each request, so that the user can follow.
+/// Names a file with the milliseconds that a stand-in takes over each request, so that the user can follow.
 pub const PACE_VARIABLE: &str = "LOOP_STAND_IN_PACE";
 const REDRAW: Duration = Duration::from_millis(50);
 
@@ -25,7 +25,10 @@ pub fn play(part: StandInRole) -> Result<()> {
         StandInRole::Worker => (CliKind::Claude, "Stand-in worker: a script, not Claude Code"),
         StandInRole::Reviewer => (CliKind::Codex, "Stand-in reviewer: a script, not Codex"),
     };
-    let pace = Duration::from_millis(std::env::var(PACE_VARIABLE).ok().and_then(|it| it.parse().ok()).unwrap_or(0));
+    let pace = || {
+        let milliseconds = fs::read_to_string(std::env::var_os(PACE_VARIABLE)?).ok()?.parse().ok()?;
+        Some(Duration::from_millis(milliseconds))
+    };
     let (next_key, mut agent) = (keyboard()?, ImitatedCli::new(model)?);
     loop {
         draw(&mut agent, banner, "")?;
@@ -39,7 +42,7 @@ pub fn play(part: StandInRole) -> Result<()> {
                 prompt => {
                     agent.accept(prompt)?;
                     let answer = answer(part, prompt)?;
-                    stream(&mut agent, banner, &answer, pace)?;
+                    stream(&mut agent, banner, &answer, pace().unwrap_or_default())?;
                     agent.answer(&answer)?;
                 }
             },

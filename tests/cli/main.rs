@@ -13,6 +13,7 @@ mod findings;
 mod gate;
 mod github;
 mod guard;
+mod guide;
 mod headless;
 mod histories;
 mod init;

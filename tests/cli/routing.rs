@@ -207,6 +207,6 @@ fn the_demo_finds_and_fixes_its_defect_without_a_terminal_and_leaves_nothing() {
     let ran = crate::stage::run(stage.command("loop").args(["demo", "--json"]).env("TMPDIR", &scratch), "").exits(0);
     let report = ran.json();
     assert_eq!(json!([report["status"], report["cycles"][1]["closed"]]), json!(["clean", 1]));
-    ran.mentions("stand-in").mentions("|| exit 0");
+    ran.mentions("stand-in").mentions("|| exit 0").mentions("# Usage:").mentions("What is left after earlier passes");
     assert_eq!(fs::read_dir(scratch).unwrap().count(), 0);
 }
