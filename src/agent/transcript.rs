@@ -84,7 +84,7 @@ pub enum TurnEnd {
 }
 
 /// The turn under way.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Assembler {
     open: bool,
     /// The model has begun to answer. Until then, an end mark belongs to the previous turn and is ignored.

@@ -48,6 +48,12 @@ impl Worktree {
         Ok(self.trees.changed(&base.commit, &self.snapshot.tree, &Globs::default())?.is_empty())
     }
 
+    /// The paths that differ from the commit that is checked out.
+    pub fn uncommitted(&mut self) -> Result<Vec<String>> {
+        let head = self.snapshot.head.clone().map_or_else(|| self.repo().empty_tree(), Ok)?;
+        self.trees.changed(&head, &self.snapshot.tree, &Globs::default())
+    }
+
     /// The paths that have changed since the snapshot. The agents have been paid by then, so a failure becomes a line
     /// in the list, not an error.
     pub fn changed_since(&mut self) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
 use serde_json::Value;
@@ -16,6 +16,8 @@ use crate::sys::files;
 
 /// These words tell our hook from the user's own hooks.
 const ARGUMENTS: &str = "start --if-needed --from-hook";
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
 
 /// One of the agent's files, given as its profile gives them.
 pub fn path_of(runner: &Runner, file: &str) -> Result<PathBuf> {
@@ -35,7 +37,7 @@ pub fn set(runner: &Runner, is_wanted: bool) -> Result<(PathBuf, bool)> {
     })?;
     let path = path_of(runner, &hook.file)?;
     // The settings may be a link into the user's dotfiles, which must stay one.
-    let real = path.canonicalize().unwrap_or_else(|_| path.clone());
+    let real = behind_links(&path)?;
     let before = real.exists().then(|| files::read_with_line_ends(&real, LARGEST_SETTINGS)).transpose()?;
     let entry = is_wanted.then(|| entry(hook)).transpose()?;
     let after = match &hook.event {
@@ -52,6 +54,17 @@ pub fn set(runner: &Runner, is_wanted: bool) -> Result<(PathBuf, bool)> {
         save(&real, after.as_deref())?;
     }
     Ok((path, changes))
+}
+
+/// The file that a path leads to, even if that file does not exist yet.
+fn behind_links(path: &Path) -> Result<PathBuf> {
+    let mut real = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let Ok(target) = real.read_link() else { return Ok(real) };
+        real.pop();
+        real.push(target);
+    }
+    bail!("{} is a link that leads in a circle; point it at a file", path.display())
 }
 
 fn entry(hook: &Hook) -> Result<String> {

@@ -32,6 +32,7 @@ pub mod review;
 pub mod review_plan;
 pub mod router;
 pub mod seating;
+mod self_start;
 pub mod send;
 pub mod start;
 pub mod stats;

@@ -6,18 +6,20 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::begin::{CommandWaits, Draft, Options, Ready};
-use super::caller::is_reviewer;
 use super::change::Worktree;
 use super::check::Checker;
+use super::self_start::{running_loops, working_turn};
 use super::start;
 use crate::config;
+use crate::model::change::Base;
 use crate::model::id::PaneId;
 use crate::model::id::SeatId;
 use crate::rules::machine::Loop;
+use crate::rules::machine::setup::Setup;
 use crate::rules::standing::findings::is_same;
 use crate::seat::pane::caller::Caller;
 use crate::store::catalog;
-use crate::store::summary::SummaryCache;
+use crate::sys::git::Repo;
 use crate::sys::tmux::Tmux;
 
 /// Why no loop is started.
@@ -36,6 +38,14 @@ pub enum Unneeded {
     Unchanged,
     /// A reviewer runs the command.
     Reviewer,
+    /// The setting `self_start` is off.
+    TurnedOff,
+    /// A merge, rebase, cherry-pick, revert or bisect is under way.
+    MidOperation,
+    /// The agent's latest turn changed no file and made no commit, as far as can be told.
+    NoEdit,
+    /// The agent's latest turn ends in a question.
+    Question,
 }
 
 impl Unneeded {
@@ -47,30 +57,43 @@ impl Unneeded {
             Self::Reviewed => "these files have a verdict",
             Self::Unchanged => "no file has changed since the last loop",
             Self::Reviewer => "this agent is a reviewer",
+            Self::TurnedOff => "the setting `self_start` is off",
+            Self::MidOperation => "git is in the middle of a merge, rebase or the like",
+            Self::NoEdit => "the agent's latest turn shows no change to a file and no commit",
+            Self::Question => "the agent's latest turn ends in a question",
         }
     }
 }
 
-/// Checks a review loop if one is needed. Without a `worker`, it is for the agent that runs this command.
-pub async fn prepare(worker: Option<&str>, options: Options, stays: CommandWaits) -> Result<Result<Ready, Unneeded>> {
-    if is_reviewer().await {
-        return Ok(Err(Unneeded::Reviewer));
-    }
-    let own = if worker.is_none() { own_pane().await?.to_string() } else { String::new() };
-    let mut draft = Draft::new(Some(worker.unwrap_or(&own)), options).await?;
-    match why_not(&mut draft, worker.is_none())? {
+/// Who asks for the loop.
+#[derive(Clone, Copy)]
+pub enum Asker<'a> {
+    /// The user or a script, for the worker in this pane. The loop starts at once.
+    Script(&'a str),
+    /// The agent in this pane, as its turn ends.
+    Hook(PaneId),
+}
+
+/// Checks a review loop if one is needed.
+pub async fn prepare(asker: Asker<'_>, options: Options, stays: CommandWaits) -> Result<Result<Ready, Unneeded>> {
+    let worker = match asker {
+        Asker::Script(target) => target.to_owned(),
+        Asker::Hook(pane) => pane.to_string(),
+    };
+    let mut draft = Draft::new(Some(&worker), options).await?;
+    match why_not(&mut draft, asker).await? {
         Some(why) => Ok(Err(why)),
         None => start::prepare_draft(draft, stays).await.map(Ok),
     }
 }
 
-/// Whether a loop runs in the worktree, as after a start that came just before ours.
+/// Whether a loop runs in the worktree, as after a start that came just before ours. One in its quiet time gives way.
 pub fn is_running(root: &Path) -> bool {
-    let listed = SummaryCache::default().list(catalog::in_worktree(root)).loops;
-    listed.iter().any(|(_, summary)| !summary.has_ended() && summary.status.target.is_none())
+    running_loops(root).iter().any(|(_, state)| !state.is_quiet())
 }
 
-async fn own_pane() -> Result<PaneId> {
+/// The pane of the agent that runs this command.
+pub async fn own_pane() -> Result<PaneId> {
     let runners = config::user_runners()?;
     match Caller::identify(&runners, &Tmux::ambient()).await?.panes.as_slice() {
         [pane] => Ok(pane.id),
@@ -79,35 +102,61 @@ async fn own_pane() -> Result<PaneId> {
 }
 
 /// Why the draft's worktree needs no loop, if it needs none.
-fn why_not(draft: &mut Draft, is_unnamed: bool) -> Result<Option<Unneeded>> {
-    if is_running(&draft.setup.root) {
-        return Ok(Some(Unneeded::Running));
-    }
+async fn why_not(draft: &mut Draft, asker: Asker<'_>) -> Result<Option<Unneeded>> {
     let mut loops = catalog::in_worktree(&draft.setup.root).into_iter().filter_map(|store| store.load().ok());
     let latest = loops.find(|state| state.seat(SeatId::WORKER).is_some() && state.setup().branch == draft.setup.branch);
     let (latest, pane) = (latest.as_ref(), draft.worker.as_ref().map(|worker| &worker.pane));
-    // A reviewer's hook can fire after the loop has ended, and must not start a loop of its own.
-    if is_unnamed && latest.is_some_and(|state| state.reviewers().any(|seat| seat.pane() == pane)) {
-        return Ok(Some(Unneeded::Reviewer));
+    let mut is_new_work = true;
+    if let Asker::Hook(_) = asker {
+        // A reviewer's hook can fire after the loop has ended, and must not start a loop of its own.
+        if latest.is_some_and(|state| state.reviewers().any(|seat| seat.pane() == pane)) {
+            return Ok(Some(Unneeded::Reviewer));
+        }
+        match working_turn(draft, latest).await? {
+            Ok(turn) => (draft.setup.self_start, is_new_work) = (Some(turn.terms), turn.has_committed),
+            Err(why) => return Ok(Some(why)),
+        }
+    }
+    if is_running(&draft.setup.root) {
+        return Ok(Some(Unneeded::Running));
     } else if latest.is_some_and(Loop::awaits_user) {
         return Ok(Some(Unneeded::Escalated));
     }
     let mut files = Worktree::snapshot(&draft.setup.root, &[])?;
-    if files.is_unchanged_from(&draft.fix_base()?)? {
-        return Ok(Some(Unneeded::Empty));
+    if let Some(why) = nothing_to_review(&mut files, &draft.fix_base()?, &draft.setup)? {
+        return Ok(Some(why));
     }
     let tree = &files.snapshot.tree;
     draft.setup.first_tree = Some(tree.clone());
+    // Otherwise the end of the worker's turn would start again what the user has just stopped.
+    let stopped = latest.filter(|state| !(is_new_work && state.is_unattended()));
+    let last_tree = stopped.and_then(|state| state.snapshot().map(|it| &it.tree).or(state.setup().first_tree.as_ref()));
+    Ok((last_tree == Some(tree)).then_some(Unneeded::Unchanged))
+}
+
+fn nothing_to_review(files: &mut Worktree, base: &Base, setup: &Setup) -> Result<Option<Unneeded>> {
+    if files.is_unchanged_from(base)? {
+        return Ok(Some(Unneeded::Empty));
+    }
     let mut checker = Checker::open(files.repo())?;
     let (book, (candidate, _)) = (checker.judge.book.clone(), checker.worktree_candidate()?);
     let standing = checker.judge.standing(&book, &candidate, None)?;
-    let (is_passed, excluded) = (!standing.remainder.passes.is_empty() && standing.is_clean(), draft.setup.excluded());
-    if is_passed
-        || standing.blocking().any(|it| is_same(&candidate, &it.entry.id, it.work(), &excluded, &mut checker.judge))
-    {
-        return Ok(Some(Unneeded::Reviewed));
+    let (is_passed, excluded) = (!standing.remainder.passes.is_empty() && standing.is_clean(), setup.excluded());
+    let has_verdict = is_passed
+        || standing.blocking().any(|it| is_same(&candidate, &it.entry.id, it.work(), &excluded, &mut checker.judge));
+    Ok(has_verdict.then_some(Unneeded::Reviewed))
+}
+
+/// Whether the cause for which a loop started by itself has gone during its quiet time.
+pub fn has_lapsed(state: &Loop) -> Result<bool> {
+    let (setup, repo) = (state.setup(), Repo::open(&state.setup().root)?);
+    if repo.is_in_mid_operation() || is_running(&setup.root) {
+        return Ok(true);
     }
-    // Otherwise the end of the worker's turn would start again what the user has just stopped.
-    let last_tree = latest.and_then(|state| state.snapshot().map(|it| &it.tree).or(state.setup().first_tree.as_ref()));
-    Ok((last_tree == Some(tree)).then_some(Unneeded::Unchanged))
+    let mut files = Worktree::snapshot(&setup.root, &[])?;
+    if repo.branch() != setup.branch && setup.first_tree.as_ref() != Some(&files.snapshot.tree) {
+        return Ok(true);
+    }
+    let Some(base) = &setup.base_commit else { return Ok(false) };
+    Ok(nothing_to_review(&mut files, base, setup)?.is_some())
 }

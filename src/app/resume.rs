@@ -201,6 +201,7 @@ async fn reseat(state: &Loop, changes: &Changes, is_live: bool) -> Result<(Vec<S
         root: state.setup().files(),
         permissions,
         allow_commands,
+        keeps_apart: state.setup().self_start.is_some(),
         variables: &variables,
     };
     let mut plan = Vec::new();

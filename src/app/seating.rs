@@ -44,6 +44,8 @@ pub struct Seating<'a> {
     pub permissions: &'a Permissions,
     pub root: &'a Path,
     pub allow_commands: bool,
+    /// New panes get a window of their own, even where there is room beside the worker.
+    pub keeps_apart: bool,
     /// The environment of the command that seats the agents.
     pub variables: &'a Variables,
 }
@@ -224,7 +226,7 @@ impl Seating<'_> {
             let place = match source {
                 Source::Given(pane) => Place::Given { pane },
                 Source::Headless(model) => Place::Headless { model },
-                Source::New { reviewer, model } => match reviewer.open().await {
+                Source::New { reviewer, model } => match reviewer.open(self.keeps_apart).await {
                     Ok(pane) => Place::Opened { pane, model, at: Utc::now() },
                     Err(error) => {
                         close_opened(&seats).await;
@@ -261,7 +263,8 @@ pub fn ensure_free(root: &Path, own_id: &str, panes: &[&PaneRef], artifacts: Opt
     stores.extend(catalog::everywhere().into_iter().filter(|store| !store.folder().starts_with(root)));
     let listed = SummaryCache::default().list(stores).loops;
     let others = listed.iter().filter(|(_, summary)| !summary.has_ended()).filter_map(|(store, _)| store.load().ok());
-    for other in others.filter(|other: &Loop| other.is_running() && other.id() != own_id) {
+    // A loop in its quiet time gives way to any other.
+    for other in others.filter(|other: &Loop| other.is_running() && !other.is_quiet() && other.id() != own_id) {
         let way_out = format!("let it end, or run `loop stop {}`", other.id());
         if let Some(pane) = other.panes().find(|pane| panes.contains(pane)) {
             bail!("pane {} already serves loop {}; {way_out}", pane.id, other.id());

@@ -7,10 +7,12 @@ use super::flags::ReviewFlags;
 use super::output::{Exit, Output, fail};
 use super::watch;
 use crate::app::begin::{CommandWaits, Options};
-use crate::app::needed::{self, Unneeded};
+use crate::app::caller::is_reviewer;
+use crate::app::needed::{self, Asker, Unneeded};
 use crate::app::start;
 use crate::config::Overrides;
 use crate::model::error::ErrorKind;
+use crate::store::catalog;
 use crate::tui::Preset;
 
 /// Start a review loop. Its router runs in the background, so this returns at once
@@ -72,11 +74,30 @@ async fn start(args: StartArgs, out: Output) -> Result<Exit> {
     options.forces_checks = args.checks;
     let stays = if args.wait { CommandWaits::ForAll } else { CommandWaits::No };
     if args.if_needed {
+        // Some agents show what a hook prints, after every turn.
+        let is_silent = args.from_hook && !out.json;
         let skip = |unneeded: Unneeded| {
+            if is_silent {
+                return Ok(Exit::Done);
+            }
             out.print(&NotStarted { unneeded }, format!("No loop is needed: {}.", unneeded.describe()))
                 .map(|()| Exit::Done)
         };
-        let ready = match needed::prepare(worker.as_deref(), Options { approve: None, ..options }, stays).await? {
+        if is_reviewer().await {
+            return skip(Unneeded::Reviewer);
+        }
+        let asker = match &worker {
+            Some(target) => Asker::Script(target),
+            None => match needed::own_pane().await {
+                Ok(pane) => Asker::Hook(pane),
+                Err(_) if is_silent => return Ok(Exit::Done),
+                Err(error) => return Err(error),
+            },
+        };
+        if is_silent && catalog::current_worktree().is_none() {
+            return Ok(Exit::Done);
+        }
+        let ready = match needed::prepare(asker, Options { approve: None, ..options }, stays).await? {
             Ok(ready) if dry_run => return preview(&ready, out),
             Ok(ready) => ready,
             Err(unneeded) => return skip(unneeded),
@@ -86,6 +107,7 @@ async fn start(args: StartArgs, out: Output) -> Result<Exit> {
             Err(error) if ErrorKind::of(&error) == ErrorKind::Usage && needed::is_running(&root) => {
                 skip(Unneeded::Running)
             }
+            Ok(_) if is_silent => Ok(Exit::Done),
             begun => hand_over(&begun?, args.wait, out).await,
         };
     }

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
@@ -65,6 +66,10 @@ settings! {
     max_time: Option<TimeLimit> = None, project().flag(Limits, "D") => policy.max_time;
     /// Escalate after this many tokens in all
     max_tokens: Option<NonZeroU64> = None, project().flag(Limits, "N") => policy.max_tokens;
+    /// Let an agent's end-of-turn hook start loops
+    self_start: bool = true, project();
+    /// How long a loop that started by itself waits for no new prompt to come
+    quiet_time: TimeLimit = TimeLimit(Duration::from_mins(2)), project();
     /// One closing prompt for the worker once the work is clean
     on_clean: Option<Prompt> = None, user().flag(Limits, "TEXT") => policy.on_clean;
     /// Tie each verdict to the content of the files

@@ -42,6 +42,8 @@ struct Values<'a> {
     ready_line: String,
     task: Option<&'a str>,
     base: Option<&'a str>,
+    /// The loop started by itself, so the worker may decline its first request.
+    may_decline: bool,
     evidence: bool,
     allow_commands: bool,
     block_on: Severity,
@@ -156,6 +158,7 @@ fn values<'a>(state: &'a Loop, request: &'a Request) -> Values<'a> {
         // A reviewer gets the worker's own account of the task with its report, but a replaced worker has not seen it.
         task: if request.ask == Ask::Fix { state.task() } else { state.setup().task.as_deref() },
         base: state.setup().base_commit.as_ref().map(|base| short(&base.commit)).or(state.setup().base.as_deref()),
+        may_decline: state.is_unattended() && state.cycles().is_empty(),
         evidence: state.policy().evidence,
         allow_commands: state.policy().allow_commands,
         block_on: state.policy().block_on,
@@ -308,6 +311,7 @@ pub fn check(templates: &BTreeMap<String, String>) -> Result<()> {
         ready_line: word.to_owned(),
         task: Some(word),
         base: Some(word),
+        may_decline: true,
         evidence: true,
         allow_commands: true,
         block_on: Severity::Nit,

@@ -2,10 +2,25 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::headless::{APPROVE, OBJECT};
-use crate::stage::{READY, Stage, run, says};
+use crate::stage::{Agent, READY, Stage, eventually, run, says};
+
+const HOOK: &str = "loop start --if-needed --from-hook --json";
+
+/// A turn that runs the command and then the hook.
+fn turn(command: &str, answer: &str) -> Value {
+    json!({"run": format!("{command}; {HOOK}"), "say": answer})
+}
+
+/// Prompts the worker as the user would, and returns why its hook started no loop.
+fn prompt(stage: &Stage, worker: &Agent) -> Value {
+    stage.run(&format!("send {} work --wait", worker.pane)).exits(0);
+    let output = worker.file("output");
+    let last = &output[output.rfind("\n{").map_or(output.find('{').unwrap(), |at| at + 1)..];
+    serde_json::Deserializer::from_str(last).into_iter::<Value>().next().unwrap().unwrap()["unneeded"].clone()
+}
 
 #[test]
 fn one_state_of_the_work_gets_one_loop() {
@@ -37,18 +52,83 @@ fn one_state_of_the_work_gets_one_loop() {
 fn from_a_hook_the_caller_is_the_worker_and_no_failure_reaches_it() {
     let stage = Stage::new().with_change();
     stage.cli("codex", APPROVE);
-    stage.configure("reviewers = ['headless:codex']");
-    stage.run("start --if-needed --from-hook").exits(0).mentions("cannot tell which agent");
+    stage.configure("reviewers = ['headless:codex']\nquiet_time = '1ms'");
+    stage.run("start --if-needed").exits(2).mentions("cannot tell which agent");
     let as_reviewer = run(stage.command("loop").args(["start", "--if-needed"]).env("LOOP_REVIEWER", "1"), "");
     as_reviewer.exits(0).mentions("this agent is a reviewer");
     let _other = stage.agent("claude", says(&[READY]));
-    let worker = stage.agent(
-        "claude",
-        json!({"replies": [{"run": "loop start --if-needed --from-hook", "say": "Done."}, {"say": READY}]}),
-    );
-    stage.run(&format!("send {} work --wait", worker.pane)).exits(0);
+    let worker = stage.agent("claude", json!({"replies": [turn("echo a >> work.txt", "Done."), {"say": READY}]}));
+    assert_eq!(prompt(&stage, &worker), json!(null));
     stage.ends(0);
     assert_eq!(stage.status()["seats"][0]["paneId"], worker.pane);
+}
+
+#[test]
+fn outside_tmux_the_hook_prints_nothing() {
+    let ran = Stage::without_server().sh("loop start --if-needed --from-hook 2>&1 | wc -c").exits(0);
+    assert_eq!(ran.json(), 0);
+}
+
+#[test]
+fn only_a_turn_that_leaves_work_starts_a_loop_and_a_script_does_not_wait_for_it() {
+    let stage = Stage::new().with_change();
+    stage.cli("codex", APPROVE);
+    stage.configure("reviewers = ['headless:codex']\nself_start = false");
+    let replies = [
+        turn("echo a >> work.txt", "Done."),
+        turn("cat work.txt", "Read."),
+        turn("git bisect start; echo b >> work.txt", "Bisecting."),
+        turn("git bisect reset; mv work.txt moved.txt", "Moved."),
+        turn("echo c >> moved.txt", "Done."),
+        json!({"say": READY}),
+    ];
+    let worker = stage.agent("claude", json!({"replies": replies}));
+    assert_eq!(prompt(&stage, &worker), "turned-off");
+    stage.configure("reviewers = ['headless:codex']");
+    for expected in [json!("no-edit"), json!("mid-operation"), json!(null), json!("running")] {
+        assert_eq!(prompt(&stage, &worker), expected);
+    }
+    assert_eq!(stage.status()["phase"], "waiting");
+    stage.run(&format!("start --if-needed --worker {}", worker.pane)).exits(0);
+    stage.ends(0);
+    assert_eq!(stage.run("list --json").json()[1]["kind"], "stopped");
+}
+
+#[test]
+fn a_loop_that_stepped_back_closes_its_window_and_does_not_block_the_hook() {
+    let stage = Stage::new().with_change();
+    stage.openable(&json!({"replies": [{"until": "never"}]}));
+    stage.configure("quiet_time = '1ms'");
+    let replies = [
+        turn("echo a >> work.txt", "Done."),
+        json!({"say": "not ready"}),
+        turn("echo b >> work.txt", "Done."),
+        json!({"say": READY}),
+        json!({"say": "It appends a line."}),
+    ];
+    let worker = stage.agent("claude", json!({"replies": replies}));
+    let panes = || stage.tmux(&["list-panes", "-a"]).lines().count();
+    let before = panes();
+    assert_eq!(prompt(&stage, &worker), json!(null));
+    eventually("the loop to end", || stage.status()["router"] == "finished");
+    stage.run("status").mentions("the work is not ready");
+    assert_eq!(prompt(&stage, &worker), json!(null));
+    eventually("the review", || stage.status()["phase"] == "reviewing");
+    assert_eq!((panes(), stage.pane_fact(&worker.pane, "window_panes").as_str()), (before + 1, "1"));
+    stage.run(&format!("send {} explain --wait", worker.pane)).exits(0);
+    eventually("the loop to end", || stage.status()["router"] == "finished");
+    stage.run("status").mentions("the user went on working");
+    assert_eq!(panes(), before);
+}
+
+#[test]
+fn a_settings_link_with_no_file_yet_stays_a_link() {
+    let stage = Stage::without_server();
+    fs::create_dir(stage.home.join(".claude")).unwrap();
+    let link = stage.home.join(".claude/settings.json");
+    std::os::unix::fs::symlink("../dotfiles/claude.json", &link).unwrap();
+    stage.run("init --hook claude").exits(0);
+    assert!(link.is_symlink() && fs::read_to_string(&link).unwrap().contains("--if-needed"));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 
-use crate::clis::Cli;
+use crate::clis::{Cli, write_file};
 use crate::model::{BY_HAND, Model, Step, Turn};
 use crate::stage::{CHANGE, Stage, WORK, eventually, succeed};
 
@@ -14,7 +14,7 @@ const FINDING: &str = "`total / 3` is a third, not a*half*of it, in __main__, sa
 const FIX: &str = "half = total // 2";
 const MEDDLING: &str = "touch meddled; git diff --output=meddled";
 
-fn verdict(passes: bool) -> Step {
+pub fn verdict(passes: bool) -> Step {
     let (verdict, findings) =
         if passes { ("PASS", "None.".to_owned()) } else { ("ISSUES", format!("- [P1] [{WORK}:2] {FINDING}")) };
     Step::Say(format!("## Verdict\n\n{verdict}\n\n## Findings\n\n{findings}"))
@@ -30,7 +30,7 @@ pub fn with_request(repo: &Path, turn: &Turn, next: impl Fn(&str, &[String]) -> 
     }
 }
 
-fn work(request: &str, results: &[String]) -> Step {
+pub fn work(request: &str, results: &[String]) -> Step {
     let must_fix = request.contains(FINDING);
     if must_fix && results.is_empty() {
         return Step::Run(format!("echo '{FIX}' >> {WORK}"));
@@ -95,12 +95,14 @@ pub fn end_of_turn_hook(cli: Cli) {
     let repo = stage.repo.clone();
     let model = Model::serve(cli, move |turn| {
         with_request(&repo, turn, |request, results| match () {
+            _ if request.contains(BY_HAND) && results.is_empty() => Step::Run(format!("echo >> {WORK}")),
             _ if request.contains(BY_HAND) => Step::Say("Done.".into()),
             _ if request.contains("# Review request") => verdict(request.contains("echo the-tests")),
             _ if results.is_empty() => Step::Run("echo the-tests".into()),
             _ => work(request, results),
         })
     });
+    write_file(&stage.home.join(".config/loop/config.toml"), "quiet_time = '1s'");
     let variables = cli.configure(&stage.home, &stage.repo, model.port);
     succeed(stage.loop_command(&["init", "--hook", &cli.name()]).envs(variables), 0);
     let pane = stage.launch(cli, cli.unattended(), &model);

@@ -99,6 +99,11 @@ fn play(
 ) -> Result<()> {
     agent.draw("Fake agent", "")?;
     if let Some(command) = reply.run {
+        // The hook looks in the transcript for a sign that the agent has acted.
+        if command.contains("--from-hook") {
+            let call = json!({"type": "tool_use", "id": "call", "name": "Bash", "input": {"command": command}});
+            agent.record(json!({"type": "assistant", "message": {"content": [call]}}))?;
+        }
         let output = Command::new("sh").arg("-c").arg(format!("{{ {command}; }} 2>&1; echo \"exit $?\"")).output()?;
         append(&folder.join("output"), &String::from_utf8_lossy(&output.stdout))?;
     }

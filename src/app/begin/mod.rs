@@ -218,6 +218,7 @@ impl Draft {
             permissions: &self.setup.permissions,
             variables: &self.variables,
             allow_commands: self.policy.allow_commands,
+            keeps_apart: self.setup.self_start.is_some(),
         }
     }
 

@@ -9,6 +9,7 @@ use crate::app::judge::Judge;
 use crate::app::review_plan::{ReviewPlan, Terms};
 use crate::app::router::launch;
 use crate::app::seating::{PlannedSeat, close_opened, ensure_free};
+use crate::app::self_start::replace_quiet_loops;
 use crate::model::coverage::Coverage;
 use crate::model::error::WithKind;
 use crate::model::seat::Role;
@@ -105,6 +106,9 @@ impl Ready {
         let root = self.draft.setup.root.clone();
         let reservation = catalog::reserve(&root)?;
         self.ensure_free()?;
+        if self.draft.worker.is_some() {
+            replace_quiet_loops(&root)?;
+        }
         let warnings = self.warnings();
         let Self { mut draft, seats, coverage, inheritance, protocol, by_worker } = self;
         let id = catalog::new_id(&root, Utc::now());

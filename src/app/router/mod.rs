@@ -4,6 +4,7 @@ mod checks;
 mod full_disk;
 mod headless_seat;
 pub mod launch;
+mod lookout;
 mod pane_seat;
 mod snapshots;
 pub mod supervisor;
@@ -17,6 +18,7 @@ use tokio::task::JoinHandle;
 
 use self::checks::Checks;
 use self::full_disk::FullDisk;
+use self::lookout::Lookout;
 use self::pane_seat::PaneSeat;
 use self::snapshots::Snapshots;
 use crate::agent::Runners;
@@ -131,6 +133,7 @@ struct Router {
     saved: SavedLoop,
     runners: Runners,
     seats: Vec<PaneSeat>,
+    lookout: Lookout,
     snapshots: Snapshots,
     checks: Checks,
     /// A notice is sent in the background, so that a slow command holds up no seat.
@@ -152,6 +155,7 @@ pub async fn route(store: Store, lease: Lease) -> Result<()> {
         saved,
         runners,
         seats: Vec::new(),
+        lookout: Lookout::default(),
         snapshots: Snapshots::Idle,
         checks: Checks::default(),
         sending: None,
@@ -176,11 +180,13 @@ impl Router {
                 if self.saved.store.revision() == Revision::default() {
                     // The repository was moved in mid-step. The next refresh finds it, or fails if it is gone.
                     self.seats.clear();
+                    self.lookout = Lookout::default();
                     continue;
                 }
                 full_disk.wait(&self.saved.state, error).await?;
                 // As after a crash, the router goes on from what was saved. The wait counts against no agent.
                 self.seats.clear();
+                self.lookout = Lookout::default();
                 (self.saved.state, self.saved.watched_at) = (self.saved.store.load()?, watched_at);
                 continue;
             } else if was_saved {
@@ -190,6 +196,12 @@ impl Router {
             let is_over = |state: &Loop| !state.is_running() && state.outbox().is_empty();
             // The lease is kept until git is done, so that no other router writes the same snapshot at the same time.
             if is_over(&self.saved.state) && self.snapshots.is_idle() && self.checks.is_idle() {
+                let SavedLoop { store, state, .. } = &self.saved;
+                // Such a loop may end without the notice before which any other is tidied up.
+                if state.phase() == Phase::Done && state.setup().self_start.is_some() {
+                    tidy_up(store, state).await;
+                    store.unshare(state.setup().files());
+                }
                 if let Some(mut judge) = self.saved.store.any_worktree().and_then(|repo| Judge::open(&repo).ok()) {
                     judge.prepare_for(self.saved.store.id());
                 }
@@ -218,6 +230,8 @@ impl Router {
     }
 
     async fn work(&mut self) -> Result<()> {
+        // This comes first, so that no request follows a prompt of the user's that has ended the loop.
+        self.lookout.step(&mut self.saved, &self.runners).await?;
         if let Some(input) = self.snapshots.take_input(&self.saved.state)? {
             self.saved.apply(input)?;
         }

@@ -225,7 +225,7 @@ fn report(saved: &mut SavedLoop, request: &Request, activity: Activity) -> Resul
 
 /// Finds the seat's agent anew for each request, so that the user may restart it in between.
 /// `None` while a pane that the loop opened is still starting.
-async fn bind(runners: &Runners, seat: &Seat, state: &Loop) -> Result<Result<Option<Agent>, String>> {
+pub(super) async fn bind(runners: &Runners, seat: &Seat, state: &Loop) -> Result<Result<Option<Agent>, String>> {
     let (info, capture) = Tmux::look(seat.pane().context("the seat has no pane")?).await?;
     Ok(match find_agent(runners, &mut Table::open()?, &info) {
         Ok(agent) if agent.runner.name != seat.runner => Err(format!("its pane now runs {}", agent.runner.name)),

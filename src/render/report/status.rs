@@ -160,7 +160,7 @@ impl StatusKind {
         let any_seat = |wanted| state.seats().iter().any(|seat| SeatProgress::of(state, seat) == wanted);
         match &state.outcome() {
             Some(Outcome::Clean) => Self::Clean,
-            Some(Outcome::Escalated(Reason::Stopped(_))) => Self::Stopped,
+            Some(Outcome::Escalated(Reason::Stopped(_) | Reason::SteppedBack(_))) => Self::Stopped,
             Some(Outcome::Escalated(Reason::Findings)) => Self::Findings,
             Some(Outcome::Escalated(_)) => Self::Escalated,
             None if router == RouterStatus::Dead => Self::Dead,
@@ -191,7 +191,7 @@ impl Status {
             needs_you: if router == RouterStatus::Dead { Some(orphaned()) } else { state.needs_you() },
             protocol: state.protocol().name().to_owned(),
             one_off: state.seat(SeatId::WORKER).is_none()
-                || (state.phase() == Phase::Done && state.cycles().is_empty()),
+                || (state.phase() == Phase::Done && state.cycles().is_empty() && !state.has_stepped_back()),
             router,
             paused: state.paused(),
             max_cycles: state.policy().max_cycles,

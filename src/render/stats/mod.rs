@@ -134,7 +134,7 @@ impl LoopEnding {
     fn of(state: &Loop) -> Self {
         match state.outcome() {
             None => Self::Running,
-            Some(Outcome::Escalated(Reason::Stopped(_))) => Self::Stopped,
+            Some(Outcome::Escalated(Reason::Stopped(_) | Reason::SteppedBack(_))) => Self::Stopped,
             Some(Outcome::Escalated(Reason::Findings)) => Self::Findings,
             Some(Outcome::Escalated(Reason::CycleLimit | Reason::FixesRejected | Reason::Deadlock)) => Self::CycleLimit,
             Some(Outcome::Escalated(reason)) if reason.is_about_the_work() => Self::Escalated,

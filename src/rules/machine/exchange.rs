@@ -7,6 +7,7 @@ use super::history::Exchange;
 use super::outcome::Reason;
 use super::progress::Phase;
 use super::request::{Answer, Request, Wait};
+use super::self_start::StepBack;
 use super::state::Loop;
 use super::steering::Refusal;
 use crate::model::ask::Ask;
@@ -36,6 +37,7 @@ impl Loop {
                 }
             }
             SeatEvent::Turn(turn) => self.end_turn(request, turn)?,
+            SeatEvent::Cleared if self.is_unattended_worker(&request) => self.step_back(StepBack::WorkerLeft),
             SeatEvent::Cleared => self.ask_after_clear(request),
             SeatEvent::Billed(usd) => {
                 for exchange in self.exchanges.iter_mut().filter(|it| it.request == id) {
@@ -198,6 +200,7 @@ impl Loop {
                 self.fail(&request, Failure::Error("its process was ended twice before it had answered".to_owned()));
             }
             Ending::Swallowed => self.stall(&request, Wait::NoAnswer),
+            Ending::Interrupted if self.is_unattended_worker(&request) => self.step_back(StepBack::UserWorks),
             Ending::Interrupted => self.stall(&request, Wait::Interrupted),
         }
         Ok(())
@@ -253,6 +256,8 @@ impl Loop {
         if request.ask == Ask::Closing {
             self.log(EventKind::Warning, format!("the closing prompt was not delivered: {name} {failure}"));
             self.end_clean();
+        } else if self.is_unattended_worker(request) && matches!(failure, Failure::Lost(_)) {
+            self.step_back(StepBack::WorkerLeft);
         } else if self.phase() == Phase::Panel {
             self.lose_panelist(request.seat, failure);
         } else if self.is_optional(request.seat) && request.unconfirmed.is_none() {

@@ -20,6 +20,7 @@ pub mod progress;
 mod repeats;
 pub mod request;
 mod review;
+pub mod self_start;
 pub mod setup;
 pub mod snapshot;
 pub mod state;
@@ -35,6 +36,7 @@ use std::collections::BTreeMap;
 use self::checks::CheckRun;
 use self::outcome::Reason;
 use self::progress::{Phase, Progress, Step};
+use self::self_start::Sighting;
 use self::setup::Setup;
 use self::snapshot::Comparison;
 pub use self::state::Loop;
@@ -61,6 +63,7 @@ pub enum Input {
         /// The paths that changed meanwhile.
         changed: Vec<String>,
     },
+    Sighting(Sighting),
     /// The oldest notice has been sent, or has failed for good.
     Notified,
     Order(Order),
@@ -130,11 +133,10 @@ impl Loop {
         }
         let base = state.setup.base_commit.as_ref().map(|base| format!(", on the change since {base}"));
         state.log(EventKind::Started, format!("started with {}{}", list(&state.seats), base.unwrap_or_default()));
-        match (state.protocol.opening(), state.worker()) {
-            (Opening::Report, Some(worker)) if !state.setup.begins_with_fixes => {
-                state.turn_to(worker, Step::Preparing(Default::default()));
-            }
-            (Opening::Report | Opening::Review, _) => state.open_cycle(false),
+        match (state.protocol.opening(), state.setup.self_start.as_ref().map(|terms| terms.quiet_time)) {
+            (Opening::Report, Some(time)) => state.begin_quiet(time),
+            (Opening::Report, None) => state.open_with_worker(),
+            (Opening::Review, _) => state.open_cycle(false),
             (Opening::Panel, _) => state.advance_panel(),
         }
         let events = state.settle();
@@ -154,6 +156,7 @@ impl Loop {
             Input::SnapshotFailed(cause) => self.escalate(Reason::NoSnapshot(cause)),
             Input::Checks { .. } if !self.wants_checks() => return Err(Refusal::Stale),
             Input::Checks { runs, changed } => self.handle_checks(runs, changed),
+            Input::Sighting(sighting) => self.handle_sighting(sighting)?,
             Input::Notified => drop(self.outbox.drain(..self.outbox.len().min(1))),
             Input::Order(order) => self.apply_order(order)?,
             Input::Tick => {}
@@ -176,7 +179,7 @@ impl Loop {
         self.skip_needless_check();
         self.enforce_caps();
         self.hand_out_notes();
-        self.stopwatch.run(self.is_running() && !self.paused(), self.now);
+        self.stopwatch.run(self.is_running() && !self.paused() && !self.is_quiet(), self.now);
         std::mem::take(&mut self.events)
     }
 

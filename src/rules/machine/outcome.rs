@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::Finding;
 use super::progress::{Phase, Progress};
+use super::self_start::StepBack;
 use super::state::Loop;
 use crate::model::coverage;
 use crate::model::event::{EventKind, NoticeKind};
@@ -55,6 +56,8 @@ pub enum Reason {
     NoSnapshot(String),
     TimeCap,
     TokenCap,
+    /// It started by itself, and has given way.
+    SteppedBack(StepBack),
     /// With the reason for which it had escalated before, if it had.
     Stopped(#[serde(skip)] Option<Box<Reason>>),
 }
@@ -69,6 +72,7 @@ impl Reason {
                 | Self::EmptyChange
                 | Self::TimeCap
                 | Self::TokenCap
+                | Self::SteppedBack(_)
                 | Self::Stopped(_)
         )
     }
@@ -106,7 +110,9 @@ impl Loop {
         }
         self.progress = progress;
         let (event, notice) = match self.outcome() {
-            Some(Outcome::Clean) => (EventKind::Clean, Some(NoticeKind::Clean)),
+            // Nobody waits for a loop that started by itself.
+            Some(Outcome::Clean) => (EventKind::Clean, (!self.is_unattended()).then_some(NoticeKind::Clean)),
+            Some(Outcome::Escalated(Reason::SteppedBack(_))) => (EventKind::Escalated, None),
             // Whoever stops a loop needs no telling.
             Some(Outcome::Escalated(Reason::Stopped(_))) => (EventKind::Escalated, None),
             _ => (EventKind::Escalated, Some(NoticeKind::Escalated)),
@@ -306,6 +312,7 @@ impl Loop {
             }
             Reason::TimeCap => format!("The time cap is reached, after {}.", span(self.stopwatch.read(self.now))),
             Reason::TokenCap => format!("The token cap is reached, after {} tokens.", self.tokens()),
+            Reason::SteppedBack(why) => format!("The loop started by itself, and stepped back because {why}."),
             Reason::Stopped(None) => "The loop was stopped on request.".to_owned(),
             Reason::Stopped(Some(before)) => {
                 format!("The loop was stopped on request. Before that: {}", self.why_escalated(before, audience))
@@ -418,6 +425,9 @@ impl Loop {
             Reason::WorkVanished(_) => format!("Restore it (see `git stash list`), and run `{resume}`."),
             Reason::EmptyChange => {
                 format!("Make the change and run `{resume}`, or start again with an earlier `--base`.")
+            }
+            Reason::SteppedBack(_) => {
+                return Some("The next finished work starts another, or run `loop start --worker PANE`.".to_owned());
             }
             Reason::TimeCap => format!("Run `{resume} --max-time D` with a longer time."),
             Reason::TokenCap => format!("Run `{resume} --max-tokens N` with a higher number."),

@@ -4,10 +4,16 @@ use serde::{Deserialize, Serialize};
 
 use super::history::Report;
 use super::outcome::{Outcome, Reason};
+use crate::model::Time;
 
 /// The work that a loop has in hand.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Step {
+    /// A loop that started by itself waits until the user has left the worker alone for a while.
+    Quiet {
+        /// `None` while the worker's pane is in use.
+        since: Option<Time>,
+    },
     /// With what the worker has said so far.
     Preparing(Report),
     Panel,
@@ -48,6 +54,9 @@ pub(super) enum Progress {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
+    /// It started by itself, and waits until no prompt has come for a while.
+    #[serde(rename = "waiting")]
+    Quiet,
     /// Waiting for the worker's first report.
     Preparing,
     /// A panel's agents are proposing, auditing or verifying.
@@ -72,6 +81,7 @@ pub enum Phase {
 impl Phase {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Quiet => "waiting",
             Self::Preparing => "preparing",
             Self::Panel => "conferring",
             Self::Snapshotting => "sealing",
@@ -107,6 +117,7 @@ impl Progress {
 
     pub(super) fn phase(&self) -> Phase {
         match self.step() {
+            Some(Step::Quiet { .. }) => Phase::Quiet,
             Some(Step::Preparing(_)) => Phase::Preparing,
             Some(Step::Panel) => Phase::Panel,
             Some(Step::Snapshotting) => Phase::Snapshotting,
@@ -132,6 +143,10 @@ impl Progress {
 
     pub(super) fn is_paused(&self) -> bool {
         matches!(self, Self::Running { is_paused: true, .. })
+    }
+
+    pub(super) fn quiet_since(&self) -> Option<Time> {
+        if let Step::Quiet { since } = self.step()? { *since } else { None }
     }
 
     /// Whether the worker is making the fixes of a finish.
@@ -192,6 +207,8 @@ struct Stored {
     draft_report: Report,
     #[serde(default)]
     finishing: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    quiet_since: Option<Time>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -218,6 +235,7 @@ impl From<Progress> for Stored {
             stopped_after,
             draft_report: progress.draft().cloned().unwrap_or_default(),
             finishing: progress.is_finishing(),
+            quiet_since: progress.quiet_since(),
         }
     }
 }
@@ -237,6 +255,7 @@ impl TryFrom<Stored> for Progress {
             None => None,
         };
         let step = match stored.phase {
+            Phase::Quiet => Step::Quiet { since: stored.quiet_since },
             Phase::Preparing => Step::Preparing(stored.draft_report),
             Phase::Panel => Step::Panel,
             Phase::Snapshotting => Step::Snapshotting,

@@ -7,6 +7,7 @@ use super::ledger::{self, Finding, FindingStatus, Ledger, SignedRemark, Subject}
 use super::outcome::Reason;
 use super::progress::{Phase, Step};
 use super::request::{Answer, Lane, Request, Wait};
+use super::self_start::StepBack;
 use super::state::Loop;
 use crate::model::ask::Ask;
 use crate::model::event::EventKind;
@@ -225,8 +226,12 @@ impl Loop {
     }
 
     pub(super) fn conclude_round(&mut self, changed: Vec<String>, vanished: Vec<String>) {
+        let gives_way = self.is_unattended() && !changed.is_empty();
         let Some(round) = self.round_mut() else { return };
         round.changed = changed.clone();
+        if gives_way {
+            return self.step_back(StepBack::FilesChanged);
+        }
         let (number, unchanged, withheld) = (round.number, changed.is_empty(), round.coverage.withheld_tracked());
         if round.coverage.has_nothing_to_show() {
             return self.refer(Reason::Withheld(withheld));
@@ -289,7 +294,9 @@ impl Loop {
             round.void = true;
         }
         self.log(EventKind::Void, format!("the pass is void, because these changed meanwhile: {}", list(&changed)));
-        if repeated {
+        if repeated && self.is_unattended() {
+            self.step_back(StepBack::FilesChanged);
+        } else if repeated {
             self.refer(Reason::Stale(changed));
         } else {
             self.progress.advance(Step::Snapshotting);

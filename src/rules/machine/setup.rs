@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::self_start::SelfStart;
 use crate::model::change::{Base, Checkout, RuleFiles, Snapshot};
 use crate::model::headless::Permissions;
 use crate::model::id::SeatId;
@@ -85,6 +86,9 @@ pub struct Setup {
     /// The worktree's tree when `--if-needed` started the loop.
     #[serde(default)]
     pub first_tree: Option<String>,
+    /// `None` unless a hook started the loop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub self_start: Option<SelfStart>,
     /// The files that the `rules` setting names.
     #[serde(default)]
     pub more_rules: Vec<String>,

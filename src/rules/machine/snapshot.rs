@@ -5,6 +5,7 @@ use super::checks::CheckRun;
 use super::history::Round;
 use super::outcome::{Outcome, Reason};
 use super::progress::Phase;
+use super::self_start::StepBack;
 use super::state::Loop;
 use crate::model::change::{Base, RuleFiles, Snapshot};
 use crate::model::coverage::Coverage;
@@ -99,7 +100,9 @@ impl Loop {
             self.log(EventKind::Ready, format!("the base is now {base}"));
             self.setup.base_commit = Some(base);
         }
-        if is_empty {
+        if is_empty && self.is_unattended() {
+            return self.step_back(StepBack::Unneeded);
+        } else if is_empty {
             return self.escalate(Reason::EmptyChange);
         }
         if self.cycles.last().is_some_and(|cycle| cycle.rounds.is_empty()) {

@@ -181,6 +181,12 @@ impl Loop {
                 self.reconsider();
             }
             Order::Ready { summary, validation } => {
+                if self.is_quiet() {
+                    self.open_with_worker();
+                    if self.phase() != Phase::Preparing {
+                        return Ok(());
+                    }
+                }
                 self.mark_ready(summary.map(Into::into), validation.map(Into::into))?
             }
             Order::Reseat(seat) => self.reseat(seat),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::outcome::Reason;
 use super::progress::Phase;
 use super::request::{Request, Wait};
+use super::self_start::StepBack;
 use super::state::Loop;
 use crate::model::event::{EventKind, NoticeKind};
 use crate::model::id::SeatId;
@@ -60,7 +61,11 @@ impl Loop {
         let wait = self.wait_of(request);
         let since = request.retries.limited_since.filter(|_| wait == Some(Wait::Limited));
         let waited = since.map_or(lasted, |since| between(since, self.now));
-        if wait.is_some() && !self.paused() && waited >= self.policy.max_wait {
+        if wait.is_some_and(|wait| self.waits_silently(request, wait)) {
+            if waited >= self.policy.max_wait {
+                self.step_back(StepBack::UserWorks);
+            }
+        } else if wait.is_some() && !self.paused() && waited >= self.policy.max_wait {
             self.fail(request, Failure::WaitedTooLong);
         } else if wait != request.told {
             self.tell(request, wait);

@@ -5,6 +5,7 @@ use super::ledger::{Change, Finding, FindingStatus, Subject};
 use super::outcome::Reason;
 use super::progress::{Phase, Step};
 use super::request::{Answer, Request, Wait};
+use super::self_start::StepBack;
 use super::state::Loop;
 use crate::model::ask::Ask;
 use crate::model::event::EventKind;
@@ -24,6 +25,14 @@ impl Loop {
     pub(super) fn turn_to(&mut self, _: Worker, step: Step) {
         self.progress.advance(step);
         self.ask(SeatId::WORKER, self.main_ask(SeatId::WORKER));
+    }
+
+    /// Asks the worker for its report, unless the branch's open findings come first.
+    pub(super) fn open_with_worker(&mut self) {
+        match self.worker() {
+            Some(worker) if !self.setup.begins_with_fixes => self.turn_to(worker, Step::Preparing(Report::default())),
+            _ => self.open_cycle(false),
+        }
     }
 
     pub(super) fn request_fixes(&mut self, worker: Worker, is_finish: bool) {
@@ -57,6 +66,9 @@ impl Loop {
         let signal = reply.ready.clone().filter(|line| meant(line.cycle)).map(|line| line.text);
         let is_final = is_complete || reply.responses.iter().any(|response| self.gives_up(response));
         let asks_question = reply.asks_question;
+        let may_decline = self.is_unattended() && self.phase() == Phase::Preparing;
+        // A report in the requested form may only have forgotten the ready line.
+        let is_owed_reminder = reply.validation.is_some() && !request.retries.asked_again && !answer.assisted;
         // The user's own exchange with the worker is no part of its report.
         if let Some(draft) = self.progress.draft_mut()
             && (signal.is_some() || is_final || !answer.assisted)
@@ -69,6 +81,10 @@ impl Loop {
             self.worker_ready(request);
         } else if request.stage.is_unsent() {
             // The follow-up is still needed.
+        } else if may_decline && asks_question {
+            self.step_back(StepBack::Question);
+        } else if may_decline && !is_owed_reminder {
+            self.step_back(StepBack::NotReady);
         } else if asks_question {
             self.stall(request, Wait::Question);
         } else if answer.assisted || request.retries.asked_again {

@@ -43,7 +43,7 @@ pub fn resume_commands(agent: &Agent, look: &Observation) -> Vec<String> {
 
 /// The transcripts that the agent may be writing. If its files name many, those unchanged since the agent started are
 /// left out.
-fn transcripts(agent: &Agent) -> Vec<PathBuf> {
+pub(super) fn transcripts(agent: &Agent) -> Vec<PathBuf> {
     let (began, mut present) = (agent.process.began.map_or_else(Time::default, Time::from), agent.transcripts());
     if let Some(queries) = &agent.runner.profile.files.queries {
         let active = |file: &PathBuf| database::conversations(file, database::offset_before(began), queries);
@@ -103,12 +103,12 @@ impl LastAnswer {
     }
 }
 
-fn last_words(text: &str) -> String {
+pub(super) fn last_words(text: &str) -> String {
     let text = letters(text);
     text[text.floor_char_boundary(text.len().saturating_sub(TAIL))..].to_owned()
 }
 
 /// Only the letters are compared, because a CLI wraps an answer and draws its Markdown in its own way.
-fn letters(text: &str) -> String {
+pub(super) fn letters(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric()).collect()
 }

@@ -218,6 +218,11 @@ impl Follower {
         self.cleared_since.is_some_and(|since| since.elapsed() >= CLEARED_AFTER)
     }
 
+    /// Whether the last look showed another conversation, though not yet for long enough to be sure.
+    pub fn may_be_cleared(&self) -> bool {
+        self.cleared_since.is_some()
+    }
+
     fn subagent_files(&self) -> Vec<PathBuf> {
         let folder = self.cursor.transcript.with_extension("");
         let files = self.subagents.iter().flat_map(|pattern| below(&folder, pattern));

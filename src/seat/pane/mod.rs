@@ -10,6 +10,7 @@ pub mod evidence;
 pub mod fallback;
 pub mod follow;
 mod keys;
+pub mod latest_turn;
 pub mod mailbox;
 pub mod open;
 pub mod reset;

@@ -74,12 +74,16 @@ impl Reviewer {
         Ok(Self { command, fallback, account, environment, start, neighbour })
     }
 
-    pub async fn open(&self) -> Result<PaneRef> {
+    pub async fn open(&self, keeps_apart: bool) -> Result<PaneRef> {
         self.start.prepare()?;
         let (neighbour, _) = Tmux::look(&self.neighbour).await?;
         let opening =
             NewPane { directory: &self.start.directory, environment: &self.environment, command: &self.command };
-        Tmux::open_beside(&neighbour, &opening).await.context("cannot open a pane for the reviewer")
+        let opened = match keeps_apart {
+            true => Tmux::open_apart(&neighbour, &opening).await,
+            false => Tmux::open_beside(&neighbour, &opening).await,
+        };
+        opened.context("cannot open a pane for the reviewer")
     }
 }
 

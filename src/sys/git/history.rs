@@ -42,6 +42,18 @@ impl Repo {
         listed.unwrap_or_default().lines().filter_map(entry).collect()
     }
 
+    /// When the commit that is checked out was made.
+    pub fn committed_at(&self) -> Option<Time> {
+        let seconds = self.git(["log", "-1", "--no-show-signature", "--format=%ct", "HEAD", "--"]).line().ok()?;
+        DateTime::from_timestamp(seconds.parse().ok()?, 0)
+    }
+
+    /// Whether a merge, rebase, cherry-pick, revert or bisect has begun in this worktree and not ended.
+    pub fn is_in_mid_operation(&self) -> bool {
+        let marks = ["MERGE_HEAD", "rebase-merge", "rebase-apply", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG"];
+        marks.iter().any(|name| self.git_dir.join(name).exists())
+    }
+
     /// Each local branch with its commit.
     pub fn branches(&self) -> Vec<(String, String)> {
         let listed = self.git(["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads/"]).line();

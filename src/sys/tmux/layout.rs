@@ -45,6 +45,17 @@ impl Tmux {
             PaneInfo { zoomed: false, height, .. } if *height > 2 * MIN_HEIGHT => split.vertical().build(),
             _ => NewWindow::new().detached().after().window_name("review").target_window(&neighbour.window).build(),
         };
+        Self::open(neighbour, command, opening).await
+    }
+
+    /// Opens a pane in a new window of the neighbour's session. No other window changes its size or its number.
+    pub async fn open_apart(neighbour: &PaneInfo, opening: &NewPane<'_>) -> Result<PaneRef, TmuxError> {
+        let session = neighbour.position.rsplit_once(':').map_or("", |(session, _)| session);
+        let window = NewWindow::new().detached().window_name("review").target_window(format!("={session}:"));
+        Self::open(neighbour, window.build(), opening).await
+    }
+
+    async fn open(neighbour: &PaneInfo, command: TmuxCommand<'_>, opening: &NewPane<'_>) -> Result<PaneRef, TmuxError> {
         let tmux = Self::at(&neighbour.pane.socket);
         // The command goes through stdin, since the environment may hold a key and arguments show in `ps`.
         let line = script(&[opening.complete(command)]) + "\n";

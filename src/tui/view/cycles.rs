@@ -16,7 +16,9 @@ const MOST_AHEAD: usize = 3;
 /// Draws the strip of cycles in rows taken off the top of the area. A one-off review has no cycles to show.
 pub fn draw(canvas: &mut Canvas<'_>, area: &mut Rect, detail: &LoopDetail) {
     let (theme, state) = (canvas.theme, &detail.state);
-    if detail.status().one_off || (state.cycles().is_empty() && state.phase() != Phase::Preparing) {
+    if detail.status().one_off
+        || (state.cycles().is_empty() && !matches!(state.phase(), Phase::Quiet | Phase::Preparing))
+    {
         return;
     }
     let place = match area.height >= 18 {

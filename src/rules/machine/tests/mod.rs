@@ -8,6 +8,7 @@ mod panel;
 mod parts;
 mod people;
 mod plan;
+mod self_start;
 mod simulation;
 mod snapshots;
 mod steering;

@@ -14,9 +14,12 @@ use crate::model::review::Severity;
 use crate::model::turn::Hold;
 use crate::rules::machine::checks::CheckRun;
 use crate::rules::machine::ledger::Finding;
+use crate::rules::machine::self_start::{Sighting, StepBack};
 use crate::rules::protocol::peer::Peer;
 
-const RUNS: u64 = 2000;
+const RUNS: u64 = 2400;
+/// From this seed on, a hook starts the loop.
+const FIRST_BY_HOOK: u64 = 2000;
 const STEPS: usize = 150;
 
 /// What a reviewer last said, and about which content.
@@ -59,6 +62,7 @@ impl World {
         let cycles_allowed = policy.max_cycles + u32::from(policy.finish);
         let reviewers = &roles[..rng.usize(1..=3)];
         let mut sim = match seed % 10 {
+            _ if seed >= FIRST_BY_HOOK => Sim::new(reviewers, policy).by_hook(),
             0 => Sim::following(Protocol::Review { first: FirstAsked::Reviewers }, reviewers, policy),
             1 => Sim::following(super::plan::plan(), &[Role::Required; 2], policy),
             2 | 3 => {
@@ -68,7 +72,7 @@ impl World {
             4 => Sim::following(super::panel::verification(), &[Role::Required], policy),
             _ => Sim::new(reviewers, policy),
         };
-        if seed % 10 == 4 || (matches!(seed % 10, 0 | 2 | 3) && rng.bool()) {
+        if seed < FIRST_BY_HOOK && (seed % 10 == 4 || (matches!(seed % 10, 0 | 2 | 3) && rng.bool())) {
             sim.state.seats.retain(|seat| seat.id != WORKER);
         }
         if seed % 10 > 7 || seed % 20 == 0 {
@@ -101,12 +105,42 @@ impl World {
                 }
             }
             (17..22, _) => self.sim.try_input(Input::Tick).unwrap(),
+            (22..24, _) if self.sim.state.wants_sightings() => self.prompt_worker(),
+            _ if self.sim.state.is_quiet() && !self.sim.state.paused() => self.look_at_worker(),
             _ if self.sim.state.wants_snapshot() => self.sim.snapshot(),
             _ if self.sim.state.wants_checks() => self.run_checks(),
             _ if !self.sim.state.is_running() || self.sim.state.paused() => self.steer(),
             (_, Some(request)) => self.serve(&request),
             (_, None) => panic!("a running loop has nothing to do"),
         }
+    }
+
+    fn prompt_worker(&mut self) {
+        let (prompt, notices) = (self.sim.users_prompt(), self.sim.notices());
+        let (findings, was_quiet) = (self.sim.state.blocking().count(), self.sim.state.is_quiet());
+        self.past.push(prompt.clone());
+        self.sim.try_input(prompt).unwrap();
+        let state = &self.sim.state;
+        assert!(!was_quiet || (state.is_quiet() && state.quiet_since().is_none()), "a prompt left the clock running");
+        assert_eq!(state.blocking().count(), findings, "stepping back lost a finding");
+        assert!(state.is_running() || (self.sim.notices() == notices && !state.awaits_user()), "it ended loudly");
+    }
+
+    fn look_at_worker(&mut self) {
+        let since = self.sim.state.quiet_since();
+        let sighting = match self.rng.u8(..60) {
+            0 => Sighting::Obstacle(StepBack::WorkerLeft),
+            1 => Sighting::QuietOver(Some("Shall I go on?".into())),
+            2..5 => Sighting::InUse,
+            5..25 => Sighting::AtRest,
+            _ => Sighting::QuietOver(Some("Done.".into())),
+        };
+        let _ = self.sim.try_input(Input::Sighting(sighting));
+        let has_rested = since.is_some_and(|since| since + Duration::from_mins(2) <= self.sim.now);
+        assert!(
+            self.sim.state.requests.is_empty() || has_rested,
+            "the worker was asked before the quiet time was over"
+        );
     }
 
     fn run_checks(&mut self) {
@@ -332,6 +366,11 @@ impl World {
             let state = &self.sim.state;
             if state.stop_reason().is_some() || state.paused() || state.needs_you().is_some() {
                 return;
+            } else if state.is_quiet() {
+                self.sim.try_input(Input::Sighting(Sighting::AtRest)).unwrap();
+                self.sim.now += Duration::from_mins(2);
+                self.sim.try_input(Input::Sighting(Sighting::QuietOver(Some("Done.".into())))).unwrap();
+                continue;
             } else if state.wants_snapshot() {
                 self.sim.snapshot();
                 continue;
@@ -390,6 +429,7 @@ fn no_run_of_faults_crashes_and_orders_breaks_a_promise() {
     // A simulation that never gets far would prove nothing.
     let expected = [
         ("review", "Clean CycleLimit DisputeRejected Stuck NoProgress Stale SeatFailed TokenCap Stopped FixesRejected"),
+        ("review", "SteppedBack"),
         ("quick", "Clean Findings Blocked SeatFailed"),
         ("plan", "Clean Deadlock SeatFailed"),
         ("peer", "Clean Findings ChangedDuringPanel CycleLimit SeatFailed"),
