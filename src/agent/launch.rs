@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::effort::EffortWay;
+
 /// What a reviewer may do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -38,6 +40,7 @@ pub struct Launch {
     pub with_commands_variables: BTreeMap<String, String>,
     /// The arguments that choose `{model}`, if they are not `--model={model}`.
     pub model: Option<Vec<String>>,
+    pub effort: Option<EffortWay>,
     /// The content of each file that the arguments name.
     pub files: BTreeMap<String, String>,
     /// Files in a repository from which the agent runs commands, whatever its arguments. It never starts beside one.
@@ -77,6 +80,9 @@ impl Outside {
 impl Launch {
     /// Drops what applies only to a pane.
     pub fn make_headless(&mut self) {
+        if let Some(effort) = &mut self.effort {
+            effort.headless_only = false;
+        }
         if self.outside.take_if(|outside| outside.panes_only).is_some() {
             self.repository_files.clear();
         }

@@ -7,6 +7,7 @@ mod codex;
 mod composer;
 mod copilot;
 mod cursor;
+pub mod effort;
 pub mod frame;
 mod gemini;
 mod grok;

@@ -80,7 +80,15 @@ mod tests {
             let account = describe(variables(start), Some(&workers));
             assert!(!format!("{account:?}").contains("secret"));
             let place = Place::Headless { model: None };
-            let seat = Seat { id: SeatId(1), role: Role::Required, runner: "x".into(), place, fallback: None, account };
+            let seat = Seat {
+                id: SeatId(1),
+                role: Role::Required,
+                runner: "x".into(),
+                place,
+                effort: None,
+                fallback: None,
+                account,
+            };
             let restored = restore(&seat, &mut own, Some(&workers), as_started).map(|()| own);
             assert_eq!(restored.ok(), expected.map(variables));
         }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::config::{SeatSpec, Settings};
+use crate::config::{Effort, SeatSpec, Settings};
 use crate::model::change::Base;
 use crate::model::id::SeatId;
 use crate::sys::git::Repo;
@@ -25,7 +25,9 @@ pub(super) fn has_fewer_reviews(usual: &Settings, chosen: &Settings, has_worker:
     let is_narrowed = |seat: &SeatSpec| {
         let is_focused =
             |index| chosen.focus.iter().any(|it| it.seat == SeatId(index + 1) && !usual.focus.contains(it));
-        chosen.reviewers.iter().position(|it| it == seat).is_none_or(is_focused)
+        chosen.reviewers.iter().position(|it| it == seat).is_none_or(|index| {
+            is_focused(index) || Effort::is_lowered(SeatId(index + 1), &usual.effort, &chosen.effort)
+        })
     };
     usual.reviewers.iter().any(is_narrowed) || (has_worker && usual.evidence && !chosen.evidence)
 }

@@ -212,7 +212,11 @@ async fn reseat(state: &Loop, changes: &Changes, is_live: bool) -> Result<(Vec<S
     }
     for (id, spec) in &wanted {
         let role = state.seat(*id).map_or(Role::Required, |seat| seat.role);
-        plan.push(seating.plan(*id, role, &seating.resolve_other(spec, &[])?).await?);
+        let spec = seating.resolve_other(spec, &[])?;
+        // An effort is a word of one CLI's, so only a seat of the same runner keeps it.
+        let is_same = |seat: &&Seat| matches!(&spec, SeatSpec::New { runner, .. } | SeatSpec::Headless { runner, .. } if *runner == seat.runner);
+        let effort = state.seat(*id).filter(is_same).and_then(|seat| seat.effort.as_deref());
+        plan.push(seating.plan(*id, role, &spec, effort).await?);
     }
     let panes: Vec<_> = kept.into_iter().chain(plan.iter().filter_map(PlannedSeat::pane)).collect();
     ensure_free(root, state.id(), &panes, Some(&state.setup().artifacts))?;

@@ -17,7 +17,7 @@ use crate::seat::headless::{Adapter, Unavailable};
 use crate::seat::pane::agent::Agent;
 use crate::seat::pane::conversation;
 use crate::seat::pane::discover::find_agent;
-use crate::seat::pane::open::Reviewer;
+use crate::seat::pane::open::{ModelChoice, Reviewer};
 use crate::store::catalog;
 use crate::store::summary::SummaryCache;
 use crate::sys::files;
@@ -57,6 +57,7 @@ pub struct PlannedSeat {
     pub id: SeatId,
     pub role: Role,
     pub runner: String,
+    pub effort: Option<String>,
     pane_id: Option<PaneId>,
     /// What a pane that the loop opens will run.
     command: Option<Vec<String>>,
@@ -91,6 +92,7 @@ impl PlannedSeat {
             id,
             role,
             runner,
+            effort: None,
             pane_id: Some(agent.pane.id),
             command: None,
             fallback,
@@ -127,15 +129,20 @@ impl PlannedSeat {
                 format!("{} in a new pane, {optional}as `{}`", self.runner, reviewer.command.join(" "))
             }
         };
+        let seat = self.effort.iter().fold(seat, |seat, effort| format!("{seat}, with {effort} effort"));
         self.fallback.iter().fold(seat, |seat, why| format!("{seat}; weaker evidence: {why}"))
     }
 }
 
 impl Seating<'_> {
-    pub async fn plan(&self, id: SeatId, role: Role, spec: &SeatSpec) -> Result<PlannedSeat> {
+    pub async fn plan(&self, id: SeatId, role: Role, spec: &SeatSpec, effort: Option<&str>) -> Result<PlannedSeat> {
         let workers = self.worker.map(|worker| &worker.process.environment);
         match spec {
             SeatSpec::Pane(target) => {
+                ensure!(
+                    effort.is_none(),
+                    "{id} is a pane of yours, whose effort loop cannot set; set it there, or use a new: or headless: seat"
+                );
                 let pane = self.tmux.resolve(target).await.map_err(anyhow::Error::from);
                 let is_runner = self.runners.get(target).is_ok() || self.permissions.own_commands.contains_key(target);
                 ensure!(
@@ -159,12 +166,17 @@ impl Seating<'_> {
                     Err(Unavailable::Missing { .. }) if role == Role::Optional || self.worker.is_none() => {
                         Variables::new()
                     }
-                    adapter => self.check_headless(&adapter?).await?,
+                    adapter => {
+                        let mut adapter = adapter?;
+                        adapter.effort = effort.map(str::to_owned);
+                        self.check_headless(&adapter).await?
+                    }
                 };
                 Ok(PlannedSeat {
                     id,
                     role,
                     runner: runner.clone(),
+                    effort: effort.map(str::to_owned),
                     pane_id: None,
                     command: None,
                     fallback: None,
@@ -177,7 +189,7 @@ impl Seating<'_> {
                 let (launched, neighbour) = (self.runners.get(runner)?, self.neighbour().await?);
                 let reviewer = Reviewer::plan(
                     launched,
-                    model.as_deref(),
+                    ModelChoice { model: model.as_deref(), effort },
                     self.allow_commands,
                     self.root,
                     self.worker,
@@ -190,6 +202,7 @@ impl Seating<'_> {
                     id,
                     role,
                     runner: runner.clone(),
+                    effort: effort.map(str::to_owned),
                     pane_id: None,
                     command,
                     fallback: reviewer.fallback.clone(),
@@ -222,7 +235,7 @@ impl Seating<'_> {
     /// Opens the new panes: all of them, or none.
     pub async fn take(&self, plan: Vec<PlannedSeat>) -> Result<Vec<Seat>> {
         let mut seats = Vec::new();
-        for PlannedSeat { id, role, runner, fallback, account, source, .. } in plan {
+        for PlannedSeat { id, role, runner, effort, fallback, account, source, .. } in plan {
             let place = match source {
                 Source::Given(pane) => Place::Given { pane },
                 Source::Headless(model) => Place::Headless { model },
@@ -234,7 +247,7 @@ impl Seating<'_> {
                     }
                 },
             };
-            seats.push(Seat { id, role, runner, place, fallback, account });
+            seats.push(Seat { id, role, runner, place, effort, fallback, account });
         }
         Ok(seats)
     }

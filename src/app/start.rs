@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::begin::{CommandWaits, Draft, Options, Ready};
 use super::seating::ensure_free;
-use crate::config::{Focus, SeatSpec};
+use crate::config::{Effort, Focus, SeatSpec};
 use crate::model::id::PaneId;
 use crate::model::seat::Role;
 use crate::rules::protocol::{FirstAsked, Protocol};
@@ -52,5 +52,29 @@ pub(super) fn seat_reviewers(draft: &mut Draft) -> Result<()> {
         draft.reviewers.iter().any(is_general),
         "every required reviewer has a focus, so none would judge the whole; add one"
     );
+    assign_efforts(draft)
+}
+
+fn assign_efforts(draft: &mut Draft) -> Result<()> {
+    let usual: Vec<_> = draft.without_flags.reviewers.iter().chain(&draft.without_flags.optional_reviewers).collect();
+    // A file's effort is for its own list of reviewers, which a flag may have replaced.
+    let is_for_others =
+        !draft.flags.has("effort") && (draft.flags.has("reviewers") || draft.flags.has("optional_reviewers"));
+    for Effort { seat, level } in &draft.settings.effort {
+        let index = draft.reviewers.iter().position(|(id, ..)| id == seat);
+        let is_meant = |index: usize| {
+            let spec = &draft.reviewers[index].2;
+            usual.get(index).map_or(!matches!(spec, SeatSpec::Pane(_)), |usual| *usual == spec)
+        };
+        if is_for_others && !index.is_some_and(is_meant) {
+            continue;
+        }
+        ensure!(
+            index.is_some(),
+            "an effort names {seat}, but the reviewers end at r{}; add one",
+            draft.reviewers.len()
+        );
+        draft.efforts.insert(*seat, level.clone());
+    }
     Ok(())
 }

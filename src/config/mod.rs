@@ -27,7 +27,7 @@ pub use self::project::ProjectFiles;
 pub use self::schema::schema;
 pub use self::seat::{SeatSpec, model_name};
 pub use self::settings::{DECLARATIONS, Settings};
-pub use self::values::{Focus, blocking_severity};
+pub use self::values::{Effort, Focus, blocking_severity};
 use crate::agent::Runners;
 use crate::model::change::Base;
 use crate::render::prompt;

@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use super::declaration::FlagGroup::{Limits, Review, Setup};
 use super::declaration::{project, settings, user};
 use super::seat::SeatSpec;
-use super::values::{BlockingSeverity, Focus, Prompt, TimeLimit, git_ref};
+use super::values::{BlockingSeverity, Effort, Focus, Prompt, TimeLimit, git_ref};
 use crate::model::headless::{DEFAULT_BUDGET_USD, OwnCommand, is_budget};
 use crate::model::policy::{DEFAULT_MAX_CYCLES, DEFAULT_MAX_PARTS, Policy};
 
@@ -26,6 +26,10 @@ settings! {
     /// A concern for one reviewer, as in r2=security; one required reviewer must have none
     focus: Vec<Focus> = Vec::new(), project().flag(Review, "rN=TEXT")
         .looser_if(|usual, chosen| chosen.focus.iter().any(|focus| !usual.focus.contains(focus)));
+    /// The reasoning effort of one new: or headless: reviewer, as in r1=low
+    effort: Vec<Effort> = Vec::new(), project().flag(Review, "rN=LEVEL").looser_if(|usual, chosen| {
+        usual.effort.iter().chain(&chosen.effort).any(|it| Effort::is_lowered(it.seat, &usual.effort, &chosen.effort))
+    });
     /// More files with rules for reviewers, besides REVIEW.md and those of the agents
     rules: Vec<String> = Vec::new(), project().check(|it| relative_paths(&it.rules)) => setup.more_rules;
     /// Shell commands that must pass before reviewers are asked; a project's run once `loop config --trust` approves them

@@ -138,3 +138,42 @@ impl From<Focus> for String {
         format!("{}={}", focus.seat, focus.concern)
     }
 }
+
+/// A reviewer and its reasoning effort, such as r1=low.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(with = "String")]
+pub struct Effort {
+    pub seat: SeatId,
+    pub level: String,
+}
+
+impl Effort {
+    /// Whether `chosen` may give the seat less effort than `usual` does. A CLI's own choice may be high.
+    pub fn is_lowered(seat: SeatId, usual: &[Self], chosen: &[Self]) -> bool {
+        const RISING: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+        let [usual, chosen] =
+            [usual, chosen].map(|all| all.iter().rfind(|it| it.seat == seat).map(|it| it.level.as_str()));
+        let rank = |level| RISING.iter().position(|known| *known == level);
+        let ranks = rank(usual.unwrap_or("high")).zip(rank(chosen.unwrap_or("medium")));
+        usual != chosen && ranks.is_none_or(|(usual, chosen)| chosen < usual)
+    }
+}
+
+impl TryFrom<String> for Effort {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let is_word = |level: &str| level.chars().all(|c| c.is_ascii_alphanumeric());
+        match Focus::try_from(text) {
+            Ok(Focus { seat, concern }) if is_word(&concern) => Ok(Self { seat, level: concern.to_lowercase() }),
+            _ => Err("give a reviewer and its effort, as in r1=low".to_owned()),
+        }
+    }
+}
+
+impl From<Effort> for String {
+    fn from(effort: Effort) -> Self {
+        format!("{}={}", effort.seat, effort.level)
+    }
+}

@@ -78,6 +78,9 @@ pub struct Seat {
     pub role: Role,
     pub runner: String,
     pub place: Place,
+    /// The reasoning effort that its agent was started with, if one was chosen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
     /// Why its answers do not come from its own transcript, which makes them weaker evidence.
     pub fallback: Option<String>,
     /// Empty for a pane of the user's.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use crate::agent::Runner;
+use crate::agent::effort::EffortChoice;
 use crate::agent::launch::{Host, Mode, StartFolder};
 use crate::sys::files;
 use crate::sys::git::Repo;
@@ -34,12 +35,28 @@ impl LaunchPlan {
     }
 
     /// Only plans the launch, and writes no file. `variables` is the environment that the reviewer will get.
-    pub fn new(runner: &Runner, mode: Mode, directory: &Path, variables: &BTreeMap<String, String>) -> Result<Self> {
-        let folder = own_folder(&runner.name, mode, directory)?;
-        Self::in_folder(folder, runner, mode, directory, &host(variables))
+    pub fn new(
+        runner: &Runner,
+        mode: Mode,
+        effort: Option<&str>,
+        directory: &Path,
+        variables: &BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let choice = effort.map(|level| runner.profile.launch.choose_effort(&runner.name, level)).transpose()?;
+        let choice = choice.unwrap_or_default();
+        // Two reviewers with different settings cannot share a folder.
+        let folder = own_folder(&runner.name, mode, effort.filter(|_| choice.file.is_some()), directory)?;
+        Self::in_folder(folder, runner, mode, choice, directory, &host(variables))
     }
 
-    fn in_folder(folder: PathBuf, runner: &Runner, mode: Mode, directory: &Path, host: &Host<'_>) -> Result<Self> {
+    fn in_folder(
+        folder: PathBuf,
+        runner: &Runner,
+        mode: Mode,
+        effort: EffortChoice,
+        directory: &Path,
+        host: &Host<'_>,
+    ) -> Result<Self> {
         let launch = &runner.profile.launch;
         let root = files::worktree_of(directory).unwrap_or_else(|| directory.to_owned());
         let above = directory.ancestors().skip(1).take_while(|above| above.starts_with(&root));
@@ -52,7 +69,10 @@ impl LaunchPlan {
                 && Repo::open(&root).and_then(|it| it.paths()).is_ok_and(|it| it.iter().any(is_rule))
         };
         // Commands are meant to run in the repository, so a reviewer with a shell starts elsewhere only if it must.
-        let outside = launch.outside.as_ref().filter(|_| mode == Mode::ReadOnly || found.is_some() || has_rules());
+        let outside = launch
+            .outside
+            .as_ref()
+            .filter(|_| mode == Mode::ReadOnly || found.is_some() || effort.file.is_some() || has_rules());
         if let Some(file) = found {
             let why = format!("{} would run the commands in {}", runner.name, file.display());
             match outside {
@@ -76,9 +96,11 @@ impl LaunchPlan {
         let place = if outside.is_some() { StartFolder::Own(&folder) } else { StartFolder::Repository(&folders) };
         let overrides = runner.overrides.map(|find| find(host, mode, place)).unwrap_or_default();
         start.arguments.extend(overrides.arguments);
+        start.arguments.extend(effort.arguments);
         start.files.extend(overrides.files);
         if let Some(outside) = outside {
             start.files.extend(outside.files.iter().map(|(path, content)| (path.clone(), fill(content))));
+            start.files.extend(effort.file.map(|(path, content)| (path, fill(&content))));
             if let Some(path) = &outside.instructions {
                 start.files.insert(path.clone(), instructions(directory));
             }
@@ -104,8 +126,9 @@ impl LaunchPlan {
 }
 
 /// The folder is the same for every call, since some CLIs find a conversation to resume by their working directory.
-fn own_folder(runner: &str, mode: Mode, directory: &Path) -> Result<PathBuf> {
-    let hash = blake3::hash(format!("{mode:?} {}", directory.display()).as_bytes()).to_hex();
+fn own_folder(runner: &str, mode: Mode, effort: Option<&str>, directory: &Path) -> Result<PathBuf> {
+    let hash =
+        blake3::hash(format!("{mode:?}{} {}", effort.unwrap_or_default(), directory.display()).as_bytes()).to_hex();
     Ok(own_folders()?.join(format!("{runner}-{hash:.12}")))
 }
 
@@ -181,7 +204,14 @@ mod tests {
         }
         let host = Host { variables: &BTreeMap::new(), reader: |_| CODEX_CONFIG.to_owned(), has_entries: |_| false };
         let runner = Runner::headless(runner).unwrap();
-        let start = LaunchPlan::in_folder(scratch.path().join("own"), &runner, mode, &root.join("sub"), &host);
+        let start = LaunchPlan::in_folder(
+            scratch.path().join("own"),
+            &runner,
+            mode,
+            EffortChoice::default(),
+            &root.join("sub"),
+            &host,
+        );
         (scratch, start)
     }
 

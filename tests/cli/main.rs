@@ -7,6 +7,7 @@ mod continuation;
 mod dashboard;
 mod delivery;
 mod discovery;
+mod effort;
 mod endings;
 mod fallback;
 mod findings;

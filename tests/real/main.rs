@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod clis;
+mod effort;
 mod hook;
 mod model;
 mod panes;
@@ -16,7 +17,7 @@ macro_rules! for_each_cli {
         mod $name {
             for_each_cli!(@ $cli: panes::delivery, panes::hazards, panes::in_colour, panes::fallback, reviews::gate, reviews::whole_loop,
                 reviews::end_of_turn_hook, reviews::cleared_worker, reviews::default_model, settings::strangers_branch,
-                settings::own_settings, shown::only_the_request, hook::an_hour);
+                settings::own_settings, shown::only_the_request, hook::an_hour, effort::effort);
         }
     )*};
     (@ $cli:ident: $($module:ident::$test:ident),*) => {$(

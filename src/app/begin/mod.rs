@@ -3,6 +3,7 @@
 mod checks;
 mod ready;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -52,6 +53,7 @@ pub struct Options {
 pub struct Draft {
     pub worker: Option<Agent>,
     pub reviewers: Vec<(SeatId, Role, SeatSpec)>,
+    pub efforts: BTreeMap<SeatId, String>,
     pub settings: Settings,
     pub setup: Setup,
     pub policy: Policy,
@@ -62,7 +64,7 @@ pub struct Draft {
     /// The settings that the command line gave.
     pub flags: Overrides,
     /// The settings as they would be without the command line.
-    without_flags: Settings,
+    pub(super) without_flags: Settings,
     forces_checks: bool,
     variables: Variables,
     pub warnings: Vec<String>,
@@ -130,6 +132,7 @@ impl Draft {
         Ok(Self {
             worker,
             reviewers: Vec::new(),
+            efforts: BTreeMap::new(),
             settings,
             setup,
             policy,
@@ -232,7 +235,7 @@ impl Draft {
         for (id, role, spec) in &self.reviewers {
             let seated: Vec<_> = plan.iter().map(|seat| seat.runner.as_str()).collect();
             let spec = seating.resolve_other(spec, &seated)?;
-            plan.push(seating.plan(*id, *role, &spec).await?);
+            plan.push(seating.plan(*id, *role, &spec, self.efforts.get(id).map(String::as_str)).await?);
         }
         let in_tmux = plan.iter().any(|seat| seat.pane().is_some());
         let caller = if in_tmux { Caller::identify(&self.runners, &seating.tmux).await? } else { Caller::default() };

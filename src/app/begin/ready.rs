@@ -67,8 +67,9 @@ impl Ready {
         let mut judge = Judge::open(repo)?;
         let files = snapshot_files(&mut judge.trees, setup, Contents::Copied)?;
         let reviewers = self.seats.iter().filter(|seat| seat.role != Role::Worker);
-        let reviewers =
-            reviewers.map(|seat| (seat.id, setup.reviewer_name(seat.id, &seat.runner, seat.model()))).collect();
+        let reviewers = reviewers
+            .map(|seat| (seat.id, setup.reviewer_name(seat.id, &seat.runner, seat.model(), seat.effort.as_deref())))
+            .collect();
         let plan = ReviewPlan::make(&mut judge, &Terms { setup, policy, reviewers, state: None }, &base, &files)?;
         match self.protocol.opening() {
             Opening::Report if plan.awaits_fixes(policy) => {

@@ -92,6 +92,7 @@ async fn call(store: &Store, state: &Loop, id: RequestId, paths: &RequestFiles) 
     let seat = state.seat(request.seat).context("the seat is gone")?;
     let Place::Headless { model } = &seat.place else { bail!("the seat is not headless") };
     let mut adapter = Adapter::find(&seat.runner, model.as_deref(), &state.setup().permissions)?;
+    adapter.effort.clone_from(&seat.effort);
     let (prompt, interruption) = (fs::read_to_string(store.folder().join(request.file()))?, job::interruption()?);
     let query = Query::new(&prompt, state.setup().files(), Timeout::Silence(state.policy().reply_timeout));
     let query = Query { activity_log: Some(paths.activity()), ..query };

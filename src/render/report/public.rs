@@ -15,7 +15,8 @@ use crate::rules::machine::ledger::Finding;
 
 /// `codex, gpt-5`, or the runner alone if its model is not known.
 pub fn agent(state: &Loop, seat: &Seat) -> String {
-    state.model_of(seat).map_or_else(|| seat.runner.clone(), |model| format!("{}, {model}", seat.runner))
+    let agent = state.model_of(seat).map_or_else(|| seat.runner.clone(), |model| format!("{}, {model}", seat.runner));
+    seat.effort.iter().fold(agent, |agent, level| format!("{agent}, {level} effort"))
 }
 
 /// The reviewer that last raised the finding.

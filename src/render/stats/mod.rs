@@ -64,6 +64,8 @@ struct AgentCost {
     /// For a command of the user's own, its name.
     runner: String,
     model: Option<String>,
+    /// The reasoning effort, if one was chosen.
+    effort: Option<String>,
     #[serde(flatten)]
     spend: TotalCost,
     /// The requests that this agent answered.
@@ -103,9 +105,15 @@ impl Stats {
         let shared = shared_findings(state);
         for seat in state.seats().iter().filter(|seat| state.exchanges().iter().any(|it| it.seat == seat.id)) {
             let model = state.model_of(seat);
-            let is_same = |cost: &AgentCost| cost.runner == seat.runner && cost.model.as_deref() == model;
-            let new =
-                || AgentCost { runner: seat.runner.clone(), model: model.map(str::to_owned), ..AgentCost::default() };
+            let is_same = |cost: &AgentCost| {
+                cost.runner == seat.runner && cost.model.as_deref() == model && cost.effort == seat.effort
+            };
+            let new = || AgentCost {
+                runner: seat.runner.clone(),
+                model: model.map(str::to_owned),
+                effort: seat.effort.clone(),
+                ..AgentCost::default()
+            };
             if seat.id == SeatId::WORKER {
                 row(&mut self.workers, is_same, new).add(state, seat);
             } else {

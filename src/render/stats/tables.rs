@@ -113,7 +113,8 @@ impl Stats {
 
 fn name(cost: &AgentCost, role: &str) -> String {
     let model = cost.model.as_deref().map(|model| format!(" {model}")).unwrap_or_default();
-    excerpt(&format!("{}{model}", cost.runner), LONGEST_NAME) + role
+    let effort = cost.effort.as_deref().map(|level| format!(" {level}")).unwrap_or_default();
+    excerpt(&format!("{}{model}", cost.runner), LONGEST_NAME.saturating_sub(effort.len())) + &effort + role
 }
 
 /// A dot is quicker to pass over than a zero.

@@ -56,7 +56,7 @@ impl Loop {
 
     /// The seat's runner, with the model and the focus that it was given. A pass by one counts for its namesakes.
     pub fn reviewer_name(&self, seat: &Seat) -> String {
-        self.setup.reviewer_name(seat.id, &seat.runner, seat.model())
+        self.setup.reviewer_name(seat.id, &seat.runner, seat.model(), seat.effort.as_deref())
     }
 
     /// The branch's work at the latest review.

@@ -125,11 +125,12 @@ impl Setup {
         self.alias.clone().or(self.branch.clone())
     }
 
-    /// `codex`, `codex:gpt-5`, or `codex, on security`.
-    pub fn reviewer_name(&self, seat: SeatId, runner: &str, model: Option<&str>) -> String {
+    /// `codex`, `codex:gpt-5`, `codex, low effort`, or `codex, on security`.
+    pub fn reviewer_name(&self, seat: SeatId, runner: &str, model: Option<&str>, effort: Option<&str>) -> String {
+        let effort = effort.map(|level| format!(", {level} effort")).unwrap_or_default();
         let model = model.map(|model| format!(":{model}")).unwrap_or_default();
         let focus = self.focus.get(&seat).map(|focus| format!(", on {focus}")).unwrap_or_default();
-        format!("{runner}{model}{focus}")
+        format!("{runner}{model}{effort}{focus}")
     }
 
     /// The globs for the loop's own record, which changes while it runs and holds each reviewer's findings.

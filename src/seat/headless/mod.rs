@@ -57,6 +57,7 @@ pub struct Adapter {
     is_proxy_settled: bool,
     pub access: Access,
     pub model: Option<String>,
+    pub effort: Option<String>,
     pub budget_usd: f64,
     pub more_directories: Vec<PathBuf>,
 }
@@ -149,6 +150,7 @@ impl Adapter {
             is_proxy_settled: false,
             access: permissions.access,
             model: model.map(str::to_owned),
+            effort: None,
             budget_usd: permissions.max_budget_usd.unwrap_or(DEFAULT_BUDGET_USD),
             more_directories: Vec::new(),
         })
@@ -208,10 +210,15 @@ impl Adapter {
     /// files.
     pub fn start(&self, directory: &Path) -> Result<LaunchPlan> {
         let Some(runner) = &self.runner else {
+            ensure!(
+                self.effort.is_none(),
+                "`{}` is a command of your own, which takes no effort; put the effort in the command",
+                self.name
+            );
             return Ok(LaunchPlan::plain(directory));
         };
         let mode = if self.access == Access::Full { Mode::Full } else { Mode::ReadOnly };
-        LaunchPlan::new(runner, mode, directory, &self.environment.variables())
+        LaunchPlan::new(runner, mode, self.effort.as_deref(), directory, &self.environment.variables())
     }
 
     /// Whether the agent has a login, given the variables that a call would get. `None` if only a call to a model could

@@ -27,10 +27,16 @@ pub struct Reviewer {
     neighbour: PaneRef,
 }
 
+/// What a reviewer is told to run. `None` leaves the choice to its CLI.
+pub struct ModelChoice<'a> {
+    pub model: Option<&'a str>,
+    pub effort: Option<&'a str>,
+}
+
 impl Reviewer {
     pub async fn plan(
         runner: &Runner,
-        model: Option<&str>,
+        ModelChoice { model, effort }: ModelChoice<'_>,
         allow_commands: bool,
         root: &Path,
         worker: Option<&Agent>,
@@ -61,7 +67,7 @@ impl Reviewer {
         // The reviewer finds the user's settings through the variables that it inherits, such as `HOME`.
         let mut all_variables = Tmux::inherited_variables(&neighbour).await?;
         all_variables.extend(environment.clone());
-        let start = LaunchPlan::new(runner, mode, root, &all_variables)?;
+        let start = LaunchPlan::new(runner, mode, effort, root, &all_variables)?;
         command.extend(launch.pane.iter().chain(&start.arguments).cloned());
         if let Some(model) = model {
             let usual = ["--model={model}".to_owned()];

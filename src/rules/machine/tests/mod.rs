@@ -58,6 +58,7 @@ pub fn seat(id: SeatId, role: Role, pane: u32) -> Seat {
         role,
         runner: "claude".into(),
         place: Place::Given { pane },
+        effort: None,
         fallback: None,
         account: Default::default(),
     }
