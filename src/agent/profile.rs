@@ -142,6 +142,9 @@ pub struct ComposerMarks {
     pub hint: Option<Pattern>,
     /// Text that makes the CLI attach a file, even in a paste. A request that holds such text is sent as a file.
     pub attachment: Option<Pattern>,
+    /// What stands for such an `@` in quoted text, if that is not `\@`.
+    #[serde(default)]
+    pub escaped_at: Option<String>,
     /// The placeholder that the composer shows for a long paste.
     pub collapsed: Option<Pattern>,
     /// The cursor is hidden whenever the composer lacks the keyboard focus.
@@ -246,13 +249,14 @@ impl Files {
 }
 
 impl ComposerMarks {
-    /// The text with a backslash before each `@` that would attach a file, and a line that says so.
+    /// The text with a backslash beside each `@` that would attach a file, and a line that says so.
     pub fn without_attachments(&self, text: &str) -> String {
         let Some(pattern) = self.attachment.as_ref().and_then(Pattern::regex).filter(|it| it.is_match(text)) else {
             return text.to_owned();
         };
-        let escaped = pattern.replace_all(text, |found: &regex::Captures<'_>| found[0].replace('@', r"\@"));
-        format!("{escaped}\n\nA backslash was put before at signs above, so that they attach no file. Read past it.\n")
+        let at = self.escaped_at.as_deref().unwrap_or(r"\@");
+        let escaped = pattern.replace_all(text, |found: &regex::Captures<'_>| found[0].replace('@', at));
+        format!("{escaped}\n\nA backslash was put beside at signs above, so that they attach no file. Read past it.\n")
     }
 
     fn named(&self) -> impl Iterator<Item = (&'static str, &Pattern)> {

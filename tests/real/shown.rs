@@ -11,7 +11,8 @@ use crate::stage::{Stage, succeed};
 pub fn only_the_request(cli: Cli) {
     let stage = Stage::new();
     fs::create_dir(stage.repo.join("api")).unwrap();
-    let mentions = format!("# See @.env and @notes.log and @{}/notes.log too.\n", stage.repo.display());
+    let odd = "a@notes.log é@notes.log @@notes.log \\@notes.log (@notes.log) @\"notes.log\" @!notes.log @x,@notes.log";
+    let mentions = format!("# See {odd} @.env and @notes.log and @{}/notes.log too.\n", stage.repo.display());
     for (file, text) in
         [(".gitignore", ".env\n*.log\n"), (".env", "A=ATTACHED"), ("notes.log", "ATTACHED"), ("api/new.py", &mentions)]
     {
