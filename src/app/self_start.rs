@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
+use chrono::TimeDelta;
 
 use super::begin::Draft;
 use super::change::Worktree;
@@ -18,6 +19,9 @@ use crate::seat::pane::latest_turn::LatestTurn;
 use crate::store::summary::SummaryCache;
 use crate::store::{Store, catalog};
 use crate::sys::git::Repo;
+
+/// The kernel stamps files by a clock that is behind by less than this.
+const FILE_CLOCK_LAG: TimeDelta = TimeDelta::milliseconds(20);
 
 /// A turn that has left work to review.
 pub(super) struct WorkingTurn {
@@ -71,7 +75,7 @@ pub(super) async fn working_turn(draft: &Draft, latest: Option<&Loop>) -> Result
         return Ok(Err(Unneeded::Question));
     }
     let has_committed = repo.committed_at().is_some_and(|at| at.timestamp() >= began.timestamp());
-    if !has_committed && !has_written(root, began)? {
+    if !has_committed && !has_written(root, began - FILE_CLOCK_LAG)? {
         return Ok(Err(Unneeded::NoEdit));
     }
     Ok(Ok(WorkingTurn { terms: SelfStart { quiet_time: draft.settings.quiet_time.0, prompt }, has_committed }))

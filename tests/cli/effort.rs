@@ -7,6 +7,7 @@ use crate::stage::{Stage, says};
 fn the_report_and_stats_name_the_effort_and_another_effort_judges_the_whole_change() {
     let stage = Stage::without_server().with_change();
     stage.cli("codex", APPROVE);
+    stage.cli("opencode", APPROVE);
     stage.configure("reviewers = ['headless:codex']\neffort = ['r1=low']");
     stage.run("review").exits(0);
     stage.run("report").mentions("low effort");
@@ -18,7 +19,7 @@ fn the_report_and_stats_name_the_effort_and_another_effort_judges_the_whole_chan
     stage.run("review --effort r1=high").exits(0);
     stage.run("stats").mentions("codex low").mentions("codex high");
     // The file's effort is for the file's reviewer.
-    assert!(plan("--reviewer headless:codex:other")["seats"][0]["effort"].is_null());
+    assert!(plan("--reviewer headless:opencode")["seats"][0]["effort"].is_null());
 }
 
 #[test]
