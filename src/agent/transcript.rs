@@ -117,6 +117,11 @@ impl Assembler {
         self.complete
     }
 
+    /// What the open turn has said since its last tool call.
+    pub fn latest_message(&self) -> &str {
+        &self.text
+    }
+
     pub fn runs_a_tool(&self) -> bool {
         !self.tools.is_empty()
     }

@@ -9,6 +9,7 @@ use chrono::TimeDelta;
 use super::begin::Draft;
 use super::change::Worktree;
 use super::needed::Unneeded;
+use super::router::launch;
 use crate::model::Time;
 use crate::model::id::SeatId;
 use crate::model::seat::Seat;
@@ -36,13 +37,19 @@ pub(super) fn running_loops(root: &Path) -> Vec<(Store, Loop)> {
     running.filter_map(|(store, _)| store.load().ok().map(|state| (store, state))).collect()
 }
 
-/// Ends the worktree's loops that are still in their quiet time. Their routers close their panes.
+/// Ends the worktree's loops that are still in their quiet time.
 pub(super) fn replace_quiet_loops(root: &Path) -> Result<()> {
     for (store, _) in running_loops(root).iter().filter(|(_, state)| state.is_quiet()) {
-        // It is refused if the loop has just ended by itself.
-        let _ = store.apply([Input::Sighting(Sighting::Obstacle(StepBack::Replaced))])?;
+        replace(store)?;
     }
     Ok(())
+}
+
+fn replace(store: &Store) -> Result<()> {
+    // It is refused if the loop has just ended by itself.
+    let _ = store.apply([Input::Sighting(Sighting::Obstacle(StepBack::Replaced))])?;
+    // The router closes the loop's panes.
+    launch::ensure_router(store).map(drop)
 }
 
 /// Judges the latest turn of the draft's worker. `latest` is the branch's latest loop.
@@ -61,17 +68,22 @@ pub(super) async fn working_turn(draft: &Draft, latest: Option<&Loop>) -> Result
     let began = turn.prompt.as_ref().and_then(|prompt| prompt.at).filter(|_| turn.has_acted && !is_loops);
     let Some((began, prompt)) = began.zip(turn.cursor()) else { return Ok(Err(Unneeded::NoEdit)) };
     for (store, state) in running.iter().filter(|(_, state)| state.wants_sightings()) {
+        if state.is_unattended() && store.router().is_none() {
+            // Nobody will resume a loop that nobody asked for, so it would block the hook for good.
+            replace(store)?;
+            continue;
+        }
         let is_followed = state.setup().self_start.as_ref().is_some_and(|it| it.prompt.transcript == prompt.transcript);
         if !is_followed || state.seat(SeatId::WORKER).and_then(Seat::pane) != Some(&worker.pane) {
             continue;
         }
         // A short turn can end before the router has seen its prompt. If the router has, this is refused.
         let _ = store.apply([Input::Sighting(Sighting::Prompt(prompt.offset))])?;
-        if state.is_quiet() && state.setup().branch == draft.setup.branch && store.router().is_some() {
+        if state.is_quiet() && state.setup().branch == draft.setup.branch {
             return Ok(Err(Unneeded::Running));
         }
     }
-    if turn.answer().is_some_and(|answer| read_reply(&answer).asks_question) {
+    if read_reply(&turn.last_message()).asks_question {
         return Ok(Err(Unneeded::Question));
     }
     let has_committed = repo.committed_at().is_some_and(|at| at.timestamp() >= began.timestamp());

@@ -80,6 +80,7 @@ fn only_a_turn_that_leaves_work_starts_a_loop_and_a_script_does_not_wait_for_it(
         turn("git bisect start; echo b >> work.txt", "Bisecting."),
         turn("git bisect reset; mv work.txt moved.txt", "Moved."),
         turn("echo c >> moved.txt", "Done."),
+        turn("echo d >> moved.txt", "Done."),
         json!({"say": READY}),
     ];
     let worker = stage.agent("claude", json!({"replies": replies}));
@@ -88,6 +89,8 @@ fn only_a_turn_that_leaves_work_starts_a_loop_and_a_script_does_not_wait_for_it(
     for expected in [json!("no-edit"), json!("mid-operation"), json!(null), json!("running")] {
         assert_eq!(prompt(&stage, &worker), expected);
     }
+    stage.kill_router();
+    assert_eq!(prompt(&stage, &worker), json!(null));
     assert_eq!(stage.status()["phase"], "waiting");
     stage.run(&format!("start --if-needed --worker {}", worker.pane)).exits(0);
     stage.ends(0);

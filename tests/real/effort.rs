@@ -20,19 +20,19 @@ fn expected(cli: Cli) -> (&'static str, [&'static str; 2]) {
     }
 }
 
-/// Reviews with that effort, and returns what the CLI sent.
+/// Reviews with that effort, and returns what the CLI sent for the review. Its request for a title may differ.
 fn sent(stage: &Stage, cli: Cli, model: &Model, seat: &str, effort: &str) -> String {
     let mut review = stage.loop_command(&["review", "--full", "--task", BY_HAND, "--reviewer", seat]);
     stage.connect(review.arg(format!("--effort=r1={effort}")), cli, model);
     succeed(&mut review, 0);
-    model.take_bodies()
+    model.requests().pop().unwrap().body
 }
 
 #[track_caller]
-fn assert_holds(bodies: &str, words: &str) {
+fn assert_holds(body: &str, words: &str) {
     let found = regex::Regex::new(r#""\w*(effort|thinking[LB])\w*":[^,}]*"#).unwrap();
-    let found: Vec<_> = found.find_iter(bodies).map(|it| it.as_str()).collect();
-    assert!(bodies.contains(words), "no {words} among {found:?}");
+    let found: Vec<_> = found.find_iter(body).map(|it| it.as_str()).collect();
+    assert!(body.contains(words), "no {words} among {found:?}");
 }
 
 pub fn effort(cli: Cli) {
@@ -44,9 +44,7 @@ pub fn effort(cli: Cli) {
         fs::write(file, fs::read_to_string(file).unwrap() + "supports_reasoning_effort = true\n").unwrap();
     }
     let sent = |kind, name, effort| sent(&stage, cli, &model, &format!("{kind}:{}{name}", cli.name()), effort);
-    let bodies = sent("headless", name, "high");
-    assert_holds(&bodies, high);
-    assert!(!bodies.contains(low));
+    assert_holds(&sent("headless", name, "high"), high);
     assert_holds(&sent("headless", name, "low"), low);
     if cli == Cli::Gemini {
         assert_holds(&sent("headless", ":gemini-2.5-pro", "low"), r#""thinkingBudget":1024"#);

@@ -31,16 +31,18 @@ pub struct Turn {
     pub history: usize,
     /// What the turn's tool calls have returned so far.
     pub results: Vec<String>,
+    /// The whole request, as JSON.
+    pub body: String,
 }
 
 impl Turn {
     /// `None` if no prompt waits for an answer, as when the CLI asks for a title or a suggestion.
-    fn open_in(items: Vec<Item>) -> Option<Self> {
+    fn open_in(items: Vec<Item>, request: &Value) -> Option<Self> {
         let (mut turn, mut history) = (None, 0);
         for item in items {
             match item {
                 Item::User(prompt) if prompt.contains("[loop ") => {
-                    turn = Some(Self { prompt, history, results: Vec::new() });
+                    turn = Some(Self { prompt, history, results: Vec::new(), body: request.to_string() });
                     history += 1;
                 }
                 Item::User(_) => {}
@@ -66,7 +68,9 @@ impl Model {
         let respond = Arc::new(move |path: &str, request: &Value| {
             let wire = Wire::at(path)?;
             bodies.lock().unwrap().push_str(&request.to_string());
-            let Some(turn) = Turn::open_in(wire.items(request)).filter(|_| !wire.is_housekeeping(path, request)) else {
+            let Some(turn) =
+                Turn::open_in(wire.items(request), request).filter(|_| !wire.is_housekeeping(path, request))
+            else {
                 return Some(wire.respond(path, request, &Reply::housekeeping(request)));
             };
             turns.lock().unwrap().push(turn.clone());

@@ -71,7 +71,7 @@ impl LatestTurn {
         let turns = transcripts(agent).into_iter().filter_map(|transcript| Self::last_in(&agent.runner, &transcript));
         turns.max_by_key(|turn| {
             let shows_prompt = turn.prompt.as_ref().is_some_and(|prompt| is_shown(&prompt.text));
-            (shows_prompt || turn.answer().is_some_and(|answer| is_shown(&answer)), turn.updated_at)
+            (shows_prompt || is_shown(&turn.last_message()), turn.updated_at)
         })
     }
 
@@ -119,10 +119,15 @@ impl LatestTurn {
         }
     }
 
-    /// The message with which the agent meant to stop. A hook runs before the transcript marks the turn's end.
+    /// The message with which the agent meant to stop.
     pub fn answer(&self) -> Option<String> {
         let ending = if self.assembler.is_open() { self.assembler.clone().abandon().0 } else { self.ending.clone()? };
         if let TurnEnd::Answered { text, .. } = ending { Some(text) } else { None }
+    }
+
+    /// The answer, or else the latest message. A hook runs before some CLIs mark a message as the last.
+    pub fn last_message(&self) -> String {
+        self.answer().unwrap_or_else(|| self.assembler.latest_message().to_owned())
     }
 
     /// Where the turn's prompt is.
