@@ -57,7 +57,9 @@ pub fn install(repo: &Repo) -> Result<Installed> {
         fs::hard_link(&path, &moved)
             .with_context(|| format!("cannot keep {} as {}", path.display(), moved.display()))?;
         notes.push(format!("The hook that was there is now {}, and still runs.", moved.display()));
-        notes.extend(text.contains("loop check").then(|| "Take `loop check` out of that one.".to_owned()));
+        if text.contains("loop check") {
+            notes.push("Take `loop check` out of that one.".to_owned());
+        }
     }
     let has_changed = present.as_ref() != Some(&hook);
     if has_changed {

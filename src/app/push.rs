@@ -117,7 +117,7 @@ impl Push {
         Ok(checks)
     }
 
-    /// Those of this remote, and those of the project that it is a fork of.
+    /// The trunks of this remote, and of the project that it is a fork of.
     fn trunks(&self, checker: &Checker) -> Trunks {
         let repo = checker.judge.repo();
         let mut remotes = Vec::from_iter(self.remote.clone());

@@ -118,7 +118,9 @@ impl ReviewPlan {
         let (work, covered) = (&self.work, &self.covered);
         let own = [&self.snapshot.tree, &covered.shown, &covered.accepted, &work.tree];
         let mut changes: Vec<_> = own.into_iter().map(|tree| (&self.fork, tree)).collect();
-        changes.extend((covered.base != self.fork).then_some((&self.fork, &covered.base_tree)));
+        if covered.base != self.fork {
+            changes.push((&self.fork, &covered.base_tree));
+        }
         for inherited in self.inheritance.findings.iter().filter_map(|finding| finding.inherited.as_ref()) {
             changes.extend([&inherited.work.tree, &inherited.snapshot.tree].map(|tree| (&inherited.work.base, tree)));
         }
@@ -135,7 +137,7 @@ impl ReviewPlan {
     }
 }
 
-/// That of the branch, unless the review reaches further back or the branch has none.
+/// The branch's destination. The review's own base stands in if that is earlier, or if the branch has none.
 fn destination(judge: &Judge, setup: &Setup, branch: Option<&str>, base: &Base, files: &Snapshot) -> Destination {
     let found = match &setup.destination {
         Some(fixed) => Some(Destination::at(fixed.clone())),

@@ -106,7 +106,9 @@ impl ImitatedCli {
 
     fn open(&self, name: &str) -> io::Result<File> {
         let path = self.home.join(name);
-        path.parent().map(fs::create_dir_all).transpose()?;
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)?;
+        }
         File::options().create(true).append(true).open(path)
     }
 

@@ -44,7 +44,7 @@ pub struct RuleFiles {
     /// The commit from which they are read.
     pub commit: String,
     pub quoted: Vec<String>,
-    /// Those that do not fit a request, which only names them.
+    /// The files that do not fit a request, which only names them.
     pub named: Vec<String>,
 }
 

@@ -57,7 +57,9 @@ pub fn describe(name: &str, check: &Check) -> String {
     let paths = if is_about_paths { &check.changed[..] } else { &[] };
     let mut lines = vec![headline(name, check)];
     lines.extend(paths.iter().take(SHOWN_PATHS).map(|path| format!("  {path}")));
-    lines.extend(paths.get(SHOWN_PATHS).map(|_| format!("  and {} more", paths.len() - SHOWN_PATHS)));
+    if paths.len() > SHOWN_PATHS {
+        lines.push(format!("  and {} more", paths.len() - SHOWN_PATHS));
+    }
     lines.extend(check.notes.iter().cloned());
     lines.join("\n")
 }

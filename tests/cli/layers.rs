@@ -54,6 +54,14 @@ fn no_import_points_upward_and_the_first_layers_are_pure() {
 }
 
 #[test]
+fn no_protocol_uses_the_machine() {
+    for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/rules/protocol")).unwrap() {
+        let path = file.unwrap().path();
+        assert!(!fs::read_to_string(&path).unwrap().contains("machine::"), "{}", path.display());
+    }
+}
+
+#[test]
 fn an_upward_import_and_a_clock_are_noticed() {
     assert_eq!(faults("rules", "use crate::{model, store::Store};\nlet now = Utc::now();"), ["store", "Utc::now"]);
     assert_eq!(faults("app", "use crate::store::Store;\nuse crate::cli::Output;\nuse std::fs;"), ["cli"]);

@@ -19,9 +19,9 @@ const SAMPLE_WORDS: [&str; 7] = ["example", "sample", "template", "dist", "tmpl"
 /// How a file holds credentials.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Secrecy {
-    /// It is there to hold them, so none of it is shown.
+    /// The file is there to hold credentials, so none of it is shown.
     Whole,
-    /// They are among its settings or commands, so it can be shown without its values.
+    /// Credentials are among its settings or commands, so the file can be shown without its values.
     Values,
 }
 

@@ -21,9 +21,9 @@ pub struct Inheritance {
     pub findings: Vec<Finding>,
     /// The highest id that a finding on this work has had.
     pub last_id: u32,
-    /// Those, of other loops or of this one, that were last raised on the very same change.
+    /// The findings, of any loop, that were last raised on the very same change.
     pub unchanged: Vec<Origin>,
-    /// Those that are about other files than the review is.
+    /// The findings that are about other files than the review is.
     pub aside: Vec<Origin>,
 }
 

@@ -117,7 +117,7 @@ pub struct Inherited {
     pub cycle: u32,
     /// The reviewer that last raised it, by its name in a pass.
     pub author: String,
-    /// That on which it was last raised, and the files that were reviewed then.
+    /// The work on which it was last raised, and the files that were reviewed then.
     pub work: Work,
     pub snapshot: Snapshot,
 }

@@ -235,7 +235,9 @@ impl Loop {
             .extend(assisted.map(|judgement| format!("The user had typed into the review of {}.", judgement.reviewer)));
         for (inherited, words) in [(false, "The user waived"), (true, "Earlier waivers cover")] {
             let waived = self.ledger.ids(|it| it.waiver().is_some() && it.inherited_waiver().is_some() == inherited);
-            sentences.extend((!waived.is_empty()).then(|| format!("{words} {}.", list(&waived))));
+            if !waived.is_empty() {
+                sentences.push(format!("{words} {}.", list(&waived)));
+            }
         }
         let excused = self
             .ledger

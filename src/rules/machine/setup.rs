@@ -88,7 +88,7 @@ pub struct Setup {
     /// The files that the `rules` setting names.
     #[serde(default)]
     pub more_rules: Vec<String>,
-    /// Those of the latest review.
+    /// The rule files of the latest review.
     #[serde(default)]
     pub rules: RuleFiles,
     /// What single reviewers concentrate on.
@@ -97,10 +97,10 @@ pub struct Setup {
     /// The flags by which an agent, in starting the loop, made it looser than the settings.
     #[serde(default)]
     pub agent_flags: Vec<String>,
-    /// The policy without those flags, by which the loop's findings count for its branch.
+    /// The policy without the agent's flags, by which the loop's findings count for its branch.
     #[serde(default)]
     pub usual_policy: Option<Policy>,
-    /// Those flags drop or narrow a review that the settings ask for, so the loop gives its branch no pass.
+    /// The agent's flags drop or narrow a review that the settings ask for, so the loop gives its branch no pass.
     #[serde(default)]
     pub has_fewer_reviews: bool,
 }

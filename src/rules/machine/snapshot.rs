@@ -20,7 +20,7 @@ pub struct Comparison {
     pub snapshot: Snapshot,
     /// The paths that differ from the last snapshot.
     pub changed: Vec<String>,
-    /// Those of them whose work has been undone.
+    /// The changed paths whose work has been undone.
     pub vanished: Vec<String>,
     /// The base from now on. A plan has none.
     pub base: Option<Base>,

@@ -119,7 +119,9 @@ impl Peer {
         let (absent, claims, log) = Default::default();
         let mut peer =
             Self { target, diff, has_a, round: 1, step: Ask::Propose, awaited: vec![A, B], absent, claims, log };
-        own_findings.map(|findings| peer.take_answer(A, findings, true)).transpose()?;
+        if let Some(findings) = own_findings {
+            peer.take_answer(A, findings, true)?;
+        }
         Ok(peer)
     }
 

@@ -19,7 +19,7 @@ pub const FOLDER: &str = ".plan-reviews";
 /// The plan under review, and the log of its review.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
-    /// These three are relative to the worktree.
+    /// The three paths are relative to the worktree.
     pub file: String,
     pub log_file: String,
     pub raw_folder: String,

@@ -59,7 +59,7 @@ pub struct Pass {
     pub base: String,
     /// The tree of `base`, or else `base` again.
     pub base_tree: String,
-    /// Less the files that were withheld.
+    /// The tree that passed, less the files that were withheld.
     pub tree: String,
     /// Globs of the files that may change after it.
     pub excluded: Vec<String>,
@@ -80,7 +80,7 @@ pub struct FindingCopy {
     pub comment: Option<u64>,
     pub severity: Severity,
     pub blocks: bool,
-    /// The index in `works` of that on which it was last raised.
+    /// The index in `works` of the work on which it was last raised.
     pub raised_on: usize,
     pub fate: Fate,
 }

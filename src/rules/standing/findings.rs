@@ -20,7 +20,7 @@ pub struct OpenFinding<'a> {
 }
 
 impl<'a> OpenFinding<'a> {
-    /// That on which it was last raised.
+    /// The work on which the finding was last raised.
     pub fn work(self) -> &'a Work {
         &self.entry.works[self.copy.raised_on]
     }
@@ -41,7 +41,7 @@ fn by_origin(entries: &[Entry]) -> BTreeMap<&Origin, Vec<OpenFinding<'_>>> {
     groups
 }
 
-/// The copies whose loops knew of the last time that the finding was raised. No other can settle it.
+/// The copies whose loops knew that the finding was raised at `since`. A loop that did not know cannot settle it.
 fn informed<'a>(copies: &[OpenFinding<'a>], since: Time) -> Vec<OpenFinding<'a>> {
     copies.iter().copied().filter(|copy| copy.raised_at() >= since).collect()
 }
@@ -71,7 +71,9 @@ pub fn open<'a>(
         }
         let mut applying = Vec::new();
         for &copy in &copies {
-            applying.extend(applies(candidate, &copy.entry.id, copy.work(), history)?.then_some(copy));
+            if applies(candidate, &copy.entry.id, copy.work(), history)? {
+                applying.push(copy);
+            }
         }
         let since = last_raised(&applying);
         let Some(&latest) = informed(&applying, since).first() else { continue };
@@ -79,7 +81,9 @@ pub fn open<'a>(
         for copy in informed(&copies, since) {
             is_settled = is_settled || is_final(&copy) || is_fixed(candidate, copy, history)?;
         }
-        open.extend((!is_settled).then_some(latest));
+        if !is_settled {
+            open.push(latest);
+        }
     }
     Ok(open)
 }
@@ -114,7 +118,7 @@ pub(super) fn applies(candidate: &Candidate, loop_id: &str, work: &Work, history
     let (lineage, sketch) = (history.lineage(candidate), history.sketch(loop_id, &work.base, &work.tree));
     let outline = history.outline(&candidate.base.commit, &candidate.tree)?;
     let descends = lineage.was_called(work.branch.as_ref(), work.at) || lineage.contains(work);
-    // Its lines show where it went without its commits, as by a stash, a cherry-pick or a squash onto a new branch.
+    // Work can move without its commits, and is then known by its lines: after a stash, a cherry-pick or a squash onto a new branch.
     Ok((descends && outline.touches(&sketch)) || outline.holds(&sketch, !descends))
 }
 
@@ -165,7 +169,9 @@ pub fn all<'a>(
 ) -> Result<Vec<OpenFinding<'a>>> {
     let mut all = Vec::new();
     for copy in by_origin(entries).into_values().flatten() {
-        all.extend(applies(candidate, &copy.entry.id, copy.work(), history)?.then_some(copy));
+        if applies(candidate, &copy.entry.id, copy.work(), history)? {
+            all.push(copy);
+        }
     }
     Ok(all)
 }

@@ -41,9 +41,9 @@ pub struct Candidate {
 /// Where a branch comes from.
 #[derive(Debug, Clone, Default)]
 pub struct Lineage {
-    /// Its name, and those that it had before.
+    /// The branch's name, and its names before any rename.
     pub names: BTreeSet<String>,
-    /// An earlier branch of the same name was other work.
+    /// When the branch was made. An earlier branch of the same name was other work.
     pub created_at: Option<Time>,
     /// Its commits that the trunk lacks.
     pub commits: BTreeSet<String>,
@@ -70,7 +70,7 @@ pub trait History {
     /// `None` if the trees are gone.
     fn outline_of(&mut self, loop_id: &str, work: &Work) -> Option<Rc<Outline>>;
 
-    /// It is empty if the trees are gone.
+    /// The sketch is empty if the trees are gone.
     fn sketch(&mut self, loop_id: &str, from: &str, to: &str) -> Rc<Sketch>;
 
     /// The tree that the change from `base` to `tree` gives on top of `onto`. `None` if that has a conflict.
@@ -116,7 +116,9 @@ impl<'a> Standing<'a> {
                 Some(entry) => entry.is_about(candidate, history)?,
                 None => true,
             };
-            concerning.extend(is_concerned.then_some(damaged));
+            if is_concerned {
+                concerning.push(damaged);
+            }
         }
         Ok(Self {
             remainder: Remainder::of(candidate, &passes.collect::<Vec<_>>(), history)?,

@@ -13,7 +13,7 @@ pub struct Mark(u32);
 
 impl Mark {
     const REMOVED: u32 = 1;
-    /// Such as a blank line or a brace, which every change has.
+    /// Marks a line that every change has, such as a blank line or a brace.
     const COMMON: u32 = 2;
 
     pub fn of(line: &[u8], is_removed: bool) -> Self {

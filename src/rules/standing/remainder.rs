@@ -24,7 +24,7 @@ pub struct Remainder<'a> {
     pub from: String,
     /// What differs between that and the candidate.
     pub paths: Vec<String>,
-    /// Those that apply, in order.
+    /// The passes that apply, in order.
     pub passes: Vec<&'a Pass>,
 }
 
@@ -63,7 +63,7 @@ impl<'a> Remainder<'a> {
         Ok(Self { from, paths, passes })
     }
 
-    /// In changed lines.
+    /// The number of changed lines.
     fn size(&self, candidate: &Candidate, history: &mut impl History) -> Result<usize> {
         if self.paths.is_empty() {
             return Ok(0);
@@ -72,7 +72,7 @@ impl<'a> Remainder<'a> {
         Ok(self.paths.iter().map(|path| outline.marks(path).len()).sum())
     }
 
-    /// It is smaller by one more pass, if any applies.
+    /// The remainder after one more pass, if any applies.
     fn step(&self, candidate: &Candidate, passes: &[&'a Pass], history: &mut impl History) -> Result<Option<Self>> {
         for pass in self.likeliest(candidate, passes, history)? {
             if let Some(smaller) = self.less(pass, candidate, passes, history)? {

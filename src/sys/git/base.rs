@@ -183,7 +183,7 @@ impl Repo {
         (self.commit(name).is_ok() || began_there()).then(|| upstream.to_owned())
     }
 
-    /// Those of the refs that exist, once each. A symbolic one is replaced by its target.
+    /// The refs that exist, once each. A symbolic ref is replaced by its target.
     pub fn existing(&self, refs: impl Iterator<Item = String>) -> Vec<String> {
         let refs: Vec<_> = refs.collect();
         if refs.is_empty() {

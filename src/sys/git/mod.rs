@@ -169,7 +169,9 @@ impl Repo {
 
     fn plain_command(&self) -> Command {
         let mut command = Command::new("git");
-        HOOK_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        for name in HOOK_VARIABLES {
+            command.env_remove(name);
+        }
         command.current_dir(&self.root).envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
         // Git's messages are in English then, like ours.
         command.env("LANGUAGE", "en");

@@ -76,7 +76,9 @@ impl Job {
         let mut command = std::process::Command::new(&self.program);
         command.args(&self.arguments).env_clear().envs(&self.environment).env(MARK_VARIABLE, &self.mark);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        self.directory.iter().for_each(|directory| _ = command.current_dir(directory));
+        if let Some(directory) = &self.directory {
+            command.current_dir(directory);
+        }
         // A session of its own holds the process groups of its tools together, even after their parents have ended.
         ProcessSession.pre_spawn(&mut command, &CommandWrap::with_new(&self.program, |_| {}))?;
         Ok(command.into())
