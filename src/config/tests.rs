@@ -135,3 +135,13 @@ fn only_flags_that_weaken_a_review_count_as_looser() {
         ["--focus", "--no-evidence", "--block-on P1", "--nit-cycles 0"]
     );
 }
+
+#[test]
+fn an_effort_is_lowered_unless_it_is_sure_to_be_as_high() {
+    let efforts = |level: Option<&str>| Vec::from_iter(level.map(|it| Effort::try_from(format!("r1={it}")).unwrap()));
+    let is_lowered = |usual, chosen| Effort::is_lowered(crate::model::id::SeatId(1), &efforts(usual), &efforts(chosen));
+    assert!(
+        is_lowered(None, Some("medium")) && is_lowered(Some("max"), Some("high")) && is_lowered(Some("high"), None)
+    );
+    assert!(!is_lowered(None, None) && !is_lowered(None, Some("high")) && !is_lowered(Some("low"), Some("medium")));
+}
