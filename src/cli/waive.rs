@@ -6,12 +6,15 @@ use serde::Serialize;
 
 use super::output::{Exit, Output, table};
 use super::steer::{IdArgument, IdFlag, confirm};
+use super::wait;
 use crate::app::branch;
 use crate::app::{steer, waivers};
 use crate::model::id::{FindingId, WaiverId};
 use crate::model::review::Severity;
 use crate::model::text::{count, excerpt, list};
 use crate::model::waiver::Waiver;
+use crate::rules::machine::Loop;
+use crate::rules::machine::progress::Phase;
 use crate::store::catalog;
 use crate::store::waivers::Waivers;
 use crate::sys::git::{Contents, Repo, Trees};
@@ -43,7 +46,7 @@ pub struct WaiveArgs {
     which: IdFlag,
 }
 
-/// Waive all that is open and end the loop clean, with no further review. Only the user may
+/// Waive all that is open and end the loop clean, with no further review. It also takes a pass that was not confirmed. Only the user may
 #[derive(clap::Args)]
 #[command(
     after_help = "The files must be those that were last reviewed.\n\nExample:\n  loop accept --reason 'Nits, for a later change'"
@@ -83,6 +86,12 @@ pub async fn run(args: WaiveArgs, out: Output) -> Result<Exit> {
 pub async fn accept(args: &AcceptArgs, out: Output) -> Result<Exit> {
     let store = branch::find_unambiguous(args.which.id())?;
     let waived = steer::accept(&store, &args.reason).await?;
+    // The files are compared once more before an unconfirmed pass counts.
+    let (mut events, is_compared) = (store.events(), |state: &Loop| state.phase() != Phase::Checking);
+    if !is_compared(&store.load()?) {
+        events.read();
+        wait::until(&store, &mut events, None, is_compared).await?;
+    }
     let done = match store.load()?.is_accepted() {
         true => format!("Accepted, with {} waived. Loop {} ends clean.", count(waived.len(), "finding"), store.id()),
         false => format!("Accepted as a pass. Loop {} ends clean if no other review objects.", store.id()),

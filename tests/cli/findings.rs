@@ -96,3 +96,28 @@ fn a_projects_checks_need_approval_and_no_check_runs_on_a_strangers_commits() {
     stage.reviewed(APPROVE, "--checks").exits(0);
     stage.sh("rm ~/ran").exits(0);
 }
+
+#[test]
+fn a_check_that_is_left_out_keeps_its_finding_and_one_that_is_corrected_does_not() {
+    let stage = with_checks(branch(), "checks = ['nosuch']");
+    stage.reviewed(APPROVE, "").exits(1);
+    stage.sh("echo x >> work.txt; git commit -qam x --author 'Other <other@example.invalid>'").exits(0);
+    stage.reviewed(APPROVE, "").exits(1).mentions("the checks were left out");
+    stage.sh("echo \"checks = ['true']\" > ~/.config/loop/config.toml").exits(0);
+    stage.reviewed(APPROVE, "--checks").exits(0);
+    stage.stands("", "clean");
+}
+
+#[test]
+fn a_check_shows_no_value_of_an_ignored_file_of_secrets() {
+    let stage = with_checks(branch(), "checks = ['cut -d= -f2 .env; false']");
+    stage.sh("echo .env > .git/info/exclude; echo 'DB=\"made-up-value\"' > .env").exits(0);
+    assert!(!stage.reviewed(APPROVE, "").exits(1).mentions("[REDACTED]").stdout.contains("made-up"));
+}
+
+#[test]
+fn the_users_finding_blocks_whatever_blocks_of_the_reviewers() {
+    let stage = with_checks(branch(), "block_on = 'P0'");
+    stage.run("add work.txt:3 Mine. --severity nit").exits(0);
+    stage.stands("", "rejected");
+}

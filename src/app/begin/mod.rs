@@ -115,6 +115,7 @@ impl Draft {
             task: options.task()?,
             usual_base: without_flags.base.clone(),
             is_full: options.is_full,
+            skips_checks: has_unapproved_checks,
             branch: Repo::open(&root)?.branch(),
             head: Repo::open(&root)?.head(),
             root,
@@ -190,12 +191,12 @@ impl Draft {
             _ if setup.pull_request.is_some() => Some("a pull request".to_owned()),
             Some(tip) => {
                 let fork = Judge::open(repo)?.destination(None, setup.branch.as_deref(), Some(tip))?.fork;
-                repo.other_author(&fork, tip)?.map(|author| format!("the commits of {author}"))
+                repo.other_author(&fork, tip)?.map(|author| format!("{author}, who is not git's `user.email` here"))
             }
             None => None,
         };
         if let Some(whose) = whose {
-            setup.checks.clear();
+            (setup.checks, setup.skips_checks) = (Vec::new(), true);
             self.warnings.push(format!(
                 "The checks would run the code of {whose}, so they are left out. Add --checks to run them."
             ));

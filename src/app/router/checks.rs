@@ -9,14 +9,19 @@ use tokio::task::JoinHandle;
 use crate::app::steer::changed_since_review;
 use crate::model::text::{printable, span, uncoloured};
 use crate::redact::{self, Masked};
+use crate::rules::diff::secret;
 use crate::rules::machine::checks::CheckRun;
 use crate::rules::machine::{Input, Loop};
 use crate::store::Store;
-use crate::sys::job::{self, ChildEnd, Job};
+use crate::sys::files;
+use crate::sys::job::{self, ChildEnd, ChildOutput, Job};
 
 /// How much of a failed check's output the worker gets.
 const LAST_LINES: usize = 80;
 const LAST_BYTES: usize = 8 << 10;
+/// A shorter value is too likely to be an ordinary word or number.
+const SHORTEST_SECRET: usize = 8;
+const LARGEST_SECRETS: u64 = 1 << 20;
 
 /// The checks that are under way, if any are.
 #[derive(Default)]
@@ -73,7 +78,7 @@ async fn run_all(store: Store, state: Loop, mut ended: watch::Receiver<()>) -> R
             ..Job::default()
         };
         let output = job.run(ended.changed()).await.context("cannot start a check")?;
-        let failure = (!output.end.is_success()).then(|| describe_failure(output.end, &output.stderr, limit));
+        let failure = (!output.end.is_success()).then(|| describe_failure(&output, limit, &secrets(&state)));
         runs.push(CheckRun { command, failure });
         if output.end == ChildEnd::Cancelled {
             break;
@@ -86,14 +91,14 @@ async fn run_all(store: Store, state: Loop, mut ended: watch::Receiver<()>) -> R
     Ok(Input::Checks { runs, changed })
 }
 
-fn describe_failure(end: ChildEnd, output: &str, limit: Duration) -> Masked {
-    let how = match end {
+fn describe_failure(ran: &ChildOutput, limit: Duration, secrets: &[String]) -> Masked {
+    let how = match ran.end {
         ChildEnd::Exited(Some(code)) => format!("It exited with {code}."),
         ChildEnd::TimedOut => format!("It was ended after {}, which is the limit `check_timeout`.", span(limit)),
         _ => "It was ended by a signal.".to_owned(),
     };
     // It is masked before it is cut, since half a key would not be known for one.
-    let output = Masked::from(redact::values(&printable(&uncoloured(output)), &secret_variables()));
+    let output = Masked::from(redact::values(&printable(&uncoloured(&ran.stderr)), secrets));
     let output = output.trim_end();
     let by_lines = output.rmatch_indices('\n').nth(LAST_LINES - 1).map_or(0, |(at, _)| at + 1);
     match &output[by_lines.max(output.ceil_char_boundary(output.len().saturating_sub(LAST_BYTES)))..] {
@@ -102,9 +107,20 @@ fn describe_failure(end: ChildEnd, output: &str, limit: Duration) -> Masked {
     }
 }
 
-/// The values of the variables that are named as secrets. A failing test may print its environment.
-fn secret_variables() -> Vec<String> {
+/// What a failing test may print of its settings: the variables that are named as secrets, and the values in files
+/// such as `.env`.
+fn secrets(state: &Loop) -> Vec<String> {
     let is_secret = |name: &str| ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.contains(word));
     let variables = std::env::vars_os().filter(|(name, _)| is_secret(&name.to_string_lossy()));
-    variables.filter_map(|(_, value)| value.into_string().ok()).filter(|value| value.len() >= 8).collect()
+    let mut values: Vec<_> = variables.filter_map(|(_, value)| value.into_string().ok()).collect();
+    // No snapshot names a file that git ignores, so those are looked for in the root.
+    let root = &state.setup().root;
+    let mut paths: Vec<_> = files::entries(root).into_iter().filter(|path| secret::by_name(path).is_some()).collect();
+    paths.extend(state.unshown().iter().filter(|file| file.reason.is_secret()).map(|file| root.join(&file.path)));
+    for text in paths.iter().filter_map(|path| files::read_text(path, LARGEST_SECRETS).ok()) {
+        let assigned = text.lines().filter_map(|line| Some(line.split_once(['=', ':'])?.1));
+        values.extend(assigned.map(|value| value.trim_matches([' ', '"', '\'', ',']).to_owned()));
+    }
+    values.retain(|value| value.len() >= SHORTEST_SECRET);
+    values
 }

@@ -185,6 +185,7 @@ impl Loop {
             self.cycles.last().into_iter().flat_map(|it| &it.rounds).any(|it| it.number == finding.latest().round);
         let has_new_report = self.report_for(self.cycle()).is_some() && !is_raised_in_this_cycle;
         let is_answered = match finding.subject {
+            _ if matches!(finding.source, Source::Check(_)) => false,
             _ if finding.has_person_behind() && finding.is_disputed() => false,
             _ if finding.status() == FindingStatus::Answered(Disposition::Disputed) => true,
             _ if !self.counts_for_branch() => true,

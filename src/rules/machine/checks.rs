@@ -2,12 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::history::Round;
 use super::ledger::{Change, FindingStatus, SignedRemark, Subject};
 use super::progress::Phase;
 use super::state::Loop;
 use crate::model::event::EventKind;
 use crate::model::review::{Remark, Severity};
 use crate::model::source::{Author, Source};
+use crate::model::text::list;
+use crate::model::work::Scope;
 use crate::redact::Masked;
 
 /// One run of a check.
@@ -32,7 +35,12 @@ impl Loop {
 
     /// The commands that have passed on the latest round's files.
     pub fn passed_checks(&self) -> Vec<&str> {
-        let runs = self.round().map_or(&[][..], |round| &round.checks);
+        // Checks run on the worktree, of which a review of staged files or of some paths may be about only a part.
+        let is_whole = |round: &&Round| {
+            self.setup.scope == Scope::All
+                || round.snapshot.as_ref().map(|it| &it.tree) == round.work.as_ref().map(|it| &it.tree)
+        };
+        let runs = self.round().filter(is_whole).map_or(&[][..], |round| &round.checks);
         runs.iter().filter(|run| run.failure.is_none()).map(|run| run.command.as_str()).collect()
     }
 
@@ -46,6 +54,7 @@ impl Loop {
         let Some(round) = self.round_mut() else { return };
         round.changed.clone_from(&changed);
         if has_passed && !changed.is_empty() {
+            self.log(EventKind::Warning, format!("changed while the checks ran: {}", list(&changed)));
             return self.void_round(changed);
         }
         // A failure is relayed even if files have changed, but a success then says nothing of the round's files.
@@ -57,6 +66,12 @@ impl Loop {
     pub(super) fn conclude_checks(&mut self) {
         for run in self.round().map(|round| round.checks.clone()).unwrap_or_default() {
             self.enter_run(run);
+        }
+        // The user has corrected or dropped the command.
+        let is_gone =
+            |source: &Source| matches!(source, Source::Check(command) if !self.setup.checks.contains(command));
+        for id in self.ledger.ids(|finding| finding.is_live() && !self.setup.skips_checks && is_gone(&finding.source)) {
+            self.ledger.record(id, self.cycle(), Change::Closed);
         }
         let is_red = |source: &Source| matches!(source, Source::Check(command) if self.setup.checks.contains(command));
         if self.blocking().any(|finding| is_red(&finding.source)) {

@@ -233,12 +233,13 @@ impl Finding {
         matches!(self.source, Source::User | Source::Thread(_)) || self.ruling().is_some()
     }
 
-    /// The user's reason for upholding it, if they did. It is empty if they gave none.
+    /// The user's latest reason for upholding it, if they upheld it. It is empty if they never gave one.
     pub fn ruling(&self) -> Option<&str> {
-        self.history.iter().rev().find_map(|step| match &step.change {
+        let rulings = self.history.iter().filter_map(|step| match &step.change {
             Change::Upheld { reason } => Some(reason.as_deref().unwrap_or_default()),
             _ => None,
-        })
+        });
+        rulings.reduce(|earlier, later| if later.is_empty() { earlier } else { later })
     }
 
     pub fn is_live(&self) -> bool {
@@ -252,7 +253,8 @@ impl Finding {
     pub fn would_block(&self, severity: Severity, policy: &Policy) -> bool {
         let cycle = self.inherited.as_ref().map_or(self.cycle, |inherited| inherited.cycle);
         let late_nit = severity == Severity::Nit && policy.nit_cycles.is_some_and(|last| cycle > last);
-        severity != Severity::StyleOnly && severity <= policy.block_on && !late_nit
+        // The settings say which of the reviewers' findings block. A person means theirs.
+        self.has_person_behind() || (severity != Severity::StyleOnly && severity <= policy.block_on && !late_nit)
     }
 
     /// The worker has yet to fix or dispute it.

@@ -164,8 +164,15 @@ impl Loop {
             let (name, failure) = (audience.seat_name(*seat), audience.quote(&failure.to_string()));
             sentences.push(format!("Optional {name} was skipped: it {failure}."));
         }
-        let kept: Vec<_> =
-            self.blocking().filter(|it| it.is_kept() && !it.has_person_behind()).map(|finding| finding.id).collect();
+        let kept = self.blocking().filter(|it| it.is_kept() && !it.has_person_behind());
+        let (kept, unchecked): (Vec<_>, Vec<_>) = kept.partition(|finding| finding.source.is_review());
+        let [kept, unchecked] = [kept, unchecked].map(|all| Vec::from_iter(all.iter().map(|finding| finding.id)));
+        if !unchecked.is_empty() {
+            sentences.push(format!(
+                "Only a run of its check or a waiver closes {}, and the checks were left out.",
+                list(&unchecked)
+            ));
+        }
         if !kept.is_empty() {
             let rule = "a finding closes only after an edit, a dispute or, if it is about validation, a new report";
             sentences.push(format!("No reviewer raised {} again, but {rule}.", list(&kept)));
@@ -272,7 +279,11 @@ impl Loop {
                     list(ids)
                 )
             }
-            Reason::DisputeRejected(ids) => format!("The worker disputed {}, and a reviewer insists.", list(ids)),
+            Reason::DisputeRejected(ids) => {
+                let is_reviewers = |id: &FindingId| self.ledger.get(*id).is_some_and(|it| it.source.is_review());
+                let answer = if ids.iter().all(is_reviewers) { "a reviewer insists" } else { "that does not close it" };
+                format!("The worker disputed {}, and {answer}.", list(ids))
+            }
             Reason::PersonDisputed(ids) => {
                 format!("The worker disputed {}, which only the user can settle.", list(ids))
             }
@@ -288,6 +299,9 @@ impl Loop {
             },
             Reason::Withheld(paths) => {
                 format!("No reviewer has seen {} of the change.", count(paths.len(), "tracked file"))
+            }
+            Reason::Stale(paths) if self.round().is_some_and(|round| round.judgements.is_empty()) => {
+                format!("Files changed while the checks ran, so their result does not hold: {}.", list(paths))
             }
             Reason::Stale(paths) => format!("Files changed during two reviews, so no pass holds: {}.", list(paths)),
             Reason::SeatFailed(seat, failure) => {
@@ -425,6 +439,9 @@ impl Loop {
             Reason::TokenCap => format!("Run `{resume} --max-tokens N` with a higher number."),
             Reason::Findings if can_accept && self.blocking().next().is_none() => {
                 format!("Run `{accept} --reason TEXT` to pass the work.")
+            }
+            Reason::Findings if self.blocking().next().is_none() => {
+                "`loop check` says whether the branch needs another review.".to_owned()
             }
             Reason::Findings if self.counts_for_branch() && self.setup.checkout.is_none() => {
                 "Fix them and run `loop review` again, or hand them to your agent with `loop start --worker PANE`."

@@ -66,6 +66,9 @@ pub struct Setup {
     /// The commands that must pass before reviewers are asked.
     #[serde(default)]
     pub checks: Vec<String>,
+    /// The settings name checks that may not run here, so no finding of a check can close unless that check has run.
+    #[serde(default)]
+    pub skips_checks: bool,
     /// Globs of generated files.
     #[serde(default)]
     pub generated: Vec<String>,
