@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::Value;
+
 use crate::clis::{Cli, write_file};
 use crate::model::{BY_HAND, Model, Step};
 use crate::reviews::{verdict, with_request, work};
@@ -62,7 +64,7 @@ pub fn an_hour(cli: Cli) {
     let variables = cli.configure(&stage.home, &stage.repo, model.port);
     let init = succeed(stage.loop_command(&["init", "--json", "--hook", &cli.name()]).envs(variables), 0);
     // Each run of the hook leaves a line, so that the test knows when it has decided.
-    let init: serde_json::Value = serde_json::from_str(&init).unwrap();
+    let init: Value = serde_json::from_str(&init).unwrap();
     let file = init[0]["path"].as_str().unwrap();
     let counted = format!("|| true; echo >> {}", hooks.display());
     fs::write(file, fs::read_to_string(file).unwrap().replace("|| true", &counted)).unwrap();
@@ -71,7 +73,14 @@ pub fn an_hour(cli: Cli) {
         stage.answer(&pane, "Hooks need review", &["2", "Enter"]);
     }
     let hook_runs = || fs::read_to_string(&hooks).unwrap_or_default().lines().count();
-    let loops = || stage.ask(0, &["list"]).as_array().unwrap().clone();
+    // Grok records its answer after the hook has run, so its question ends a loop that has asked nobody.
+    let is_groks_question =
+        |it: &Value| cli == Cli::Grok && it["stopReason"].as_str().is_some_and(|why| why.contains("a question"));
+    let loops = || {
+        let mut loops = stage.ask(0, &["list"]).as_array().unwrap().clone();
+        loops.retain(|it| !is_groks_question(it));
+        loops
+    };
     for (index, (_, answer, then, expected)) in HOUR.into_iter().enumerate() {
         stage.becomes(&pane, "idle");
         let before = hook_runs();
@@ -84,5 +93,6 @@ pub fn an_hour(cli: Cli) {
         assert_eq!(loops().len(), expected, "after \"{answer}\": {:#?}", loops());
     }
     assert!(loops().iter().all(|it| it["status"] == "clean"), "{:#?}", loops());
+    assert_eq!(model.prompts().len(), HOUR.len() + 3 * 2, "each loop asks for one report and one review");
     assert_eq!(fs::read_to_string(alerts).unwrap_or_default(), "");
 }
