@@ -115,7 +115,7 @@ fn secrets(state: &Loop) -> Vec<String> {
     let mut values: Vec<_> = variables.filter_map(|(_, value)| value.into_string().ok()).collect();
     // No snapshot names a file that git ignores, so those are looked for in the root.
     let root = &state.setup().root;
-    let mut paths: Vec<_> = files::entries(root).into_iter().filter(|path| secret::by_name(path).is_some()).collect();
+    let mut paths: Vec<_> = files::entries(root).filter(|path| secret::by_name(path).is_some()).collect();
     paths.extend(state.unshown().iter().filter(|file| file.reason.is_secret()).map(|file| root.join(&file.path)));
     for text in paths.iter().filter_map(|path| files::read_text(path, LARGEST_SECRETS).ok()) {
         let assigned = text.lines().filter_map(|line| Some(line.split_once(['=', ':'])?.1));

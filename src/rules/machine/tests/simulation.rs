@@ -75,7 +75,7 @@ impl World {
         if seed < FIRST_BY_HOOK && (seed % 10 == 4 || (matches!(seed % 10, 0 | 2 | 3) && rng.bool())) {
             sim.state.seats.retain(|seat| seat.id != WORKER);
         }
-        if seed % 10 > 7 || seed % 20 == 0 {
+        if seed % 10 > 7 || seed.is_multiple_of(20) {
             sim.state.setup.checks = vec!["make test".into()];
         }
         sim.state.setup.snapshot =
