@@ -34,7 +34,8 @@ pub(super) struct WorkingTurn {
 pub(super) fn running_loops(root: &Path) -> Vec<(Store, Loop)> {
     let listed = SummaryCache::default().list(catalog::in_worktree(root)).loops;
     let running = listed.into_iter().filter(|(_, summary)| !summary.has_ended() && summary.status.target.is_none());
-    running.filter_map(|(store, _)| store.load().ok().map(|state| (store, state))).collect()
+    // A router outlives its loop for a moment, to tidy up.
+    running.filter_map(|(store, _)| store.load().ok().filter(Loop::is_running).map(|state| (store, state))).collect()
 }
 
 /// Ends the worktree's loops that are still in their quiet time.
