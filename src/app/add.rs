@@ -37,7 +37,7 @@ pub fn own(root: &Path, folder: &Path, place: &str, severity: Severity, text: &s
     ensure!(!text.trim().is_empty(), "the finding is empty; say what is wrong");
     let location = Some(locate(root, folder, place)?.to_string());
     let remark = Remark { severity, location, text: Masked::from(text.trim()).into() };
-    add(&Repo::open(root)?, vec![(remark, None)])
+    add(&Repo::open(root)?, vec![(remark, None)])?.context("the finding was not added; run this again")
 }
 
 /// The place as it is written from the worktree's root. A file that the change deletes is a place too.
@@ -64,8 +64,9 @@ fn locate(root: &Path, folder: &Path, place: &str) -> Result<Location> {
     Ok(location)
 }
 
-/// Each remark has its thread, unless it is the user's own. A thread that the branch has had before is left out.
-pub fn add(repo: &Repo, mut remarks: Vec<(Remark, Option<Thread>)>) -> Result<Added> {
+/// Each remark has its thread, unless it is the user's own. A thread that the branch has had before is left out, and
+/// `None` means that nothing was new.
+pub fn add(repo: &Repo, mut remarks: Vec<(Remark, Option<Thread>)>) -> Result<Option<Added>> {
     // Two at once would give their findings the same id.
     let _reservation = catalog::reserve(&repo.root)?;
     let mut checker = Checker::open(repo)?;
@@ -76,7 +77,9 @@ pub fn add(repo: &Repo, mut remarks: Vec<(Remark, Option<Thread>)>) -> Result<Ad
     let known = findings::all(&candidate, &book.entries, &mut checker.judge)?;
     let is_known = |thread: &Thread| known.iter().any(|finding| finding.copy.comment == Some(thread.comment));
     remarks.retain(|(_, thread)| !thread.as_ref().is_some_and(is_known));
-    ensure!(!remarks.is_empty(), NothingNew);
+    if remarks.is_empty() {
+        return Ok(None);
+    }
     let last_id = known.iter().map(|finding| finding.copy.id.0).max().unwrap_or(0);
     let Candidate { branch, head, base, tree, .. } = candidate.clone();
     let work = Work { at: Utc::now(), branch, head, base: base.commit, tree, narrowed: None };
@@ -101,7 +104,7 @@ pub fn add(repo: &Repo, mut remarks: Vec<(Remark, Option<Thread>)>) -> Result<Ad
         keep(store)?;
         // It refuses if it has ended just now.
         if let Ok(state) = store.apply(orders.clone())? {
-            return Ok(newest(store.clone(), &state));
+            return Ok(Some(newest(store.clone(), &state)));
         }
     }
     let mut state = empty_list(repo, &candidate, &work, &snapshot)?;
@@ -112,13 +115,8 @@ pub fn add(repo: &Repo, mut remarks: Vec<(Remark, Option<Thread>)>) -> Result<Ad
     let store = Store::prepare(repo, state.id())?;
     keep(&store)?;
     store.create(repo, &state, &events)?;
-    Ok(newest(store, &state))
+    Ok(Some(newest(store, &state)))
 }
-
-/// Every thread that was to be added has been added before.
-#[derive(Debug, thiserror::Error)]
-#[error("the branch has all of these findings already")]
-pub struct NothingNew;
 
 /// A loop with no seats, which holds the findings until a loop with agents takes them over.
 fn empty_list(repo: &Repo, candidate: &Candidate, work: &Work, snapshot: &Snapshot) -> Result<Loop> {

@@ -2,6 +2,7 @@
 
 pub mod account;
 pub mod add;
+mod answers;
 pub mod begin;
 pub mod branch;
 pub mod caller;
@@ -37,5 +38,6 @@ pub mod start;
 pub mod stats;
 pub mod steer;
 pub mod target;
+pub mod threads;
 pub mod trust;
 pub mod waivers;

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
+use super::answers;
 use super::branch::other_loops;
 use super::check::{Checker, committed};
 use super::destination::Destination;
@@ -14,6 +15,7 @@ use crate::model::error::WithKind;
 use crate::model::id::FindingId;
 use crate::model::text::{count, list};
 use crate::model::work::Work;
+use crate::render::report::answer::ThreadAnswer;
 use crate::render::report::overview::Overview;
 use crate::render::report::pull_request::{self, CommitStatus, InlineComment, SUMMARY_MARKER};
 use crate::render::report::story::Story;
@@ -44,6 +46,8 @@ pub struct Publication {
     pub already_commented: Vec<FindingId>,
     /// Why GitHub did not take the inline comments. Their findings are in the summary then.
     pub rejection: Option<String>,
+    /// The new replies in the threads that `loop add --pr` took.
+    pub answers: Vec<ThreadAnswer>,
     pub summary: String,
     pub summary_action: SummaryAction,
     pub status: Option<CommitStatus>,
@@ -70,13 +74,15 @@ pub async fn publish(store: &Store, pull_request: Option<&str>, dry_run: bool) -
     let gh = Gh::new(&reviewed.checker.judge.repo().root);
     let name = pull_request.map(str::to_owned).or_else(|| reviewed.pull_request_name());
     let pull_request = gh.pull_request(name.as_deref()).await?;
-    let (api, story) = (gh.api(&pull_request)?, reviewed.story(&pull_request)?);
+    let (api, (story, candidate)) = (gh.api(&pull_request)?, reviewed.story(&pull_request)?);
 
     let login = api.login().await?;
     // Anyone can write a comment that begins with our marker.
-    let is_ours = |comment: &Comment| comment.user.as_ref().is_some_and(|user| user.login == login);
+    let is_ours = |comment: &Comment| comment.login() == Some(&login);
     let present = api.comments().await?.into_iter().filter(is_ours).find(|it| it.body.starts_with(SUMMARY_MARKER));
-    let posted: Vec<_> = api.inline_comments().await?.into_iter().filter(is_ours).collect();
+    let inline = api.inline_comments().await?;
+    let answers = answers::owed(&mut reviewed.checker, &candidate, &inline, &login)?;
+    let posted: Vec<_> = inline.into_iter().filter(is_ours).collect();
     let patches = api.files().await?.into_iter().filter_map(|file| Some((file.filename, file.patch?))).collect();
     let is_posted =
         |comment: &InlineComment| posted.iter().any(|it| it.body.lines().next() == comment.body.lines().next());
@@ -91,6 +97,7 @@ pub async fn publish(store: &Store, pull_request: Option<&str>, dry_run: bool) -
         comments: new,
         already_commented: old.iter().map(|comment| comment.finding).collect(),
         rejection: None,
+        answers,
         summary: String::new(),
         summary_action: SummaryAction::Create,
         status: story.check.as_ref().and_then(|check| pull_request::status(&state, check)),
@@ -141,6 +148,10 @@ impl Publication {
                 }
                 set => set?,
             }
+        }
+        // These come last, so that a thread which takes no reply does not hold back the status.
+        for answer in &self.answers {
+            api.reply(answer.comment, &answer.body).await?;
         }
         Ok(())
     }
@@ -226,7 +237,7 @@ impl<'a> Reviewed<'a> {
     }
 
     /// How the pull request stands. Refuses unless this loop decides that standing.
-    fn story(&mut self, request: &PullRequest) -> Result<Story> {
+    fn story(&mut self, request: &PullRequest) -> Result<(Story, Candidate)> {
         let (state, id, number) = (self.state, self.state.id(), request.number);
         ensure!(request.state == PullRequestState::Open, "pull request {number} is closed; name another with --pr");
         let (candidate, destination) = self.candidate(request)?;
@@ -257,6 +268,6 @@ impl<'a> Reviewed<'a> {
             );
         }
         let loops = other_loops(&mut self.checker, &candidate, id)?;
-        Ok(Story { check: Some(check), commit: Some(request.head_commit.clone()), loops })
+        Ok((Story { check: Some(check), commit: Some(request.head_commit.clone()), loops }, candidate))
     }
 }

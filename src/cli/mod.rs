@@ -158,7 +158,7 @@ async fn dispatch(cli: CommandLine) -> Result<Exit> {
         Command::Resume(args) => resume::resume(args, out).await,
         Command::Stop(which) => steer::stop(&which, out).await,
         Command::Extend(args) => resume::extend(args, out).await,
-        Command::Add(args) => add::run(&args, out),
+        Command::Add(args) => add::run(&args, out).await,
         Command::Uphold(args) => resume::uphold(args, out).await,
         Command::Note(args) => steer::note(&args, out).await,
         Command::Waive(args) => waive::run(args, out).await,

@@ -6,9 +6,9 @@ use super::output::{Exit, Output, progress};
 use crate::app::branch;
 use crate::app::publish::{self, Publication, SummaryAction};
 use crate::model::change::short;
-use crate::model::text::count;
+use crate::model::text::{count, list};
 
-/// Put a loop's result on its GitHub pull request: a summary, inline comments and a commit status
+/// Put a loop's result on its GitHub pull request: a summary, inline comments, answers to threads and a commit status
 #[derive(clap::Args)]
 #[command(after_help = "\
 It goes through your `gh`, and only comments: it never approves. Running it again posts nothing twice.
@@ -45,8 +45,10 @@ fn receipt(publication: &Publication) -> String {
         SummaryAction::Update => "updated",
         SummaryAction::Keep => "unchanged",
     };
+    let answers: Vec<_> = publication.answers.iter().map(|it| format!("{} {}", it.finding, it.state.name())).collect();
+    let answers = if answers.is_empty() { String::new() } else { format!("\n  Threads answered: {}", list(&answers)) };
     format!(
-        "Published loop {} to {}\n  Summary: {summary}\n  Inline comments: {} new, {} there already\n  Status: {}",
+        "Published loop {} to {}\n  Summary: {summary}\n  Inline comments: {} new, {} there already{answers}\n  Status: {}",
         publication.id,
         publication.pull_request,
         publication.comments.len(),
@@ -65,6 +67,7 @@ fn preview(publication: &Publication) -> String {
         let start = if comment.start_line < comment.line { format!("{}-", comment.start_line) } else { String::new() };
         parts.push(format!("--- Inline comment on {}:{start}{}\n{}", comment.path, comment.line, comment.body));
     }
+    parts.extend(publication.answers.iter().map(|answer| format!("--- Reply to {}\n{}", answer.url, answer.body)));
     let summary = match publication.summary_action {
         SummaryAction::Create => "as a new comment",
         SummaryAction::Update => "in place of the earlier one",

@@ -21,6 +21,11 @@ pub enum Severity {
 impl Severity {
     pub const ALL: [Self; 6] = [Self::P0, Self::P1, Self::P2, Self::P3, Self::Nit, Self::StyleOnly];
 
+    /// Whether it is a nit, or milder still.
+    pub fn is_nit(self) -> bool {
+        self >= Self::Nit
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::P0 => "P0",

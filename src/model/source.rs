@@ -20,7 +20,7 @@ pub enum Source {
 }
 
 /// A teammate's thread on a pull request.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Thread {
     /// GitHub's id of the thread's first comment, to which replies go.
     pub comment: u64,
@@ -31,6 +31,10 @@ pub struct Thread {
 impl Source {
     pub fn is_review(&self) -> bool {
         *self == Self::Review
+    }
+
+    pub fn thread(&self) -> Option<&Thread> {
+        if let Self::Thread(thread) = self { Some(thread) } else { None }
     }
 
     /// Who wrote a finding from this source, as in "from …". A review's author is its reviewer.

@@ -54,6 +54,11 @@ pub enum PullRequestState {
 #[derive(Debug, Deserialize)]
 pub struct Comment {
     pub id: u64,
+    /// Its id in the GraphQL API.
+    #[serde(default)]
+    pub node_id: String,
+    /// The first comment of its thread, if it is a reply.
+    pub in_reply_to_id: Option<u64>,
     pub body: String,
     pub html_url: Option<String>,
     /// `None` for an account that was deleted.
@@ -64,6 +69,32 @@ pub struct Comment {
 #[derive(Debug, Deserialize)]
 pub struct Author {
     pub login: String,
+}
+
+/// A conversation about some lines of a pull request.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReviewThread {
+    pub is_resolved: bool,
+    /// Its lines have changed since it began.
+    pub is_outdated: bool,
+    pub path: String,
+    pub start_line: Option<u32>,
+    pub line: Option<u32>,
+    /// In the commit on which it began. `None` if it is about a whole file.
+    pub original_line: Option<u32>,
+    diff_side: Option<String>,
+    comments: Nodes<Node>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Nodes<T> {
+    nodes: Vec<Option<T>>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Node {
+    id: String,
 }
 
 /// One file of a pull request's diff.
@@ -97,6 +128,23 @@ impl PullRequest {
     /// The repository that the pull request would be merged into, which has its head as `refs/pull/NUMBER/head`.
     pub fn repository_url(&self) -> &str {
         self.url.rsplit_once("/pull/").map_or(&self.url, |(repository, _)| repository)
+    }
+}
+
+impl Comment {
+    pub fn login(&self) -> Option<&str> {
+        self.user.as_ref().map(|user| user.login.as_str())
+    }
+}
+
+impl ReviewThread {
+    pub fn begins_with(&self, comment: &Comment) -> bool {
+        self.comments.nodes.iter().flatten().next().is_some_and(|first| first.id == comment.node_id)
+    }
+
+    /// Whether its lines are counted in the base's version of the file.
+    pub fn is_on_base(&self) -> bool {
+        self.diff_side.as_deref() == Some("LEFT")
     }
 }
 
@@ -155,6 +203,44 @@ impl Api<'_> {
 
     pub async fn inline_comments(&self) -> Result<Vec<Comment>> {
         self.list(&format!("pulls/{}/comments", self.number)).await
+    }
+
+    /// Only the GraphQL API says which threads are resolved. Their words are in [`Self::inline_comments`].
+    pub async fn threads(&self) -> Result<Vec<ReviewThread>> {
+        let query = "query($owner: String!, $name: String!, $number: Int!, $after: String) { \
+            repository(owner: $owner, name: $name) { pullRequest(number: $number) { \
+            reviewThreads(first: 100, after: $after) { pageInfo { hasNextPage endCursor } nodes { \
+            isResolved isOutdated path startLine line originalLine diffSide comments(first: 1) { nodes { id } } } } } } }";
+        let (owner, name) = self.repository.split_once('/').context("gh names no repository; upgrade gh")?;
+        let (mut threads, mut after) = (Vec::new(), Value::Null);
+        loop {
+            let variables = json!({"owner": owner, "name": name, "number": self.number, "after": after});
+            let answer = self.call("POST", "graphql", Some(&json!({"query": query, "variables": variables}))).await?;
+            let page = &answer["data"]["repository"]["pullRequest"]["reviewThreads"];
+            threads.extend(Nodes::<ReviewThread>::deserialize(page).context(UNREADABLE)?.nodes.into_iter().flatten());
+            if page["pageInfo"]["hasNextPage"] != true {
+                return Ok(threads);
+            }
+            ensure!(page["pageInfo"]["endCursor"] != after, UNREADABLE);
+            after = page["pageInfo"]["endCursor"].clone();
+        }
+    }
+
+    /// Whether the account may push. A comment's `author_association` would not tell, since a member may have only read
+    /// access. GitHub may refuse this to a user who has no write access either.
+    pub async fn can_write(&self, login: &str) -> Result<bool> {
+        // An app, such as `dependabot[bot]`, is no collaborator.
+        if !login.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+            return Ok(false);
+        }
+        let answer = self.call("GET", &self.path(&format!("collaborators/{login}/permission")), None).await?;
+        Ok(matches!(answer["permission"].as_str(), Some("admin" | "write")))
+    }
+
+    /// Replies in the thread that begins with that comment.
+    pub async fn reply(&self, comment: u64, body: &str) -> Result<()> {
+        let path = self.path(&format!("pulls/{}/comments/{comment}/replies", self.number));
+        self.call("POST", &path, Some(&json!({"body": body}))).await.map(drop)
     }
 
     /// Adds a comment to the conversation, or replaces the text of the one with that id.

@@ -27,8 +27,10 @@ pub struct GitHub {
 pub struct Server {
     bare: PathBuf,
     pub closed: bool,
+    pub merged: bool,
     pub comments: Vec<Value>,
     pub inline: Vec<Value>,
+    pub threads: Vec<Value>,
     pub reviews: Vec<Value>,
     pub statuses: Vec<Value>,
     /// Each request that may change something.
@@ -92,6 +94,27 @@ fn is_too_long(text: &Value, limit: usize) -> bool {
 }
 
 impl Server {
+    /// Begins a thread on line 20 of `work.txt`, unless `fields` say otherwise. Gives the id of its first comment.
+    pub fn begin_thread(&mut self, login: &str, body: &str, fields: &Value) -> usize {
+        let id = self.add_inline(login, body, None);
+        let mut thread = json!({
+            "isResolved": false, "isOutdated": false, "path": "work.txt", "startLine": null, "line": 20,
+            "originalLine": 20, "diffSide": "RIGHT", "comments": {"nodes": [{"id": format!("PRRC_{id}")}]},
+        });
+        thread.as_object_mut().unwrap().extend(fields.as_object().cloned().unwrap_or_default());
+        self.threads.push(thread);
+        id
+    }
+
+    /// An empty login is a deleted account's.
+    pub fn add_inline(&mut self, login: &str, body: &str, thread: Option<usize>) -> usize {
+        let (id, user) = (self.inline.len() + 1, (!login.is_empty()).then(|| json!({"login": login})));
+        self.inline.push(
+            json!({"id": id, "node_id": format!("PRRC_{id}"), "user": user, "body": body, "in_reply_to_id": thread}),
+        );
+        id
+    }
+
     fn serve(&mut self, mut stream: &TcpStream) {
         let mut reader = BufReader::new(stream);
         let head: Vec<_> = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
@@ -130,6 +153,7 @@ impl Server {
 
     fn answer(&mut self, method: &str, path: &str, body: Value) -> (u16, Value) {
         if path == "/graphql" {
+            assert!(!body["query"].as_str().unwrap().contains("mutation"), "{body}");
             return (200, self.query(&body));
         }
         let Some(path) = path.strip_prefix("/repos/acme/demo/") else { return error(404, "Not Found") };
@@ -147,13 +171,19 @@ impl Server {
 
     fn query(&self, body: &Value) -> Value {
         let pull_request = json!({
-            "id": "PR_7", "number": 7, "url": URL, "state": if self.closed { "CLOSED" } else { "OPEN" },
+            "id": "PR_7", "number": 7, "url": URL, "state": if self.merged { "MERGED" } else if self.closed { "CLOSED" } else { "OPEN" },
             "title": "Spell out twenty", "baseRefName": "main", "headRefName": "work", "headRefOid": self.head(),
             "isCrossRepository": false, "headRepositoryOwner": {"login": "acme"},
         });
         let (query, variables) = (body["query"].as_str().unwrap(), &body["variables"]);
         if query.contains("viewer") {
             json!({"data": {"viewer": {"login": LOGIN}}})
+        } else if query.contains("reviewThreads(first: 100, after: $after)") && variables["number"] == 7 {
+            let start = variables["after"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
+            let end = self.threads.len().min(start + 100);
+            let info = json!({"hasNextPage": end < self.threads.len(), "endCursor": end.to_string()});
+            let page = json!({"pageInfo": info, "nodes": self.threads[start..end]});
+            json!({"data": {"repository": {"pullRequest": {"reviewThreads": page}}}})
         } else if query.contains("pullRequests(") {
             let nodes = Vec::from_iter((variables["headRefName"] == "work").then_some(pull_request));
             json!({"data": {"repository": {"pullRequests": {"nodes": nodes}, "defaultBranchRef": {"name": "main"}}}})
@@ -172,6 +202,9 @@ impl Server {
                 let paths = self.git(&["diff", "--name-only", "main...work"]);
                 paths.lines().map(|path| json!({"filename": path, "patch": self.patch(path)})).collect()
             }
+            ["collaborators", "owner", "permission"] => json!({"permission": "admin"}),
+            ["collaborators", "mate", "permission"] => json!({"permission": "write"}),
+            ["collaborators", "stranger", "permission"] => json!({"permission": "read"}),
             ["git", "commits", id] => json!({"sha": id, "tree": {"sha": self.git(&["show", "-s", "--format=%T", id])}}),
             _ => return None,
         })
@@ -188,6 +221,14 @@ impl Server {
                 let comment = &mut self.comments[id.parse::<usize>().unwrap() - 1];
                 comment["body"] = body["body"].take();
                 (200, comment.clone())
+            }
+            ("POST", ["pulls", "7", "comments", id, "replies"]) => {
+                let id: usize = id.parse().unwrap();
+                if !self.inline.iter().any(|it| it["id"] == id && it["in_reply_to_id"].is_null()) {
+                    return error(404, "Not Found");
+                }
+                self.add_inline(LOGIN, body["body"].as_str().unwrap(), Some(id));
+                (201, json!(self.inline.last()))
             }
             ("POST", ["pulls", "7", "reviews"]) => {
                 let comments = body["comments"].as_array().unwrap();

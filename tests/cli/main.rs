@@ -35,4 +35,5 @@ mod standing;
 mod stats;
 mod stored;
 mod terms;
+mod threads;
 mod unasked;

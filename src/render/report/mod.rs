@@ -1,5 +1,6 @@
 //! Turns a loop's state into what people and programs read.
 
+pub mod answer;
 pub mod cost;
 pub mod overview;
 pub mod panel;

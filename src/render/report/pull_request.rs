@@ -17,6 +17,8 @@ use crate::rules::machine::ledger::Finding;
 use crate::rules::machine::outcome::Outcome;
 use crate::rules::standing::check::Check;
 
+/// How every comment of loop's begins.
+pub const MARKER_START: &str = "<!-- loop:";
 /// The first line of the summary, by which it is found again. GitHub does not show it.
 pub const SUMMARY_MARKER: &str = "<!-- loop:summary -->";
 const STATUS_CONTEXT: &str = "loop/review";
@@ -109,6 +111,7 @@ pub fn summary(overview: &Overview<'_>, commented: &[FindingId]) -> anyhow::Resu
 }
 
 /// A comment for each open finding on a line that the diff shows. `patches` holds GitHub's patch of each path.
+/// A nit is not worth one, and a teammate's finding has its thread.
 pub fn inline_comments(state: &Loop, patches: &BTreeMap<String, String>) -> Vec<InlineComment> {
     let fingerprints = public::fingerprints(state);
     let comment = |finding: &Finding| {
@@ -119,7 +122,7 @@ pub fn inline_comments(state: &Loop, patches: &BTreeMap<String, String>) -> Vec<
         let lines = location.lines?;
         let shown = |hunk: RangeInclusive<u32>| *hunk.start().max(lines.start())..=*hunk.end().min(lines.end());
         let lines = hunks(patches.get(&location.path)?).map(shown).find(|lines| !lines.is_empty())?;
-        let body = format!("<!-- loop:finding {} -->\n{}", fingerprints[&finding.id], body(state, finding));
+        let body = format!("{MARKER_START}finding {} -->\n{}", fingerprints[&finding.id], body(state, finding));
         Some(InlineComment {
             finding: finding.id,
             path: location.path,
@@ -128,7 +131,8 @@ pub fn inline_comments(state: &Loop, patches: &BTreeMap<String, String>) -> Vec<
             body,
         })
     };
-    public::open_findings(state).into_iter().filter_map(comment).take(MOST_COMMENTS).collect()
+    let needs_one = |finding: &&Finding| !finding.severity().is_nit() && finding.source.thread().is_none();
+    public::open_findings(state).into_iter().filter(needs_one).filter_map(comment).take(MOST_COMMENTS).collect()
 }
 
 /// The lines of the new file that each hunk shows.
@@ -141,12 +145,14 @@ fn hunks(patch: &str) -> impl Iterator<Item = RangeInclusive<u32>> {
     })
 }
 
+/// Someone's words as code, of a size that fits a comment.
+pub(super) fn quote(state: &Loop, text: &str) -> String {
+    let text = public::relative(state, text);
+    let (kept, rest) = text.split_at(text.floor_char_boundary(LARGEST_QUOTE));
+    block(&format!("{kept}{}", if rest.is_empty() { "" } else { "… (cut short)" }))
+}
+
 fn body(state: &Loop, finding: &Finding) -> String {
-    let quote = |text: &str| {
-        let text = public::relative(state, text);
-        let (kept, rest) = text.split_at(text.floor_char_boundary(LARGEST_QUOTE));
-        block(&format!("{kept}{}", if rest.is_empty() { "" } else { "… (cut short)" }))
-    };
     let said = finding.latest();
     let agent = public::author(state, finding).map(|agent| format!(" ({})", inert(&agent)));
     let mark = if finding.blocks(state.policy()) { "" } else { ", not blocking" };
@@ -157,9 +163,9 @@ fn body(state: &Loop, finding: &Finding) -> String {
         said.reviewer,
         agent.unwrap_or_default()
     );
-    body += &format!("\n\n{}", quote(&finding.own_words()));
+    body += &format!("\n\n{}", quote(state, &finding.own_words()));
     if let Some((disposition, Some(reason))) = finding.response() {
-        body += &format!("\n\nThe worker, {}:\n\n{}", disposition.name(), quote(reason));
+        body += &format!("\n\nThe worker, {}:\n\n{}", disposition.name(), quote(state, reason));
     }
     body
 }
