@@ -1,5 +1,6 @@
 //! `loop review`.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -101,7 +102,9 @@ pub async fn run(args: ReviewArgs, out: Output) -> Result<Exit> {
         }
     }
     let result = ReviewResult::of(&state);
-    out.print(&result, &result).after_sending()?;
+    // A program reads every finding from a pipe.
+    let text = if std::io::stdout().is_terminal() { result.folded() } else { result.to_string() };
+    out.print(&result, text).after_sending()?;
     if exit == Exit::Done && !state.has_passed() {
         progress(format!("The findings go to the worker, as loop {}. {}", state.id(), next_step(&begun)));
         return Ok(Exit::NotClean);

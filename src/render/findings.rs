@@ -7,10 +7,12 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::report::public;
 use crate::model::coverage::Unshown;
 use crate::model::id::FindingId;
 use crate::model::review::{Severity, Verdict};
-use crate::model::source::Author;
+use crate::model::source::{Author, Thread};
+use crate::model::text::{count, list};
 use crate::rules::machine::Loop;
 use crate::rules::machine::outcome::{Outcome, Reason};
 
@@ -37,8 +39,11 @@ pub struct OpenFinding<'a> {
     pub severity: Severity,
     /// The place as the reviewer wrote it, without the folder in which the review ran.
     pub location: Option<&'a str>,
-    pub text: &'a str,
+    pub text: String,
     pub reviewer: Author,
+    /// Its thread on the pull request, if a teammate raised it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread: Option<&'a Thread>,
 }
 
 impl<'a> ReviewResult<'a> {
@@ -49,10 +54,12 @@ impl<'a> ReviewResult<'a> {
             let location = said.remark.location.as_deref().map(|it| it.strip_prefix(&folder).unwrap_or(it));
             OpenFinding {
                 id,
-                severity: said.remark.severity,
+                severity: finding.severity(),
                 location,
-                text: &said.remark.text,
-                reviewer: said.reviewer,
+                // A reviewer's "F1 still stands" must not take the place of a person's words.
+                text: if public::is_from_person(finding) { finding.own_words() } else { said.remark.text.clone() },
+                reviewer: public::raiser(finding),
+                thread: finding.source.thread(),
             }
         });
         let mut findings: Vec<_> = open.collect();
@@ -66,6 +73,17 @@ impl<'a> ReviewResult<'a> {
             _ => state.blocking().next().map(|_| Verdict::Issues),
         };
         Self { id: state.id(), verdict, findings, unshown: state.unshown() }
+    }
+
+    /// For a person: beside graver findings, the nits are only named.
+    pub fn folded(&self) -> String {
+        let (nits, grave): (Vec<_>, Vec<_>) = self.findings.iter().partition(|finding| finding.severity.is_nit());
+        if nits.is_empty() || grave.is_empty() {
+            return self.to_string();
+        }
+        let ids: Vec<_> = nits.iter().map(|nit| nit.id).collect();
+        let rest = format!("And {}: {}. See `loop report --full {}`.\n", count(ids.len(), "nit"), list(&ids), self.id);
+        grave.iter().map(|finding| format!("{finding}\n")).chain([rest]).collect()
     }
 }
 
@@ -87,13 +105,16 @@ impl fmt::Display for OpenFinding<'_> {
             Some([path, line, ""]) => write!(f, "{path}:{line}: {}: {text}", self.severity),
             Some([path, line, _]) => write!(f, "{path}:{line}: {}: {text} (at {location})", self.severity),
             None => write!(f, "{location}: {}: {text}", self.severity),
-        }
+        }?;
+        self.thread.map_or(Ok(()), |thread| write!(f, "\n    From {}: {}", thread.login, thread.url))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::policy::Policy;
+    use crate::rules::machine::tests::{R1, Sim, issues};
 
     #[test]
     fn a_finding_starts_with_one_path_and_line_and_loses_nothing() {
@@ -104,9 +125,18 @@ mod tests {
             (Some("a.rs"), "Wrong.", "a.rs: P1: Wrong. [F1]"),
             (None, "Wrong.\nb.rs:1: P0: quoted", "-: P1: Wrong. [F1]\n    b.rs:1: P0: quoted"),
         ] {
-            let finding =
-                OpenFinding { id: FindingId(1), severity: Severity::P1, location, text, reviewer: Author::User };
+            let (id, severity, text) = (FindingId(1), Severity::P1, text.to_owned());
+            let finding = OpenFinding { id, severity, location, text, reviewer: Author::User, thread: None };
             assert_eq!(finding.to_string(), line);
         }
+    }
+
+    #[test]
+    fn a_person_gets_the_gravest_first_and_nits_folded_while_a_program_gets_every_line() {
+        let mut sim = Sim::reviewing(Policy::default());
+        sim.answer(R1, &issues(&["[nit] [a.rs:1] A typo.", "[P2] [a.rs:5] Slow.", "[P0] [a.rs:9] Wrong."]));
+        let (result, grave) = (ReviewResult::of(&sim.state), "a.rs:9: P0: Wrong. [F3]\na.rs:5: P2: Slow. [F2]\n");
+        assert_eq!(result.to_string(), format!("{grave}a.rs:1: nit: A typo. [F1]\n"));
+        assert_eq!(result.folded(), format!("{grave}And 1 nit: F1. See `loop report --full {}`.\n", sim.state.id()));
     }
 }

@@ -96,3 +96,24 @@ fn a_projects_checks_need_approval_and_no_check_runs_on_a_strangers_commits() {
     stage.reviewed(APPROVE, "--checks").exits(0);
     stage.sh("rm ~/ran").exits(0);
 }
+
+#[test]
+fn a_list_of_added_findings_is_not_taken_for_a_review() {
+    let stage = branch();
+    stage.run("add work.txt:3 Mine.").exits(0);
+    let report = stage.run("report").exits(0).mentions("from the user: `Mine.`").stdout;
+    assert!(!report.contains("Reviewed") && !report.contains("Reviewers"), "{report}");
+    assert!(!stage.run("status").exits(0).mentions("people added").stdout.contains("Record"));
+    stage.run("report --format sarif").exits(0).mentions(r#""executionSuccessful": false"#);
+    stage.run("stats").exits(0).mentions("No loop to count");
+}
+
+#[test]
+fn the_report_says_which_checks_passed_and_that_a_red_one_kept_reviewers_away() {
+    let stage = with_checks(branch(), "checks = ['true', 'grep -q fix work.txt']");
+    stage.reviewed(APPROVE, "").exits(1).mentions("no reviewer was asked");
+    stage.run("report").exits(0).mentions("passed on these files: `true`\n").mentions("from a check");
+    stage.sh("echo fix >> work.txt").exits(0);
+    stage.reviewed(APPROVE, "").exits(0);
+    stage.run("report").exits(0).mentions("these files: `true`, `grep -q fix work.txt`").mentions("passes now");
+}

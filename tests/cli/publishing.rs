@@ -228,3 +228,35 @@ fn without_push_access_the_comments_are_posted_and_no_status_is_set() {
     let state = github.state();
     assert_eq!((state.inline.len(), state.comments.len(), state.statuses.len()), (1, 1, 0));
 }
+
+#[test]
+fn a_nit_is_folded_in_the_summary_and_gets_no_inline_comment() {
+    let (stage, github) = pull_request();
+    review(&stage, "", &["[nit] [work.txt:21] A typo.", INSIDE]);
+    github.run(&stage, "publish").exits(0).mentions("1 new");
+    let state = github.state();
+    let (unfolded, folded) = body(&state.comments[0]).split_once("<details>\n<summary>And 1 nit<").unwrap();
+    assert!(unfolded.contains("It is wrong.") && !unfolded.contains("A typo.") && folded.contains("A typo."));
+}
+
+#[test]
+fn a_merged_pull_request_is_reviewed_as_the_change_that_it_made() {
+    for merge in ["git merge -q --no-ff -m merged work", "git merge -q --squash work; git commit -qm squashed"] {
+        let (stage, github) = pull_request();
+        stage
+            .sh(&format!(
+                "git push -q origin work:refs/pull/7/head; git switch -q main
+                 echo x > before.txt; git add .; git commit -qm before; {merge}
+                 echo x > after.txt; git add .; git commit -qm after; git push -q origin main; git branch -qD work
+                 git config url.$HOME/github.git.insteadOf http://github.localhost/acme/demo.git
+                 git remote add web http://github.localhost/acme/demo"
+            ))
+            .exits(0);
+        github.state().merged = true;
+        let codex = stage.cli("codex", &format!("say 'Verdict: REQUEST CHANGES\\n\\n- {INSIDE}'"));
+        github.run(&stage, "review 7 --reviewer headless:codex").exits(1).mentions("work.txt:20: P1");
+        let request = codex.given(1, "stdin");
+        assert!(request.contains("+twenty"), "{merge}: {request}");
+        assert!(!request.contains("before.txt") && !request.contains("after.txt"), "{merge}: {request}");
+    }
+}

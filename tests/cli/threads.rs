@@ -145,3 +145,17 @@ fn a_dispute_goes_to_the_thread_and_a_deleted_thread_gets_no_answer() {
     github.run(&stage, "publish").exits(0).mentions("Threads answered: F1 disputed\n");
     assert!(answers(&github, disputed)[0].ends_with("`Words, @mate.`"));
 }
+
+#[test]
+fn a_teammates_finding_names_its_author_and_thread_wherever_it_is_shown() {
+    let (stage, github) = pull_request();
+    github.state().begin_thread("mate", "Use digits.", HERE);
+    github.run(&stage, "add --pr").exits(0);
+    let link = format!("{URL}#discussion_r1");
+    stage.run("report").exits(0).mentions(&format!("from [mate]({link}): `Use digits.`"));
+    stage.run("report --format sarif").exits(0).mentions(&link);
+    stage.cli("codex", r"say 'Verdict: REQUEST CHANGES\n\n- [nit] [work.txt:20] F1 still stands.'");
+    let reviewed = stage.run("review --reviewer headless:codex").exits(1);
+    reviewed.mentions("work.txt:20: P1: Use digits. [F1]\n").mentions(&format!("\n    From mate: {link}"));
+    stage.run("report").exits(0).mentions(&format!("from [mate]({link})"));
+}

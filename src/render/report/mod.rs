@@ -27,6 +27,7 @@ fn markdown(name: &str, values: &impl Serialize) -> anyhow::Result<String> {
         ("peer.md", include_str!("peer.md")),
         ("findings.md", include_str!("findings.md")),
         ("history.md", include_str!("history.md")),
+        ("line.md", include_str!("line.md")),
         ("log.md", include_str!("log.md")),
         ("record.md", include_str!("record.md")),
         ("subject.md", include_str!("subject.md")),

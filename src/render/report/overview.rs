@@ -6,15 +6,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::cost::Cost;
-use super::markdown;
 use super::story::{OtherLoop, Story};
+use super::{markdown, public};
 use crate::model::change::RuleFiles;
 use crate::model::coverage::Unshown;
 use crate::model::id::{FindingId, SeatId};
 use crate::model::policy::Policy;
 use crate::model::review::{Severity, Verdict};
 use crate::model::seat::Role;
-use crate::model::source::{Author, Source};
+use crate::model::source::{Author, Source, Thread};
+use crate::redact::Masked;
 use crate::rules::machine::Loop;
 use crate::rules::machine::history::{Cycle, Round, Steering};
 use crate::rules::machine::ledger::{Change, Finding, SignedRemark, Subject, Tally};
@@ -60,9 +61,20 @@ pub struct Overview<'a> {
     cycles: Vec<CycleView<'a>>,
     /// Findings at one place are in one group.
     findings: Vec<Vec<FindingView<'a>>>,
+    /// The project's checks that have passed on the files of the latest review.
+    passed_checks: Vec<String>,
     validation: Option<&'a str>,
+    /// The commands that failed in the turns of the worker's latest report, and did not succeed later in them.
+    pub(super) failed_commands: Vec<FailedCommand<'a>>,
     steering: &'a [Steering],
     pub(super) cost: Cost,
+}
+
+/// A command of the worker's, by its transcript.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct FailedCommand<'a> {
+    pub line: &'a str,
+    pub exit: i64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -85,6 +97,8 @@ struct CycleView<'a> {
 struct RoundView<'a> {
     void: bool,
     changed: &'a [String],
+    #[serde(rename = "failedChecks")]
+    failed_checks: Vec<String>,
     verdicts: Vec<VerdictView>,
     skipped: Vec<String>,
 }
@@ -107,6 +121,10 @@ struct FindingView<'a> {
     subject: Subject,
     severity: Severity,
     location: Option<&'a str>,
+    /// Who raised it last, or the person or check that it comes from.
+    from: Author,
+    /// Its thread on the pull request, if a teammate raised it.
+    thread: Option<&'a Thread>,
     #[serde(rename = "fate")]
     #[schemars(extend("enum" = ["open", "fixed", "disputed", "cannot-fix", "needs-human", "waived", "closed"]))]
     status: &'static str,
@@ -188,6 +206,8 @@ impl<'a> Overview<'a> {
                 .map(|place| place.into_iter().map(|it| finding(state, it)).collect())
                 .collect(),
             validation: state.report_for(u32::MAX).and_then(|report| report.validation.as_deref()),
+            passed_checks: state.passed_checks().into_iter().map(masked).collect(),
+            failed_commands: failed_commands(state),
             steering: state.steering(),
             cost: Cost::of(state),
         }
@@ -210,6 +230,21 @@ impl<'a> Overview<'a> {
     pub fn log(&self) -> anyhow::Result<String> {
         markdown("log.md", self)
     }
+}
+
+fn masked(command: &str) -> String {
+    Masked::from(command).into()
+}
+
+fn failed_commands(state: &Loop) -> Vec<FailedCommand<'_>> {
+    let log = state.report_for(u32::MAX).and_then(|report| report.commands.as_ref());
+    let mut failed: Vec<FailedCommand<'_>> = Vec::new();
+    for command in log.iter().flat_map(|log| &log.commands) {
+        let Some(exit) = command.exit else { continue };
+        failed.retain(|earlier| earlier.line != command.line);
+        failed.extend((exit != 0).then_some(FailedCommand { line: &command.line, exit }));
+    }
+    failed
 }
 
 fn cycle<'a>(state: &'a Loop, cycle: &'a Cycle) -> CycleView<'a> {
@@ -239,6 +274,12 @@ fn round<'a>(state: &Loop, round: &'a Round) -> RoundView<'a> {
     RoundView {
         void: round.void,
         changed: &round.changed,
+        failed_checks: round
+            .checks
+            .iter()
+            .filter(|run| run.failure.is_some())
+            .map(|run| masked(&run.command))
+            .collect(),
         verdicts: verdicts.collect(),
         skipped: round.skipped.iter().map(|(seat, failure)| format!("{} {failure}", state.name(*seat))).collect(),
     }
@@ -250,6 +291,8 @@ fn finding<'a>(state: &Loop, finding: &'a Finding) -> FindingView<'a> {
         subject: finding.subject,
         severity: finding.severity(),
         location: finding.latest().remark.location.as_deref(),
+        from: public::raiser(finding),
+        thread: finding.source.thread(),
         status: finding.status().name(),
         duplicate_of: finding.original(),
         blocks: finding.blocks(state.policy()),

@@ -9,7 +9,9 @@ use crate::model::id::{FindingId, SeatId};
 use crate::model::location::Location;
 use crate::model::review::Remark;
 use crate::model::seat::Seat;
+use crate::model::source::{Author, Source};
 use crate::model::wording::Audience;
+use crate::render::markdown::inert;
 use crate::rules::machine::Loop;
 use crate::rules::machine::ledger::Finding;
 
@@ -18,8 +20,35 @@ pub fn agent(state: &Loop, seat: &Seat) -> String {
     state.model_of(seat).map_or_else(|| seat.runner.clone(), |model| format!("{}, {model}", seat.runner))
 }
 
-/// The reviewer that last raised the finding.
+pub fn is_from_person(finding: &Finding) -> bool {
+    matches!(finding.source, Source::User | Source::Thread(_))
+}
+
+/// Who raised the finding last. One of a person or a check stays theirs, whichever reviewer repeats it.
+pub fn raiser(finding: &Finding) -> Author {
+    match finding.source {
+        Source::Review => finding.latest().reviewer,
+        Source::User => Author::User,
+        Source::Check(_) => Author::Check,
+        Source::Thread(_) => Author::Team,
+    }
+}
+
+/// What follows "from", in Markdown: `r1`, `the user`, `a check`, or a teammate's login as a link to the thread.
+pub fn byline(finding: &Finding) -> String {
+    match &finding.source {
+        Source::Review => finding.latest().reviewer.to_string(),
+        Source::User => "the user".to_owned(),
+        Source::Check(_) => "a check".to_owned(),
+        Source::Thread(thread) => format!("[{}]({})", inert(&thread.login), thread.url),
+    }
+}
+
+/// The agent that last raised the finding, unless it comes from a person or a check.
 pub fn author(state: &Loop, finding: &Finding) -> Option<String> {
+    if !finding.source.is_review() {
+        return None;
+    }
     match finding.inherited.as_ref().filter(|_| finding.latest().round == 0) {
         Some(inherited) => inherited.author.split(',').next().map(str::to_owned),
         None => state.seat_of(finding.latest().reviewer).map(|seat| agent(state, seat)),

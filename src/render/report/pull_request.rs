@@ -81,6 +81,7 @@ pub fn status(state: &Loop, check: &Check) -> Option<CommitStatus> {
         _ if !check.findings.is_empty() => {
             (CommitState::Failure, format!("{} open", count(check.findings.len(), "blocking finding")))
         }
+        _ if state.is_list() => (CommitState::Failure, "The work has not passed a review".to_owned()),
         Some(Outcome::Escalated(reason)) if reason.is_about_the_work() => {
             (CommitState::Failure, "The review did not pass".to_owned())
         }
@@ -153,14 +154,13 @@ pub(super) fn quote(state: &Loop, text: &str) -> String {
 }
 
 fn body(state: &Loop, finding: &Finding) -> String {
-    let said = finding.latest();
     let agent = public::author(state, finding).map(|agent| format!(" ({})", inert(&agent)));
     let mark = if finding.blocks(state.policy()) { "" } else { ", not blocking" };
     let mut body = format!(
         "**{}** [{}] from {}{}{mark}:",
         finding.id,
         finding.severity(),
-        said.reviewer,
+        public::byline(finding),
         agent.unwrap_or_default()
     );
     body += &format!("\n\n{}", quote(state, &finding.own_words()));

@@ -16,6 +16,7 @@ pub fn of(state: &Loop) -> Value {
     let results = public::open_findings(state).into_iter().map(|it| result(state, it, &fingerprints[&it.id]));
     // A reader must not take the missing results of an unfinished review for a pass.
     let is_complete = match state.outcome() {
+        _ if state.is_list() || state.is_held_by_check() => false,
         Some(Outcome::Escalated(reason)) => reason.is_about_the_work(),
         outcome => outcome.is_some(),
     };
@@ -67,7 +68,8 @@ fn result(state: &Loop, finding: &Finding, fingerprint: &str) -> Value {
             "id": finding.id,
             "status": finding.status().name(),
             "blocks": finding.blocks(state.policy()),
-            "reviewer": public::author(state, finding),
+            "reviewer": public::author(state, finding).or(finding.source.describe()),
+            "thread": finding.source.thread().map(|thread| &thread.url),
         },
     })
 }

@@ -345,9 +345,9 @@ impl fmt::Display for Status {
             .filter(|it| self.status == "escalated" && it.passes())
             .map(|it| check::headline("", it));
         let lines = [&self.needs_you, &told, &self.outdated(), &standing, &self.next_step, &branch, &base];
-        for line in lines.into_iter().flatten() {
-            writeln!(f, "{line}")?;
-        }
-        write!(f, "Record: {}", self.artifacts.display())
+        // A list of added findings has no seats, and writes no record.
+        let record = (!self.seats.is_empty()).then(|| format!("Record: {}", self.artifacts.display()));
+        let lines: Vec<_> = lines.into_iter().chain([&record]).flatten().map(String::as_str).collect();
+        f.write_str(&lines.join("\n"))
     }
 }

@@ -29,6 +29,7 @@ pub struct Story {
 pub struct OtherLoop {
     id: String,
     status: &'static str,
+    /// Empty for a list of findings that people added.
     reviewers: Vec<String>,
     /// The loop's findings that no later loop has taken over.
     findings: Vec<OtherFinding>,
@@ -41,6 +42,8 @@ struct OtherFinding {
     location: Option<String>,
     /// The finding's opening words.
     text: String,
+    /// Who raised it, in Markdown, unless a reviewer did.
+    from: Option<String>,
     fate: &'static str,
     waiver: Option<String>,
 }
@@ -58,6 +61,7 @@ impl Story {
                 severity: finding.severity(),
                 location: finding.latest().remark.location.as_deref().map(cut),
                 text: cut(&finding.own_words()),
+                from: (!finding.source.is_review()).then(|| public::byline(finding)),
                 fate: finding.status().name(),
                 waiver: finding.waiver().map(cut),
             });

@@ -8,7 +8,7 @@ use crate::model::id::{FindingId, SeatId};
 use crate::model::reply::Disposition;
 use crate::model::review::Severity;
 use crate::model::seat::{Role, Seat};
-use crate::model::source::Author;
+use crate::model::source::Source;
 use crate::model::text::excerpt;
 use crate::model::wording::Audience;
 use crate::render::check;
@@ -67,6 +67,11 @@ struct Summary<'a> {
     sentences: Vec<String>,
     worker_agent: Option<String>,
     reviewer_agents: Vec<String>,
+    /// No reviewer has been asked about these files.
+    is_unreviewed: bool,
+    /// The start of the worker's validation, and the commands that failed with their exit statuses.
+    claim: Option<String>,
+    failures: Vec<(String, i64)>,
     cost_line: String,
     cost_table: Vec<Vec<String>>,
     sections: Vec<FindingSection>,
@@ -79,6 +84,11 @@ struct FindingSection {
     title: &'static str,
     count: usize,
     items: Vec<FindingLine>,
+    /// How many findings are neither listed nor folded.
+    unlisted: usize,
+    /// The nits that are folded below graver findings, and the lines of the first of them.
+    nits: Vec<FindingId>,
+    folded: Vec<FindingLine>,
 }
 
 #[derive(Serialize)]
@@ -86,7 +96,8 @@ struct FindingLine {
     id: FindingId,
     severity: Severity,
     location: Option<String>,
-    reviewer: Author,
+    /// In Markdown.
+    from: String,
     mark: Option<&'static str>,
     text: String,
     /// Who replied and what: the worker's answer, or the reason for the waiver.
@@ -118,6 +129,9 @@ impl Overview<'_> {
             sentences: state.outcome_sentences(&public).iter().map(|it| excerpt(it, 600)).collect(),
             worker_agent: state.seat(SeatId::WORKER).map(|seat| public::agent(state, seat)),
             reviewer_agents: state.reviewers().map(reviewer).collect(),
+            is_unreviewed: state.is_list() || state.is_held_by_check(),
+            claim: state.report_for(u32::MAX).and_then(|it| it.validation.as_deref()).map(|it| excerpt(it, BRIEF)),
+            failures: self.failed_commands.iter().map(|it| (public.quote(it.line), it.exit)).collect(),
             cost_line: self.cost.line(),
             cost_table: self.cost.table(),
             sections: sections(state, layout),
@@ -136,9 +150,18 @@ fn sections(state: &Loop, layout: SummaryLayout<'_>) -> Vec<FindingSection> {
     ];
     let mut room = layout.listed;
     let section = |(title, findings): (_, Vec<&Finding>)| {
-        let items: Vec<_> = findings.iter().take(room).map(|finding| line(state, finding, layout)).collect();
+        let count = findings.len();
+        let is_grave = |finding: &Finding| finding.is_live() && !finding.severity().is_nit();
+        // A grave finding that does not block must not hide the nits that do.
+        let folds = layout.history != HistoryView::Shown && findings.first().is_some_and(|first| is_grave(first));
+        let (nits, others): (Vec<_>, Vec<_>) = findings.into_iter().partition(|finding| folds && !is_grave(finding));
+        let lines = |findings: &[&Finding], most| -> Vec<_> {
+            findings.iter().take(most).map(|finding| line(state, finding, layout)).collect()
+        };
+        let (items, folded) = (lines(&others, room), lines(&nits, layout.listed));
         room -= items.len();
-        FindingSection { title, count: findings.len(), items }
+        let (unlisted, nits) = (others.len() - items.len(), nits.iter().map(|nit| nit.id).collect());
+        FindingSection { title, count, items, unlisted, nits, folded }
     };
     groups.into_iter().filter(|(_, findings)| !findings.is_empty()).map(section).collect()
 }
@@ -152,6 +175,7 @@ fn line(state: &Loop, finding: &Finding, layout: SummaryLayout<'_>) -> FindingLi
     };
     let cut = |text: &str, limit| excerpt(&public::relative(state, text), limit);
     let mark = match (finding.status(), finding.response()) {
+        (FindingStatus::Closed, _) if matches!(finding.source, Source::Check(_)) => Some("passes now"),
         (FindingStatus::Closed, Some((Disposition::Fixed, _))) => Some("fixed"),
         (FindingStatus::Closed, Some((Disposition::Disputed, _))) => Some("dropped after a dispute"),
         (FindingStatus::Closed, _) => Some("not raised again"),
@@ -167,7 +191,7 @@ fn line(state: &Loop, finding: &Finding, layout: SummaryLayout<'_>) -> FindingLi
         id: finding.id,
         severity: finding.severity(),
         location: said.remark.location.as_deref().map(|written| cut(written, BRIEF)),
-        reviewer: said.reviewer,
+        from: public::byline(finding),
         mark,
         text: cut(&finding.own_words(), characters),
         reply: reply.map(|(who, words)| (who, cut(words, characters))),

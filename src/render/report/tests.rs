@@ -3,9 +3,10 @@ use serde_json::{Value, json};
 use super::overview::Overview;
 use super::summary::SummaryLayout;
 use super::{public, sarif};
+use crate::model::id::SeatId;
 use crate::model::policy::Policy;
 use crate::model::seat::Role;
-use crate::model::turn::{Ending, Failure, Tokens, Turn};
+use crate::model::turn::{Ending, Failure, Tokens, ToolUse, Turn};
 use crate::render::markdown::tests::outside_code;
 use crate::rules::machine::SeatEvent;
 use crate::rules::machine::tests::{PASS, R1, R2, Sim, issues};
@@ -52,6 +53,36 @@ fn many_findings_are_counted_and_the_history_has_them_all() {
 }
 
 #[test]
+fn nits_are_folded_below_graver_findings_and_listed_when_alone() {
+    let raised = |findings: &[&str]| {
+        let mut sim = Sim::reviewing(Policy::default());
+        sim.answer(R1, &issues(findings));
+        sim
+    };
+    let sim = raised(&["[nit] [a.rs:1] A typo.", "[nit] [a.rs:5] A comma.", "[P3] [a.rs:9] Slow."]);
+    let screen = summary(&sim, SummaryLayout::SCREEN);
+    assert!(screen.contains("`Slow.`\n- and 2 nits: F1, F2\n") && !screen.contains("typo"), "{screen}");
+    let piped = summary(&sim, SummaryLayout::FOLDED);
+    assert!(piped.contains("`Slow.`\n\n<details>\n<summary>And 2 nits</summary>\n\n- **F1** [nit]"), "{piped}");
+    assert!(!summary(&sim, SummaryLayout::FULL).contains("<details>"));
+    assert!(summary(&raised(&["[nit] [a.rs:1] A typo."]), SummaryLayout::SCREEN).contains("A typo."));
+}
+
+#[test]
+fn a_command_that_stayed_failed_is_shown_beside_the_workers_claim() {
+    let mut sim = Sim::new(&[Role::Required], Policy::default());
+    sim.deliver(SeatId::WORKER);
+    let ending = Ending::Answered("## Validation\n\nAll green.\n\nready for cross-review".into());
+    let SeatEvent::Turn(turn) = sim.turn(ending, None, false) else { unreachable!() };
+    let ran = [("make lint", Some(2)), ("make @test", Some(101)), ("make lint", Some(0)), ("make @test", None)];
+    let tool_uses = Some(ran.map(|(line, exit)| ToolUse::Command { line: line.into(), exit }).into());
+    sim.event(SeatId::WORKER, SeatEvent::Turn(Turn { tool_uses, ..turn }));
+    let text = summary(&sim, SummaryLayout::SCREEN);
+    let expected = "validation: `All green.`\n  - Its transcript shows that `make @test` exited with 101.\n";
+    assert!(text.contains(expected) && !text.contains("lint"), "{text}");
+}
+
+#[test]
 fn no_pane_or_local_path_is_named() {
     let mut sim = Sim::new(&[Role::Required, Role::Optional], Policy::default());
     sim.worker_ready("");
@@ -75,7 +106,7 @@ fn agents_words_are_never_markup() {
     assert_eq!(outside.matches("</details>").count(), 1);
 }
 
-fn pass_with(sim: &mut Sim, seat: crate::model::id::SeatId, tokens: Tokens) {
+fn pass_with(sim: &mut Sim, seat: SeatId, tokens: Tokens) {
     sim.deliver(seat);
     let SeatEvent::Turn(turn) = sim.turn(Ending::Answered(PASS.into()), None, false) else { unreachable!() };
     sim.event(seat, SeatEvent::Turn(Turn { tokens, ..turn }));

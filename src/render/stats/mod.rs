@@ -95,6 +95,9 @@ struct ReviewerStats {
 
 impl Stats {
     pub fn add(&mut self, state: &Loop) {
+        if state.is_list() {
+            return;
+        }
         self.loops.total += 1;
         *self.loops.ended.entry(LoopEnding::of(state)).or_default() += 1;
         if !state.is_running() && !state.cycles().is_empty() {

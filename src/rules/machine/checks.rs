@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::history::Round;
 use super::ledger::{Change, FindingStatus, SignedRemark, Subject};
 use super::progress::Phase;
 use super::state::Loop;
@@ -34,6 +35,13 @@ impl Loop {
     pub fn passed_checks(&self) -> Vec<&str> {
         let runs = self.round().map_or(&[][..], |round| &round.checks);
         runs.iter().filter(|run| run.failure.is_none()).map(|run| run.command.as_str()).collect()
+    }
+
+    /// Whether a failed check has kept the latest round's files from the reviewers.
+    pub fn is_held_by_check(&self) -> bool {
+        let is_unjudged =
+            |round: &Round| round.judgements.is_empty() && round.checks.iter().any(|it| it.failure.is_some());
+        self.round().is_some_and(is_unjudged) && self.blocking().any(|it| matches!(it.source, Source::Check(_)))
     }
 
     /// `changed` has the paths that differ from the round's snapshot now that the checks have run.

@@ -254,14 +254,19 @@ impl Loop {
             Reason::CycleLimit if open().is_empty() => {
                 format!("The last cycle ({}) is spent, and no finding blocks any more.", self.cycle())
             }
+            Reason::CycleLimit if self.is_held_by_check() => {
+                format!("In the last cycle ({}) a check failed, so no reviewer was asked.", self.cycle())
+            }
             Reason::CycleLimit => {
                 let findings = count(open().len(), "blocking finding");
                 format!("The last cycle ({}) ended with {findings} open.", self.cycle())
             }
             Reason::Deadlock => format!("The plan is in deadlock after {}.", count(self.cycle() as usize, "round")),
+            Reason::Findings if self.is_list() && open().is_empty() => "No added finding blocks.".to_owned(),
             Reason::Findings if self.is_list() => {
-                format!("The branch has {} open.", count(open().len(), "blocking finding"))
+                format!("This is no review, but a list of findings that people added. Blocking: {}.", list(&open()))
             }
+            Reason::Findings if self.is_held_by_check() => "A check failed, so no reviewer was asked.".to_owned(),
             Reason::Findings => format!("The review ended with {} open.", count(open().len(), "blocking finding")),
             Reason::FixesRejected => format!("The review of the fixes left {} open.", list(&open())),
             Reason::AuthorFailed(ids) => {
@@ -421,8 +426,13 @@ impl Loop {
             }
             Reason::TimeCap => format!("Run `{resume} --max-time D` with a longer time."),
             Reason::TokenCap => format!("Run `{resume} --max-tokens N` with a higher number."),
+            Reason::Findings if self.is_list() && self.blocking().next().is_none() => return None,
             Reason::Findings if can_accept && self.blocking().next().is_none() => {
                 format!("Run `{accept} --reason TEXT` to pass the work.")
+            }
+            Reason::Findings if (self.is_list() || self.is_held_by_check()) && self.setup.checkout.is_none() => {
+                "Fix what is open and run `loop review`, or hand it to your agent with `loop start --worker PANE`."
+                    .to_owned()
             }
             Reason::Findings if self.counts_for_branch() && self.setup.checkout.is_none() => {
                 "Fix them and run `loop review` again, or hand them to your agent with `loop start --worker PANE`."
