@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use chrono::Utc;
 
+use crate::config;
 use crate::model::between;
 use crate::render::stats::Stats;
 use crate::store::catalog;
@@ -20,7 +21,7 @@ pub fn gather(all: bool, within: Option<Duration>) -> Result<Stats> {
     stores.extend(root.and_then(|root| Repo::open(&root).ok()).iter().flat_map(catalog::in_repository));
     stores.sort_by(|a, b| a.id().cmp(b.id()));
     stores.dedup_by(|a, b| a.id() == b.id());
-    let (mut stats, now) = (Stats::default(), Utc::now());
+    let (mut stats, now) = (Stats::new(config::user_settings()?.prices, all), Utc::now());
     for store in stores {
         match store.load() {
             Ok(state) if within.is_none_or(|within| between(state.now(), now) <= within) => stats.add(&state),

@@ -13,6 +13,7 @@ use super::seat::SeatSpec;
 use super::values::{BlockingSeverity, Focus, Prompt, TimeLimit, git_ref};
 use crate::model::headless::{DEFAULT_BUDGET_USD, OwnCommand, is_budget};
 use crate::model::policy::{DEFAULT_MAX_CYCLES, DEFAULT_MAX_PARTS, Policy};
+use crate::model::price::{Price, Prices};
 
 // `project()` lets `.loop.toml` set it too. That file may be a stranger's, so whatever runs a command, names an address
 // or widens an agent's access is `user()`. The exception is `checks`, which needs the user's approval.
@@ -90,6 +91,8 @@ settings! {
     env: Vec<String> = Vec::new(), user().check(|it| only_names(&it.env));
     /// Claude Code's ceiling in dollars for each headless request
     max_budget_usd: f64 = DEFAULT_BUDGET_USD, user().check(|it| positive(it.max_budget_usd));
+    /// Dollars for a million tokens, by model or runner, to estimate what an agent does not report
+    prices: Prices = Prices::new(), user().check(|it| real_prices(&it.prices));
     /// Headless reviewers of your own
     headless: BTreeMap<String, OwnCommand> = BTreeMap::new(),
         user().check(|it| it.headless.values().try_for_each(|own| only_names(&own.env)));
@@ -115,6 +118,11 @@ fn not_blank(commands: &[String]) -> Result<()> {
 
 fn positive(usd: f64) -> Result<()> {
     ensure!(is_budget(Some(usd)), "give a positive number");
+    Ok(())
+}
+
+fn real_prices(prices: &Prices) -> Result<()> {
+    ensure!(prices.values().all(Price::is_valid), "give each price as a number from 0 up");
     Ok(())
 }
 

@@ -11,6 +11,7 @@ pub mod id;
 pub mod location;
 pub mod peer;
 pub mod policy;
+pub mod price;
 pub mod reply;
 pub mod review;
 pub mod seat;

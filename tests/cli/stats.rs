@@ -38,3 +38,23 @@ fn an_old_loop_is_left_out_on_request_and_a_damaged_one_is_named() {
     fs::write(stage.repo.join(".loop").join(&damaged).join("state.json"), "{").unwrap();
     stage.run("stats").exits(0).mentions("1 loop, 1 review").mentions(&format!("cannot be read: {damaged}"));
 }
+
+#[test]
+fn the_users_prices_give_estimates_and_a_wrong_one_is_named() {
+    let stage = Stage::without_server().with_change();
+    review(&stage, "", &[]);
+    stage.run("stats").exits(0).mentions("`prices` in your config");
+    let set = |price: &str| {
+        stage.sh(&format!("mkdir -p ~/.config/loop; echo 'prices.codex = {{ {price} }}' > ~/.config/loop/config.toml"))
+    };
+    set("input = 1, output = 2.5").exits(0);
+    stage.run("stats").exits(0).mentions("~$").mentions("Total").mentions("Branch");
+    assert_eq!(stage.run("stats --json").exits(0).json()["branches"][0]["estimated"], true);
+    stage.run("report").exits(0).mentions("an estimated $");
+    for (price, cause) in
+        [("input = -1, output = 2", "from 0 up"), ("input = 1", "output"), ("inptu = 1", "did you mean")]
+    {
+        set(price).exits(0);
+        stage.run("stats").exits(2).mentions(cause);
+    }
+}

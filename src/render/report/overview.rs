@@ -12,6 +12,7 @@ use crate::model::change::RuleFiles;
 use crate::model::coverage::Unshown;
 use crate::model::id::{FindingId, SeatId};
 use crate::model::policy::Policy;
+use crate::model::price::Prices;
 use crate::model::review::{Severity, Verdict};
 use crate::model::seat::Role;
 use crate::model::source::{Author, Source, Thread};
@@ -209,7 +210,7 @@ impl<'a> Overview<'a> {
             passed_checks: state.passed_checks().into_iter().map(masked).collect(),
             failed_commands: failed_commands(state),
             steering: state.steering(),
-            cost: Cost::of(state),
+            cost: Cost::of(state, &Prices::new()),
         }
     }
 
@@ -224,6 +225,11 @@ impl<'a> Overview<'a> {
             other_loops: story.other_loops(self.state),
             ..self
         }
+    }
+
+    /// Estimates the dollars that agents did not report.
+    pub fn priced(self, prices: &Prices) -> Self {
+        Self { cost: Cost::of(self.state, prices), ..self }
     }
 
     /// `cross-review-loop.md`.

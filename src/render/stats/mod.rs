@@ -15,8 +15,9 @@ use super::report::cost::TotalCost;
 use crate::model::ask::Ask;
 use crate::model::id::{FindingId, SeatId};
 use crate::model::location::Location;
+use crate::model::price::Prices;
 use crate::model::reply::Disposition;
-use crate::model::review::Severity;
+use crate::model::review::{Severity, Verdict};
 use crate::model::seat::Seat;
 use crate::rules::machine::Loop;
 use crate::rules::machine::ledger::{Change, Finding, FindingStatus};
@@ -25,10 +26,19 @@ use crate::rules::machine::outcome::{Outcome, Reason};
 /// What `loop stats` prints.
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Stats {
+    #[serde(skip)]
+    prices: Prices,
+    /// Loops of several repositories are counted, whose branches may have the same names.
+    #[serde(skip)]
+    names_worktrees: bool,
     loops: LoopCounts,
     /// A row for each runner and model. The row with the most fixed findings is first.
     reviewers: Vec<ReviewerStats>,
     workers: Vec<AgentCost>,
+    /// What all reviewers and workers took.
+    total: Spend,
+    /// A row for each branch, the dearest first.
+    branches: Vec<BranchCost>,
     /// The ids of the loops whose state cannot be read. They are in no figure.
     pub unreadable: Vec<String>,
 }
@@ -65,8 +75,28 @@ struct AgentCost {
     runner: String,
     model: Option<String>,
     #[serde(flatten)]
-    spend: TotalCost,
-    /// The requests that this agent answered.
+    spend: Spend,
+}
+
+/// What the loops of one branch took.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+struct BranchCost {
+    /// `#12` for a pull request whose branch is not here. Null for work on no branch.
+    branch: Option<String>,
+    /// The name of the worktree's folder. Only with --all.
+    worktree: Option<String>,
+    loops: usize,
+    #[serde(flatten)]
+    spend: Spend,
+}
+
+/// A cost, with how much of it is not known.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Spend {
+    #[serde(flatten)]
+    known: TotalCost,
+    /// The requests that were answered.
     answers: usize,
     /// The answers whose tokens are not known.
     without_tokens: usize,
@@ -89,11 +119,17 @@ struct ReviewerStats {
     disputed: usize,
     waived: usize,
     open: usize,
+    /// The findings of reviews that had another reviewer. Only these can be unique.
+    compared: usize,
     /// No other reviewer of the loop raised the finding, or another finding on those lines in that review.
     unique: usize,
 }
 
 impl Stats {
+    pub fn new(prices: Prices, names_worktrees: bool) -> Self {
+        Self { prices, names_worktrees, ..Self::default() }
+    }
+
     pub fn add(&mut self, state: &Loop) {
         if state.is_list() {
             return;
@@ -103,6 +139,8 @@ impl Stats {
         if !state.is_running() && !state.cycles().is_empty() {
             *self.loops.cycles.entry(state.cycles().len()).or_default() += 1;
         }
+        self.total.add(state, None, &self.prices);
+        self.add_to_branch(state);
         let shared = shared_findings(state);
         for seat in state.seats().iter().filter(|seat| state.exchanges().iter().any(|it| it.seat == seat.id)) {
             let model = state.model_of(seat);
@@ -110,17 +148,33 @@ impl Stats {
             let new =
                 || AgentCost { runner: seat.runner.clone(), model: model.map(str::to_owned), ..AgentCost::default() };
             if seat.id == SeatId::WORKER {
-                row(&mut self.workers, is_same, new).add(state, seat);
+                row(&mut self.workers, is_same, new).spend.add(state, Some(seat.id), &self.prices);
             } else {
                 let new = || ReviewerStats::new(new());
-                row(&mut self.reviewers, |it| is_same(&it.cost), new).add(state, seat, &shared);
+                row(&mut self.reviewers, |it| is_same(&it.cost), new).add(state, seat, &shared, &self.prices);
             }
         }
     }
 
+    fn add_to_branch(&mut self, state: &Loop) {
+        let setup = state.setup();
+        let branch = setup.alias.clone().or(setup.branch.clone());
+        let worktree =
+            setup.root.file_name().filter(|_| self.names_worktrees).map(|it| it.to_string_lossy().into_owned());
+        let is_same = |row: &BranchCost| row.branch == branch && row.worktree == worktree;
+        let new = || BranchCost { branch: branch.clone(), worktree: worktree.clone(), ..BranchCost::default() };
+        let row = row(&mut self.branches, is_same, new);
+        row.loops += 1;
+        row.spend.add(state, None, &self.prices);
+    }
+
     pub fn ranked(mut self) -> Self {
+        self.branches.sort_by(|a, b| {
+            let (a, b) = (a.spend.known, b.spend.known);
+            b.usd.unwrap_or(0.0).total_cmp(&a.usd.unwrap_or(0.0)).then(b.tokens.total().cmp(&a.tokens.total()))
+        });
         self.reviewers.sort_by_key(|row| Reverse((row.fixed, row.findings, row.reviews)));
-        self.workers.sort_by_key(|row| Reverse(row.answers));
+        self.workers.sort_by_key(|row| Reverse(row.spend.answers));
         self
     }
 }
@@ -147,14 +201,16 @@ impl LoopEnding {
     }
 }
 
-impl AgentCost {
-    fn add(&mut self, state: &Loop, seat: &Seat) {
-        for exchange in state.exchanges().iter().filter(|exchange| exchange.seat == seat.id) {
-            self.spend.add(TotalCost::of(exchange));
+impl Spend {
+    /// Adds the requests of one seat, or else of all.
+    fn add(&mut self, state: &Loop, seat: Option<SeatId>, prices: &Prices) {
+        for exchange in state.exchanges().iter().filter(|exchange| seat.is_none_or(|seat| exchange.seat == seat)) {
+            let cost = TotalCost::of(state, exchange, prices);
+            self.known.add(cost);
             if !exchange.answers.is_empty() {
                 self.answers += 1;
                 self.without_tokens += usize::from(exchange.tokens.total() == 0);
-                self.without_usd += usize::from(exchange.usd.is_none());
+                self.without_usd += usize::from(cost.usd.is_none());
             }
         }
     }
@@ -165,8 +221,8 @@ impl ReviewerStats {
         Self { cost, by_severity: Severity::ALL.map(|severity| (severity.name(), 0)).into(), ..Self::default() }
     }
 
-    fn add(&mut self, state: &Loop, seat: &Seat, shared: &BTreeSet<FindingId>) {
-        self.cost.add(state, seat);
+    fn add(&mut self, state: &Loop, seat: &Seat, shared: &BTreeSet<FindingId>, prices: &Prices) {
+        self.cost.spend.add(state, Some(seat.id), prices);
         let mut answered = state.exchanges().iter().filter(|it| it.seat == seat.id && !it.answers.is_empty());
         // All of a panel's turns are one review.
         self.reviews += usize::from(answered.any(|it| matches!(it.ask, Ask::Propose | Ask::Audit | Ask::Verify)));
@@ -183,8 +239,21 @@ impl ReviewerStats {
             self.disputed += usize::from(finding.history.iter().any(|step| is_dispute(&step.change)));
             self.waived += usize::from(finding.status() == FindingStatus::Waived);
             self.open += usize::from(finding.is_live());
-            self.unique += usize::from(!shared.contains(&finding.id));
+            if had_another_reviewer(state, seat.id, finding.first.round) {
+                self.compared += 1;
+                self.unique += usize::from(!shared.contains(&finding.id));
+            }
         }
+    }
+}
+
+/// Whether another reviewer gave a verdict in that round, or answered in the panel that came before any round.
+fn had_another_reviewer(state: &Loop, seat: SeatId, round: u32) -> bool {
+    let judgements = state.rounds().find(|it| it.number == round).map_or(&[][..], |round| &round.judgements);
+    let mut proposals = state.exchanges().iter().filter(|it| it.ask == Ask::Propose && !it.answers.is_empty());
+    match judgements {
+        [] => proposals.any(|exchange| exchange.seat != seat),
+        _ => judgements.iter().any(|it| it.reviewer != seat && it.verdict != Verdict::Blocked),
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::fmt;
 
-use super::{AgentCost, LoopEnding, Stats};
+use super::{AgentCost, LoopEnding, Spend, Stats};
 use crate::model::review::Severity;
 use crate::model::text::{count, excerpt, list};
-use crate::render::report::cost::{dollars, rounded};
+use crate::render::report::cost::rounded;
 
 const LONGEST_NAME: usize = 29;
+const LONGEST_BRANCH: usize = 39;
+const MOST_BRANCHES: usize = 10;
 const BAR: usize = 14;
 
 /// A name, figures and a bar.
@@ -17,7 +19,9 @@ impl fmt::Display for Stats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut parts = vec![self.headline()];
         parts.extend(
-            [self.findings(), self.results(), self.costs(), self.endings(), self.cycles()].into_iter().flatten(),
+            [self.findings(), self.results(), self.costs(), self.branch_costs(), self.endings(), self.cycles()]
+                .into_iter()
+                .flatten(),
         );
         if !self.unreadable.is_empty() {
             parts.push(format!("Left out, because their state cannot be read: {}.", list(&self.unreadable)));
@@ -54,38 +58,48 @@ impl Stats {
         let most = self.reviewers.iter().map(|row| row.findings).max()? as u64;
         let rows = self.reviewers.iter().filter(|row| row.findings > 0).map(|row| {
             let (all, fixed) = (length(row.findings as u64, most), length(row.fixed as u64, most));
-            let figures = [row.fixed, row.disputed, row.waived, row.unique].map(figure).into();
+            let unique = if row.compared == 0 { "-".to_owned() } else { format!("{}/{}", row.unique, row.compared) };
+            let figures = [row.fixed, row.disputed, row.waived].map(figure).into_iter().chain([unique]).collect();
             (name(&row.cost, ""), figures, "█".repeat(fixed) + &"░".repeat(all - fixed))
         });
         table("Findings", &["Fixed", "Disputed", "Waived", "Unique"], "█ fixed ░ not", rows)
     }
 
     fn costs(&self) -> Option<String> {
-        let most = self.agents().map(|cost| cost.spend.tokens.total()).max()?;
-        let has_gaps = |gaps, cost: &AgentCost| gaps > 0 && gaps < cost.answers;
+        let most = self.agents().map(|cost| cost.spend.known.tokens.total()).max()?;
         let row = |cost: &AgentCost, role| {
-            let tokens = cost.spend.tokens.total();
-            let cell = |known: Option<String>, gaps| match known {
-                Some(known) if gaps > 0 => format!("{known}+"),
-                known => known.unwrap_or_else(|| "?".to_owned()),
-            };
-            let figures = vec![
-                time(cost.spend.seconds),
-                cell((tokens > 0).then(|| rounded(tokens)), cost.without_tokens),
-                cell(cost.spend.usd.map(dollars), cost.without_usd),
-            ];
-            (name(cost, role), figures, "█".repeat(length(tokens, most)))
+            (name(cost, role), cost.spend.cells(), "█".repeat(length(cost.spend.known.tokens.total(), most)))
         };
         let reviewers = self.reviewers.iter().map(|it| row(&it.cost, ""));
         let rows = reviewers.chain(self.workers.iter().map(|it| row(it, " (worker)")));
-        let mut text = table("Cost", &["Time", "Tokens", "Dollars"], "", rows)?;
-        if self.agents().any(|it| it.spend.usd.is_none() || it.spend.tokens.total() == 0) {
+        let total = ("Total".to_owned(), self.total.cells(), String::new());
+        let mut text = table("Cost", &["Time", "Tokens", "Dollars"], "", rows.chain([total]))?;
+        if self.agents().any(|it| it.spend.known.usd.is_none() && it.spend.known.tokens.total() > 0) {
+            text += "\n? The agent does not report it. `prices` in your config gives an estimate.";
+        } else if self.agents().any(|it| it.spend.known.tokens.total() == 0) {
             text += "\n? The agent does not report it.";
         }
-        if self.agents().any(|it| has_gaps(it.without_tokens, it) || has_gaps(it.without_usd, it)) {
+        if self.total.cells().iter().any(|cell| cell.ends_with('+')) {
             text += "\n+ It leaves out answers for which the agent reported none.";
         }
+        if self.total.known.estimated {
+            text += "\n~ An estimate, from the prices in your config.";
+        }
         Some(text)
+    }
+
+    fn branch_costs(&self) -> Option<String> {
+        let rows = self.branches.iter().take(MOST_BRANCHES).map(|row| {
+            let branch = row.branch.as_deref().unwrap_or("(no branch)");
+            let name = row.worktree.as_ref().map_or(branch.to_owned(), |it| format!("{}: {branch}", excerpt(it, 14)));
+            let figures = std::iter::once(figure(row.loops)).chain(row.spend.cells());
+            (excerpt(&name, LONGEST_BRANCH), figures.collect(), String::new())
+        });
+        let text = table("Branch", &["Loops", "Time", "Tokens", "Dollars"], "", rows)?;
+        Some(match self.branches.len().saturating_sub(MOST_BRANCHES) {
+            0 => text,
+            more => format!("{text}\nand {more} more, which --json has"),
+        })
     }
 
     fn endings(&self) -> Option<String> {
@@ -108,6 +122,22 @@ impl Stats {
     fn histogram(&self, title: &str, rows: impl Iterator<Item = (String, usize)>) -> Option<String> {
         let bar = |loops| "█".repeat(length(loops as u64, self.loops.total as u64));
         table(title, &["Loops"], "", rows.map(|(name, loops)| (name, vec![figure(loops)], bar(loops))))
+    }
+}
+
+impl Spend {
+    /// The time, the tokens and the dollars.
+    fn cells(&self) -> Vec<String> {
+        let tokens = self.known.tokens.total();
+        let cell = |known: Option<String>, gaps| match known {
+            Some(known) if gaps > 0 => format!("{known}+"),
+            known => known.unwrap_or_else(|| "?".to_owned()),
+        };
+        vec![
+            time(self.known.seconds),
+            cell((tokens > 0).then(|| rounded(tokens)), self.without_tokens),
+            cell(self.known.dollars(), self.without_usd),
+        ]
     }
 }
 

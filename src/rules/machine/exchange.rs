@@ -147,9 +147,13 @@ impl Loop {
             return Err(Refusal::Stale);
         }
         let file = self.next_answer_file(&request);
+        let is_chat = request.seat == SeatId::WORKER && turn.cursor.assisted && !self.is_workers_report(&turn.ending);
         if let Some(exchange) = self.exchanges.iter_mut().rfind(|exchange| exchange.lane() == request.lane()) {
-            exchange.tokens += turn.tokens;
-            exchange.ended_at = Some(self.now);
+            // The first turn is the loop's own, even if the user typed into it.
+            if !is_chat || exchange.ended_at.is_none() {
+                exchange.tokens += turn.tokens;
+                exchange.ended_at = Some(self.now);
+            }
             exchange.model = turn.model.as_deref().map(|name| excerpt(name, 80)).or(exchange.model.take());
             if matches!(turn.ending, Ending::Answered(_)) {
                 exchange.answers.push(file.clone());

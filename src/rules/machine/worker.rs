@@ -10,6 +10,7 @@ use crate::model::ask::Ask;
 use crate::model::event::EventKind;
 use crate::model::id::SeatId;
 use crate::model::reply::{Disposition, Reply, Response};
+use crate::model::turn::Ending;
 use crate::rules::protocol::{UnderReview, WorkerAnswer};
 
 /// Proof that a loop has a worker. No step that waits for one can begin without it.
@@ -42,6 +43,13 @@ impl Loop {
 
     pub(super) fn read_worker(&self, answer: &str) -> WorkerAnswer {
         self.under_review().read_worker(answer, &self.findings_for_worker())
+    }
+
+    /// Whether the turn ended in what the loop asked the worker for.
+    pub(super) fn is_workers_report(&self, ending: &Ending) -> bool {
+        let Ending::Answered(text) = ending else { return false };
+        let WorkerAnswer { reply, is_complete } = self.read_worker(text);
+        is_complete || reply.ready.is_some() || !reply.responses.is_empty()
     }
 
     /// A server that the worker left running must not hold up a ready line or a question.
