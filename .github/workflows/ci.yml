@@ -36,12 +36,13 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # The oldest Ubuntu on offer, so that the binary asks for an old glibc.
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { os: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          # The container keeps the glibc that the binary asks for older than the runner's.
+          - { os: ubuntu-24.04, container: "rust:1-bookworm", target: x86_64-unknown-linux-gnu }
+          - { os: ubuntu-24.04-arm, container: "rust:1-bookworm", target: aarch64-unknown-linux-gnu }
           - { os: macos-latest, target: aarch64-apple-darwin }
           - { os: macos-latest, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     timeout-minutes: 45
     env:
       TARGET: ${{ matrix.target }}
