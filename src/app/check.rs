@@ -132,9 +132,3 @@ pub fn of_loop(store: &Store, state: &Loop) -> Option<Check> {
     let check = checker.check(&candidate, &destination).ok()?;
     Some(Check { commit: candidate.head.filter(|_| is_commit), ..check })
 }
-
-/// The paths with changes that have not passed, if the loop's pass no longer makes its work clean.
-pub fn changed_since_pass(store: &Store, state: &Loop) -> Option<Vec<String>> {
-    state.passed_snapshot()?;
-    of_loop(store, state).filter(|check| !check.passes()).map(|check| check.changed)
-}

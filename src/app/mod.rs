@@ -36,6 +36,7 @@ pub mod send;
 pub mod start;
 pub mod stats;
 pub mod steer;
+pub mod survey;
 pub mod target;
 pub mod trust;
 pub mod waivers;

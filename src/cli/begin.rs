@@ -49,6 +49,7 @@ impl CommonFlags {
     pub fn options(self) -> Result<Options> {
         let from_file = self.task_file.map(|file| files::read_text(&file, LARGEST_TASK)).transpose()?;
         Ok(Options {
+            root: None,
             task: self.task.or(from_file).map(Into::into),
             settings: self.settings.0.and(self.limits.0),
             is_full: false,

@@ -1,6 +1,7 @@
-//! Reads the code that the screen shows from a loop's snapshots: the lines at a finding, and the diffs.
+//! Reads the code that the screen shows from a loop's snapshots and its branch: the lines at a finding, and the diffs.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
@@ -8,7 +9,9 @@ use anyhow::{Context, Result};
 
 use super::highlight::{HighlightedLine, highlight};
 use crate::app::change::{NEW_CONTENT, trees_of};
+use crate::app::survey::{self, BranchChange};
 use crate::model::change::Snapshot;
+use crate::model::coverage::Unshown;
 use crate::model::id::FindingId;
 use crate::model::location::Location;
 use crate::rules::diff::{Diff, content, secret};
@@ -37,6 +40,10 @@ pub enum CodeRequest {
 /// Which diff.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Scope {
+    /// From the base to the branch's files as they are now.
+    Now,
+    /// The part of that which has not passed.
+    Remainder,
     /// From the base to the latest review.
     #[default]
     Whole,
@@ -51,6 +58,8 @@ pub enum Code {
     Change {
         files: Vec<ChangedFile>,
         lines: Vec<CodeLine>,
+        /// Those in the file whose lines these are.
+        findings: Vec<Finding>,
     },
     /// Why there is nothing to show.
     Missing(String),
@@ -71,7 +80,12 @@ pub struct ChangedFile {
     pub path: String,
     pub added: usize,
     pub removed: usize,
-    pub findings: Vec<FindingId>,
+    /// How many of its findings are open.
+    pub findings: usize,
+    /// Its path and the lines that can be shown, in lower case.
+    pub words: String,
+    /// Of its path and its whole patch.
+    pub digest: u64,
 }
 
 /// One row of code.
@@ -84,8 +98,8 @@ pub struct CodeLine {
     pub tokens: HighlightedLine,
     /// A finding points at this line.
     pub is_marked: bool,
-    /// The findings that are shown below this line.
-    pub findings: Vec<FindingId>,
+    /// The findings that are shown below this line, by their index in those of the file.
+    pub findings: Vec<usize>,
 }
 
 /// What a row stands for.
@@ -99,9 +113,21 @@ pub enum LineKind {
     Note,
 }
 
-/// The diffs that were last read, by their two trees.
+/// The diffs that were last read.
 #[derive(Default)]
-pub struct DiffCache(BTreeMap<(String, String), Diff>);
+pub struct DiffCache {
+    /// By their two trees.
+    reviewed: BTreeMap<(String, String), Diff>,
+    pub branch: Option<BranchChange>,
+}
+
+/// A finding in a diff.
+struct Pin<'a> {
+    finding: &'a Finding,
+    location: Location,
+    /// The number by which the location counts a line, if it counts that line at all.
+    number: fn(&CodeLine) -> Option<u32>,
+}
 
 /// The snapshots of one loop.
 struct CodeReader<'a> {
@@ -113,7 +139,14 @@ impl Scope {
     /// A loop's scopes, in the order in which a key steps through them.
     pub fn all(state: &Loop) -> Vec<Self> {
         let reviewed = state.cycles().iter().filter(|cycle| !cycle.rounds.is_empty() && state.cycles().len() > 1);
-        std::iter::once(Self::Whole).chain(reviewed.map(|cycle| Self::Cycle(cycle.number))).collect()
+        let live = [Self::Now, Self::Remainder].into_iter().filter(|_| state.counts_for_branch());
+        let whole = (!state.is_list()).then_some(Self::Whole);
+        live.chain(whole).chain(reviewed.map(|cycle| Self::Cycle(cycle.number))).collect()
+    }
+
+    /// Whether it follows the branch, and not a snapshot.
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Now | Self::Remainder)
     }
 
     fn ends(self, state: &Loop) -> Option<(&str, &Snapshot)> {
@@ -121,6 +154,7 @@ impl Scope {
         let base = || Some(state.setup().base_commit.as_ref()?.commit.as_str());
         let first = || Some(state.rounds().next()?.snapshot.as_ref()?.tree.as_str());
         match self {
+            Self::Now | Self::Remainder => None,
             Self::Whole => base().or_else(first).zip(state.snapshot()),
             Self::Cycle(number) => {
                 of(number.saturating_sub(1)).map(|it| it.tree.as_str()).or_else(base).zip(of(number))
@@ -130,14 +164,32 @@ impl Scope {
 }
 
 impl CodeLine {
+    /// `query` is in lower case. No line has an empty one.
+    pub fn has(&self, query: &str) -> bool {
+        let text = || self.tokens.iter().map(|(_, text)| text.to_lowercase()).collect::<String>();
+        !query.is_empty() && self.kind != LineKind::Note && text().contains(query)
+    }
+
     fn note(words: &str) -> Self {
         Self { tokens: highlight("", [words].into_iter()).pop().unwrap_or_default(), ..Self::default() }
     }
 }
 
 pub fn read(store: &Store, state: &Loop, request: &CodeRequest, cache: &mut DiffCache) -> Result<Code> {
+    if let CodeRequest::Change(scope, index) = *request
+        && scope.is_live()
+    {
+        let change = match &mut cache.branch {
+            Some(change) => change,
+            empty => empty.insert(survey::change(store, state)?),
+        };
+        let pins =
+            change.findings.iter().map(|(finding, at)| Pin { finding, location: at.clone(), number: |it| it.new });
+        let diff = if scope == Scope::Now { &change.whole } else { &change.remainder };
+        return Ok(lay_out(diff, &[], &pins.collect::<Vec<_>>(), index));
+    }
     let repo = store.repository(state).context("its worktree is gone; open the dashboard in its repository")?;
-    let mut reader = CodeReader { trees: trees_of(store, &repo)?, diffs: &mut cache.0 };
+    let mut reader = CodeReader { trees: trees_of(store, &repo)?, diffs: &mut cache.reviewed };
     match request {
         CodeRequest::Finding(id) => reader.excerpt(state, state.ledger().get(*id).context("it is gone")?),
         CodeRequest::Change(scope, index) => reader.change(state, *scope, *index),
@@ -188,52 +240,62 @@ impl CodeReader<'_> {
         let Some((from, to)) = scope.ends(state) else {
             return Ok(Code::Missing("No review has begun yet, so there is no snapshot.".to_owned()));
         };
-        let diff = self.diff(from, to)?;
-        let unshown: BTreeMap<_, _> =
-            diff.unshown.iter().chain(state.unshown()).map(|it| (it.path.as_str(), it.reason)).collect();
-        let mut patches: BTreeMap<_, _> = diff.unshown.iter().map(|file| (file.path.as_str(), None)).collect();
-        patches.extend(diff.patches.iter().map(|patch| (patch.path.as_str(), Some(patch.text.as_str()))));
-        let patches: Vec<_> = patches.into_iter().collect();
-        let statement_in = |finding: &Finding| {
-            let mut placed = finding.all_remarks().rev().filter_map(|said| place(state, finding, said));
-            let found = placed.find(|(_, at)| scope == Scope::Whole || at.tree == to.tree || at.tree == from);
-            found.map(|(location, at)| (finding.id, location, at.tree.clone()))
+        let pin = |finding| {
+            let mut placed = Finding::all_remarks(finding).rev().filter_map(|said| place(state, finding, said));
+            let (location, at) =
+                placed.find(|(_, at)| scope == Scope::Whole || at.tree == to.tree || at.tree == from)?;
+            let number: fn(&CodeLine) -> Option<u32> = match &at.tree {
+                tree if *tree == to.tree => |line| line.new,
+                tree if tree == from => |line| line.old,
+                // Lines that were counted in another snapshot may have moved.
+                _ => |_| None,
+            };
+            Some(Pin { finding, location, number })
         };
-        let findings: Vec<_> = state.ledger().iter().filter_map(statement_in).collect();
-        let in_file = |path: &str| {
-            let is_in =
-                |at: &Location| path.strip_suffix(&at.path).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'));
-            findings.iter().filter(|(_, location, _)| is_in(location)).collect::<Vec<_>>()
-        };
-        let files = patches.iter().map(|&(path, patch)| {
-            let body = || patch.unwrap_or_default().lines().skip_while(|line| !line.starts_with("@@"));
-            let [added, removed] = ['+', '-'].map(|sign| body().filter(|line| line.starts_with(sign)).count());
-            ChangedFile {
-                path: path.to_owned(),
-                added,
-                removed,
-                findings: in_file(path).iter().map(|it| it.0).collect(),
-            }
-        });
-        let files = files.collect();
-        let Some(&(path, patch)) = patches.get(index) else { return Ok(Code::Change { files, lines: Vec::new() }) };
-        let mut lines = hunks(path, patch.unwrap_or_default()).concat();
-        if let Some(reason) = unshown.get(path) {
-            lines.insert(0, CodeLine::note(&format!("Reviewers were not shown this in full: {reason}.")));
-        } else if lines.is_empty() {
-            lines.push(CodeLine::note(patch.and_then(|it| it.lines().last()).unwrap_or_default()));
-        }
-        for (id, location, tree) in in_file(path) {
-            // Lines that were counted in another snapshot may have moved, so such a finding goes on top.
-            let number = |line: &CodeLine| if *tree == to.tree { line.new } else { line.old.filter(|_| tree == from) };
-            let is_named =
-                |line: &CodeLine| number(line).zip(location.lines.as_ref()).is_some_and(|(n, it)| it.contains(&n));
-            let last = lines.iter().rposition(is_named).unwrap_or(0);
-            lines.iter_mut().filter(|line| is_named(line)).for_each(|line| line.is_marked = true);
-            lines[last].findings.push(*id);
-        }
-        Ok(Code::Change { files, lines })
+        let pins: Vec<_> = state.ledger().iter().filter_map(pin).collect();
+        Ok(lay_out(self.diff(from, to)?, state.unshown(), &pins, index))
     }
+}
+
+/// The files of the diff, and the lines of the one at `index`. A finding whose line is not among them goes on top.
+fn lay_out(diff: &Diff, unshown: &[Unshown], pins: &[Pin<'_>], index: usize) -> Code {
+    let unshown: BTreeMap<_, _> = diff.unshown.iter().chain(unshown).map(|it| (it.path.as_str(), it.reason)).collect();
+    let mut patches: BTreeMap<_, _> = diff.unshown.iter().map(|file| (file.path.as_str(), "")).collect();
+    patches.extend(diff.patches.iter().map(|patch| (patch.path.as_str(), patch.text.as_str())));
+    let in_file = |path: &str| {
+        let is_in = |at: &str| path.strip_suffix(at).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'));
+        let mut pins: Vec<_> = pins.iter().filter(|pin| is_in(&pin.location.path)).collect();
+        pins.sort_by_key(|pin| pin.finding.severity());
+        pins
+    };
+    let files = patches.iter().map(|(&path, &patch)| {
+        let body = || patch.lines().skip_while(|line| !line.starts_with("@@"));
+        let [added, removed] = ['+', '-'].map(|sign| body().filter(|line| line.starts_with(sign)).count());
+        let code = body().take(MOST_LINES).filter_map(|line| line.strip_prefix([' ', '+', '-']));
+        let words = std::iter::once(path).chain(code).collect::<Vec<_>>().join("\n").to_lowercase();
+        let mut hasher = DefaultHasher::new();
+        (path, patch).hash(&mut hasher);
+        let findings = in_file(path).iter().filter(|pin| pin.finding.is_live()).count();
+        ChangedFile { path: path.to_owned(), added, removed, findings, words, digest: hasher.finish() }
+    });
+    let files = files.collect();
+    let Some((&path, &patch)) = patches.iter().nth(index) else {
+        return Code::Change { files, lines: Vec::new(), findings: Vec::new() };
+    };
+    let (mut lines, pins) = (hunks(path, patch).concat(), in_file(path));
+    if let Some(reason) = unshown.get(path) {
+        lines.insert(0, CodeLine::note(&format!("Reviewers are not shown this in full: {reason}.")));
+    } else if lines.is_empty() {
+        lines.push(CodeLine::note(patch.lines().last().unwrap_or_default()));
+    }
+    for (index, Pin { location, number, .. }) in pins.iter().enumerate() {
+        let is_named =
+            |line: &CodeLine| number(line).zip(location.lines.as_ref()).is_some_and(|(n, it)| it.contains(&n));
+        let last = lines.iter().rposition(is_named).unwrap_or(0);
+        lines.iter_mut().filter(|line| is_named(line)).for_each(|line| line.is_marked = true);
+        lines[last].findings.push(index);
+    }
+    Code::Change { files, lines, findings: pins.iter().map(|pin| pin.finding.clone()).collect() }
 }
 
 fn place<'a>(state: &'a Loop, finding: &'a Finding, said: &SignedRemark) -> Option<(Location, &'a Snapshot)> {
@@ -309,17 +371,24 @@ pub mod tests {
     const PATCH: &str = "diff --git a/a.rs b/a.rs\n--- a/a.rs\n+++ b/a.rs\n@@ -3,3 +3,3 @@ pub fn mean\n     let sum: f64 = values.iter().sum();\n-    sum / values.len() as f64\n+    sum / values.len().max(1) as f64\n }\n\\ No newline at end of file\n@@ -40 +40,2 @@\n // End.\n+// More.\n";
 
     /// What a reader might find, for the tests of the screens.
-    pub fn sample(request: &CodeRequest) -> Code {
+    pub fn sample(state: &Loop, request: &CodeRequest) -> Code {
         let (path, hunks) = ("src/stats.rs".to_owned(), hunks("a.rs", PATCH));
         match request {
             CodeRequest::Finding(_) => {
                 let lines = lines_around(&path, SOURCE, Some(4..=4));
                 Code::Excerpt(Excerpt { path, lines, fix: Some(fix_at(hunks, Some(4..=4))) })
             }
-            CodeRequest::Change(..) => {
-                let (mut lines, findings) = (hunks.concat(), vec![FindingId(1)]);
-                (lines[2].is_marked, lines[2].findings) = (true, findings.clone());
-                Code::Change { files: vec![ChangedFile { path, added: 2, removed: 1, findings }], lines }
+            CodeRequest::Change(_, index) => {
+                let patch = |path: &str| crate::rules::diff::Patch {
+                    path: path.to_owned(),
+                    text: PATCH.to_owned(),
+                    is_tracked: true,
+                    is_deletion: false,
+                };
+                let patches = vec![patch(&path), patch("tests/a/folder/with/a/long/name/report.rs")];
+                let location = Location::parse("src/stats.rs:4", Path::new("/repo")).unwrap();
+                let pin = state.ledger().iter().next().map(|finding| Pin { finding, location, number: |it| it.new });
+                lay_out(&Diff { patches, ..Diff::default() }, &[], pin.as_slice(), *index)
             }
         }
     }

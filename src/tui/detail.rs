@@ -11,10 +11,12 @@ use crate::model::id::RequestId;
 use crate::model::location::Location;
 use crate::model::review::Verdict;
 use crate::model::seat::Seat;
+use crate::model::turn::Failure;
 use crate::render::report::status::{SeatProgress, Status};
 use crate::rules::machine::Loop;
 use crate::rules::machine::ledger::Finding;
 use crate::rules::machine::ledger::FindingStatus;
+use crate::rules::machine::outcome::{Outcome, Reason};
 use crate::rules::machine::progress::Phase;
 use crate::rules::machine::steering::Order;
 use crate::store::Store;
@@ -92,6 +94,17 @@ impl LoopDetail {
 
     pub fn status(&self) -> &Status {
         &self.summary.status
+    }
+
+    /// The files of a pass that its reviewer has not confirmed, and of its reply, if the loop has stopped for that.
+    pub fn unconfirmed_answers(&self) -> Vec<String> {
+        let Some(Outcome::Escalated(Reason::SeatFailed(_, Failure::Unconfirmed { answer, reply }))) =
+            self.state.outcome()
+        else {
+            return Vec::new();
+        };
+        let kept = self.state.exchanges().iter().flat_map(|exchange| &exchange.answers);
+        kept.filter(|name| std::iter::once(answer).chain(reply).any(|path| path.ends_with(name))).cloned().collect()
     }
 
     /// All findings at the same place as the finding at `index`, including that finding.

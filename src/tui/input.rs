@@ -6,11 +6,14 @@ use tui_input::{Input, InputRequest};
 
 use super::app::{App, Dialog, InputKind, MouseTarget, Page};
 use super::keys::Action;
+use super::picker::neighbour;
 use super::task::{LoopTask, Task};
 use super::text::clean;
+use crate::model::review::Severity;
 
 const PAGE: isize = 10;
 const WHEEL: isize = 3;
+const SEVERITIES: [Severity; 5] = [Severity::P0, Severity::P1, Severity::P2, Severity::P3, Severity::Nit];
 
 impl App {
     pub(super) fn handle(&mut self, event: Event) -> Option<Task> {
@@ -42,7 +45,9 @@ impl App {
     fn press(&mut self, key: KeyEvent) -> Option<Task> {
         let picks = self.page == Page::Picker;
         if let Some(rows) = movement(key) {
-            if self.reading {
+            if self.page == Page::Changes {
+                self.move_cursor(rows)
+            } else if self.reading || !self.unconfirmed_answers().is_empty() {
                 self.listing().scroll_detail(rows)
             } else {
                 self.listing_mut().step(rows)
@@ -53,7 +58,7 @@ impl App {
             _ if key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) => return None,
             KeyCode::Char('q') => Action::Quit,
             KeyCode::Char('?') => Action::Help,
-            KeyCode::Right | KeyCode::Char('l' | ' ') if picks => Action::Change(1),
+            KeyCode::Right | KeyCode::Char('l') if picks => Action::Change(1),
             KeyCode::Left | KeyCode::Char('h') if picks => Action::Change(-1),
             KeyCode::Tab if self.tabs().is_empty() => return self.press(KeyCode::Down.into()),
             KeyCode::BackTab if self.tabs().is_empty() => return self.press(KeyCode::Up.into()),
@@ -86,6 +91,14 @@ impl App {
             (Dialog::Input(kind, input), KeyCode::Enter) if !input.value().trim().is_empty() => {
                 return submit(kind, input.value().trim().to_owned());
             }
+            (
+                Dialog::Input(InputKind::Finding { id, branch, place, severity }, input),
+                KeyCode::Tab | KeyCode::BackTab,
+            ) => {
+                let step = if key.code == KeyCode::Tab { 1 } else { -1 };
+                let severity = neighbour(&SEVERITIES, &severity, step).unwrap_or(severity);
+                self.dialog = Some(Dialog::Input(InputKind::Finding { id, branch, place, severity }, input));
+            }
             (Dialog::Input(kind, mut input), _) => {
                 edit(&mut input, key);
                 self.dialog = Some(Dialog::Input(kind, input));
@@ -98,6 +111,9 @@ impl App {
         if query != self.listing().query {
             self.listing_mut().query = query;
             self.relist();
+            if self.page == Page::Changes && !self.listing().query.is_empty() {
+                self.begin_search();
+            }
         }
     }
 
@@ -112,9 +128,16 @@ impl App {
                 self.listing_mut().select(position);
                 return None;
             }
+            (MouseEventKind::Down(MouseButton::Left), Some(MouseTarget::Line(line))) => {
+                self.cursor.line = line;
+                return None;
+            }
             _ => return None,
         };
         match target {
+            Some(MouseTarget::Detail | MouseTarget::Line(_)) if self.page == Page::Changes => {
+                self.move_cursor(rows * WHEEL)
+            }
             Some(MouseTarget::Detail) => self.listing().scroll_detail(rows * WHEEL),
             _ => self.listing_mut().step(rows),
         }
@@ -160,6 +183,9 @@ fn submit(kind: InputKind, words: String) -> Option<Task> {
         InputKind::Filter => None,
         InputKind::Note { id } => Some(Task::OnLoop(id, LoopTask::Note(words))),
         InputKind::Waiver { id, findings } => Some(Task::OnLoop(id, LoopTask::Waive { findings, reason: words })),
+        InputKind::Finding { id, branch, place, severity } => {
+            Some(Task::OnLoop(id, LoopTask::Add { branch, place, severity, text: words }))
+        }
         InputKind::Acceptance { id } => Some(Task::OnLoop(id, LoopTask::Accept { reason: words })),
     }
 }

@@ -3,12 +3,16 @@
 use crossterm::event::KeyCode;
 
 use super::app::{App, Dialog, InputKind, Page};
+use super::branches::NextStep;
 use super::code::Scope;
 use super::detail::LoopDetail;
 use super::listing::{FindingFilter, advance};
 use super::picker::{Picker, neighbour};
+use super::review::{Cursor, Direction, Stop};
 use super::task::{LoopTask, Task};
 use crate::model::id::FindingId;
+use crate::model::review::Severity;
+use crate::model::seat::Role;
 use crate::render::report::status::StatusKind;
 
 /// What a key or a click does.
@@ -33,6 +37,14 @@ pub enum Action {
     WaivePlace,
     Edit,
     NextScope,
+    JumpTo(Stop, Direction),
+    NextFile(isize),
+    Range,
+    Seen,
+    Comment,
+    Uphold,
+    Fold,
+    NextStep,
     Note,
     Stop,
     Copy,
@@ -43,7 +55,7 @@ pub enum Action {
     Quit,
 }
 
-/// A key, with its label in the footer.
+/// A key, with its label in the footer. A key with no label shares that of the one before.
 #[derive(Debug, Clone, Copy)]
 pub struct Binding {
     pub key: KeyCode,
@@ -63,14 +75,26 @@ impl App {
     /// The most useful first, since a narrow footer drops the last. Help and quit are always there.
     pub fn bindings(&self) -> Vec<Binding> {
         let mut keys = self.page_bindings();
+        if let Some(step) = self.next_step() {
+            let label = match step {
+                NextStep::Decide => "decide",
+                NextStep::Resume => "go on",
+                NextStep::Fix => "start fixing",
+                NextStep::Review(_) => "start review",
+            };
+            let place = if matches!(self.page, Page::Branches | Page::Seats) { 0 } else { keys.len() };
+            keys.insert(place, letter('s', label, Action::NextStep));
+        }
         if let Some(detail) = self.current() {
             keys.extend(self.loop_bindings(detail));
         }
         if self.page == Page::Escalation {
             keys.sort_by_key(|key| !key.action.is_decision());
         }
-        let is_home = self.page == Page::Loops || (self.page == Page::Picker && self.all().is_empty());
-        if self.is_filtered() && !self.reading {
+        let is_home = self.page == Page::Branches || (self.page == Page::Picker && self.all().is_empty());
+        if self.has_range() {
+            keys.insert(0, bind(KeyCode::Esc, "clear range", Action::Back));
+        } else if self.is_filtered() && !self.reading {
             keys.insert(0, bind(KeyCode::Esc, "clear filter", Action::Back));
         } else if self.reading || self.only_picks || !is_home {
             keys.insert(if self.reading { 0 } else { keys.len() }, bind(KeyCode::Esc, "back", Action::Back));
@@ -84,12 +108,14 @@ impl App {
         let tab = bind(KeyCode::Tab, "next", Action::NextTab(1));
         let read = (!self.reading && self.listing().current().is_some()).then(|| enter("read", Action::Read));
         let edit = self.file_line().map(|_| letter('o', "editor", Action::Edit));
-        let has_cycles = self.current().is_some_and(|detail| Scope::all(&detail.state).len() > 1);
+        let fold = (self.foldable_nits() > 0)
+            .then(|| letter('z', if self.shows_nits { "fold nits" } else { "show nits" }, Action::Fold));
         let keys = match self.page {
-            Page::Loops => {
+            Page::Branches => {
                 let open = self.current().map(|_| enter("open", Action::Open));
-                vec![open, Some(letter('a', "new loop", Action::NewLoop)), Some(filter)]
+                vec![open, Some(letter('+', "new loop", Action::NewLoop)), Some(filter)]
             }
+            Page::Loops => vec![self.listing().current().map(|_| enter("open", Action::Open)), Some(filter), Some(tab)],
             Page::Picker if self.picker.choice().is_none() => Vec::new(),
             Page::Picker => {
                 vec![Some(enter("start", Action::Start)), Some(bind(KeyCode::Right, "change", Action::Change(1)))]
@@ -97,21 +123,40 @@ impl App {
             Page::Seats => vec![self.jump().map(|_| enter("go to pane", Action::Jump)), Some(tab)],
             Page::Findings if !self.reading => vec![
                 read,
+                fold,
                 edit,
                 Some(filter),
-                Some(letter('s', "severity", Action::BySeverity)),
-                Some(letter('v', "reviewer", Action::ByReviewer)),
-                Some(letter('f', "status", Action::ByStatus)),
+                Some(letter('S', "severity", Action::BySeverity)),
+                Some(letter('R', "reviewer", Action::ByReviewer)),
+                Some(letter('T', "status", Action::ByStatus)),
                 Some(tab),
             ],
             Page::Events | Page::Exchanges if !self.reading => vec![read, Some(filter), Some(tab)],
-            Page::Changes => {
-                let scope = has_cycles.then(|| letter('c', "by cycle", Action::NextScope));
-                vec![read, scope, edit, (!self.reading).then_some(filter), Some(tab)]
-            }
-            _ => vec![read, edit, Some(tab)],
+            Page::Changes => [self.diff_bindings(), vec![read, edit, Some(tab)]].concat(),
+            _ => vec![read, fold, edit, Some(tab)],
         };
         keys.into_iter().flatten().collect()
+    }
+
+    fn diff_bindings(&self) -> Vec<Option<Binding>> {
+        use Direction::{Backward, Forward};
+        let (has_file, can_comment) = (self.changed_file().is_some(), self.comment_place().is_some());
+        let searches = has_file && !self.listing().query.is_empty();
+        let has_scopes = self.current().is_some_and(|detail| Scope::all(&detail.state).len() > 1);
+        let keys = [
+            (searches, letter('n', "match", Action::JumpTo(Stop::Match, Forward))),
+            (searches, letter('N', "", Action::JumpTo(Stop::Match, Backward))),
+            (can_comment, letter('c', "comment", Action::Comment)),
+            (has_file, letter(']', "hunk", Action::JumpTo(Stop::Hunk, Forward))),
+            (has_file, letter('[', "", Action::JumpTo(Stop::Hunk, Backward))),
+            (has_file, letter('}', "file", Action::NextFile(1))),
+            (has_file, letter('{', "", Action::NextFile(-1))),
+            (has_file, letter(' ', "seen", Action::Seen)),
+            (has_scopes, letter('d', "diff", Action::NextScope)),
+            (true, letter('/', "search", Action::Filter)),
+            (can_comment, letter('v', "range", Action::Range)),
+        ];
+        keys.into_iter().map(|(applies, binding)| applies.then_some(binding)).collect()
     }
 
     fn loop_bindings(&self, detail: &LoopDetail) -> Vec<Binding> {
@@ -123,7 +168,9 @@ impl App {
         let is_over = matches!(kind, Clean | Stale | Findings);
         let can_waive = kind == Findings || !is_over;
         let can_accept = self.may_accept() && self.changed_since_review.as_deref() != Some(state.id());
+        let is_disputed = self.finding().is_some_and(|finding| finding.is_live() && finding.is_disputed());
         let keys = [
+            (is_disputed && !is_over, letter('u', "uphold", Action::Uphold)),
             (self.page == Page::Escalation && state.can_finish(), letter('f', "finish", Action::Finish)),
             (can_accept, letter('a', "accept", Action::Accept)),
             (is_halted && detail.can_extend, letter('e', "another cycle", Action::Extend)),
@@ -132,14 +179,18 @@ impl App {
             (is_halted && detail.can_resume, letter('r', "resume", Action::Resume)),
             (!is_halted && state.unanswered().next().is_some(), letter('r', "ask again", Action::Resume)),
             (matches!(kind, Running | RateLimited | NeedsYou) && !state.paused(), letter('p', "pause", Action::Pause)),
-            (!is_over, letter('n', "note", Action::Note)),
+            (!is_over, letter('m', "note", Action::Note)),
             (!is_over && kind != Stopped, letter('x', "stop", Action::Stop)),
             (true, letter('y', "copy report", Action::Copy)),
         ];
         keys.into_iter().filter(|(applies, _)| *applies).map(|(_, binding)| binding).collect()
     }
 
-    fn is_filtered(&self) -> bool {
+    fn has_range(&self) -> bool {
+        self.page == Page::Changes && self.cursor.anchor.is_some()
+    }
+
+    pub(super) fn is_filtered(&self) -> bool {
         !self.listing().query.is_empty() || (self.page == Page::Findings && self.filter != FindingFilter::default())
     }
 
@@ -159,12 +210,37 @@ impl App {
                 self.picker = Picker::default();
                 self.go_to(Page::Picker);
             }
+            Action::NextStep => return self.take_next_step(),
+            Action::JumpTo(stop, direction) => self.jump_to(stop, direction),
+            Action::NextFile(step) => self.listing_mut().step(step),
+            Action::Range => self.cursor.anchor = self.cursor.anchor.xor(Some(self.cursor.line)),
+            Action::Seen => self.toggle_seen(),
             Action::Change(step) => self.picker.change(self.field(), step),
             Action::Start if self.only_picks => (self.picked, self.closed) = (self.picker.choice(), true),
             Action::Start => return Some(Task::Start(self.picker.choice()?)),
             Action::Help => self.dialog = Some(Dialog::Help),
             Action::Quit => self.closed = true,
             _ => return self.act_on_loop(action),
+        }
+        None
+    }
+
+    fn take_next_step(&mut self) -> Option<Task> {
+        let state = &self.current()?.state;
+        let (id, root) = (state.id().to_owned(), state.setup().root.clone());
+        match self.next_step()? {
+            NextStep::Decide => self.open(id),
+            NextStep::Resume => return Some(Task::OnLoop(id, LoopTask::Resume)),
+            NextStep::Review(Some(earlier)) => {
+                let branch = self.survey(&id)?.branch.clone();
+                return Some(Task::OnLoop(earlier, LoopTask::ReviewAgain { branch, root }));
+            }
+            // The pane may have other work by now, so the user sees it before anything is typed there.
+            NextStep::Fix | NextStep::Review(None) => {
+                let mut seats = self.branch()?.loops.iter().flat_map(|&index| &self.all()[index].1.status.seats);
+                self.picker = Picker::within(root, seats.find(|it| it.role == Role::Worker).and_then(|it| it.pane_id));
+                self.go_to(Page::Picker);
+            }
         }
         None
     }
@@ -177,7 +253,17 @@ impl App {
         // Duplicates are waived too, so the dialog must show them.
         let with_duplicates = |ids: &[FindingId]| state.ledger().with_duplicates(ids);
         match action {
+            Action::Open if self.page == Page::Loops => {
+                self.open(self.all().get(self.listing().current()?)?.1.status.id.clone());
+            }
             Action::Open => self.open(id),
+            Action::Fold => self.shows_nits ^= true,
+            Action::Uphold => return Some(Task::OnLoop(id, LoopTask::Uphold(self.finding()?.id))),
+            Action::Comment => {
+                let (branch, place) = (self.survey(&id)?.branch.clone(), self.comment_place()?);
+                self.dialog = ask(InputKind::Finding { id, branch, place, severity: Severity::P1 });
+                self.cursor.anchor = None;
+            }
             Action::BySeverity | Action::ByReviewer | Action::ByStatus => {
                 match action {
                     Action::BySeverity => advance(&mut filter.severity, findings.map(|it| it.severity())),
@@ -202,7 +288,7 @@ impl App {
             Action::Edit => self.editing = self.file_line(),
             Action::NextScope => {
                 self.scope = neighbour(&Scope::all(state), &self.scope, 1)?;
-                *self.listing_mut() = Default::default();
+                (*self.listing_mut(), self.cursor) = (Default::default(), Cursor::default());
             }
             Action::Stop => self.dialog = Some(Dialog::Stop(id)),
             _ => {}
@@ -212,7 +298,9 @@ impl App {
     }
 
     fn back(&mut self) {
-        if self.reading {
+        if self.has_range() {
+            self.cursor.anchor = None;
+        } else if self.reading {
             self.reading = false;
         } else if self.is_filtered() {
             self.listing_mut().query.clear();
@@ -221,7 +309,7 @@ impl App {
         } else if self.only_picks {
             self.closed = true;
         } else {
-            self.go_to(Page::Loops);
+            self.go_to(Page::Branches);
         }
     }
 }
@@ -231,7 +319,14 @@ impl Action {
     pub fn is_decision(self) -> bool {
         matches!(
             self,
-            Self::Finish | Self::Accept | Self::Extend | Self::Waive | Self::WaivePlace | Self::Resume | Self::Stop
+            Self::Uphold
+                | Self::Finish
+                | Self::Accept
+                | Self::Extend
+                | Self::Waive
+                | Self::WaivePlace
+                | Self::Resume
+                | Self::Stop
         )
     }
 }

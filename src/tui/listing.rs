@@ -86,6 +86,16 @@ impl FindingFilter {
     }
 }
 
+pub fn is_nit(finding: &Finding) -> bool {
+    finding.severity() >= Severity::Nit
+}
+
+/// How many of these open findings are nits that are folded away. One or two are not, nor nits with nothing graver.
+pub fn folded_nits<'a>(open: impl Iterator<Item = &'a Finding>) -> usize {
+    let (nits, graver): (Vec<_>, Vec<_>) = open.partition(|finding| is_nit(finding));
+    if nits.len() > 2 && !graver.is_empty() { nits.len() } else { 0 }
+}
+
 /// Steps a filter through the values that occur, in order, and then back to all.
 pub fn advance<T: Ord + Copy>(filter: &mut Option<T>, values: impl Iterator<Item = T>) {
     *filter = values.filter(|&value| Some(value) > *filter).min();

@@ -4,6 +4,7 @@
 //! the state. `app`, `keys`, `input` and `view` do no I/O.
 
 mod app;
+mod branches;
 mod code;
 mod detail;
 mod discovery;
@@ -14,6 +15,7 @@ mod keys;
 mod listing;
 mod picker;
 mod poller;
+mod review;
 mod task;
 mod terminal;
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! The six decisions that set up a loop, with their defaults.
 
+use std::path::PathBuf;
+
 use super::discovery::{Discovery, FoundPane, WorktreeDefaults};
 use crate::config::Overrides;
 use crate::config::SeatSpec;
@@ -81,6 +83,8 @@ pub struct Picker {
     /// `None` until the first look at tmux.
     pub found: Option<Discovery>,
     preset: Preset,
+    /// Only the agents in this worktree are offered.
+    pub within: Option<PathBuf>,
     reviewer: Option<ReviewerOption>,
     second_reviewer: Option<ReviewerOption>,
 }
@@ -90,12 +94,17 @@ impl Picker {
         Self { preset, ..Self::default() }
     }
 
+    pub fn within(root: PathBuf, worker: Option<PaneId>) -> Self {
+        Self { within: Some(root), ..Self::new(Preset { worker, ..Preset::default() }) }
+    }
+
     pub fn panes(&self) -> &[FoundPane] {
         self.found.as_ref().map_or(&[], |found| &found.panes)
     }
 
     fn free_agents(&self) -> impl Iterator<Item = &FoundPane> {
-        self.panes().iter().filter(|pane| pane.worktree.is_some() && pane.serves.is_none())
+        let is_offered = |it: &WorktreeDefaults| self.within.as_ref().is_none_or(|root| *root == it.root);
+        self.panes().iter().filter(move |pane| pane.worktree.as_ref().is_some_and(is_offered) && pane.serves.is_none())
     }
 
     /// The chosen worker, or else the first agent in the user's own worktree.

@@ -3,6 +3,7 @@
 //! A change to a loop's folder wakes its reader. Worktrees and panes cannot be watched, so they have fixed intervals.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::mpsc::Sender;
 use std::thread::JoinHandle;
@@ -12,14 +13,16 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::app::Message;
+use super::branches::Surveyed;
 use super::code::{self, Code, CodeRequest, DiffCache};
 use super::detail::{ExchangeFile, LoopDetail};
 use super::discovery::{Discovery, discover};
 use super::text::preview;
 use crate::app::router::supervisor::RequestFiles;
-use crate::app::{check, steer};
+use crate::app::{steer, survey};
 use crate::model::id::RequestId;
 use crate::model::seat::PaneRef;
+use crate::redact::Masked;
 use crate::store::summary::{LoopList, LoopSummary, SummaryCache};
 use crate::store::{EventTail, Revision, Store, catalog};
 use crate::sys::files;
@@ -35,10 +38,10 @@ const REST: Duration = Duration::from_secs(1);
 const ENDED_PANES_INTERVAL: Duration = Duration::from_secs(10);
 /// How often all loops are read, to notice changes in loops that are not watched.
 const LIST_INTERVAL: Duration = Duration::from_secs(10);
-/// How often the selected loop is compared with its worktree. With 50,000 files that takes 1.5% of a core.
-const SELECTED_PASS_INTERVAL: Duration = Duration::from_secs(10);
-/// How often one of the other clean loops is compared with its worktree.
-const OTHER_PASS_INTERVAL: Duration = Duration::from_mins(1);
+/// How often the selected branch's files and refs are looked at. With 50,000 files that takes 1.5% of a core.
+const SELECTED_INTERVAL: Duration = Duration::from_secs(10);
+/// How often those of one of the other branches are.
+const OTHER_INTERVAL: Duration = Duration::from_secs(20);
 /// How many of the loops that wait for the user are watched, since they are the likeliest to be resumed.
 const MOST_WAITING: usize = 20;
 /// More tool calls than a card has rows.
@@ -51,9 +54,11 @@ pub struct Subscription {
     pub current: Option<Store>,
     /// The files in the current loop's folder that are on the screen.
     pub files: Vec<String>,
-    /// The clean loops to compare with their worktrees.
-    pub passes: Vec<Store>,
+    /// The loops whose branches are surveyed, the current one first, each with its branch's stamp.
+    pub surveys: Vec<(Store, u64)>,
     pub code: Option<CodeRequest>,
+    /// The version of the current loop's survey, and how many findings the loop has.
+    pub code_version: (Option<u64>, usize),
     /// The current loop could be accepted, if its files are still those that were reviewed.
     pub may_accept: bool,
     /// The current loop's headless requests that are on the screen.
@@ -78,7 +83,7 @@ impl Poller {
         let threads = vec![
             repeat(StorePoll::new(), messages, &subscription)?,
             repeat(CodePoll::new(), messages, &subscription)?,
-            repeat(FreshnessPoll::default(), messages, &subscription)?,
+            repeat(SurveyPoll::default(), messages, &subscription)?,
             repeat(PanePoll::default(), messages, &subscription)?,
         ];
         Ok(Self { subscription: Some(subscription), threads })
@@ -247,6 +252,8 @@ fn latest_activity(store: &Store, request: RequestId) -> Vec<String> {
 struct CodePoll {
     served: Option<(Store, Revision, CodeRequest)>,
     diffs: DiffCache,
+    /// What the cached change of a branch was read for.
+    branch: Option<(Store, (Option<u64>, usize))>,
     watcher: FileWatcher,
 }
 
@@ -264,7 +271,7 @@ impl Poll for CodePoll {
 
 impl CodePoll {
     fn new() -> Self {
-        Self { served: None, diffs: DiffCache::default(), watcher: FileWatcher::new(SHORT_REST) }
+        Self { served: None, branch: None, diffs: DiffCache::default(), watcher: FileWatcher::new(SHORT_REST) }
     }
 
     fn read(&mut self, wanted: &Subscription) -> Option<Message> {
@@ -272,6 +279,10 @@ impl CodePoll {
             (self.served, self.diffs) = Default::default();
             return None;
         };
+        let branch = Some((store.clone(), wanted.code_version));
+        if self.branch != branch {
+            (self.branch, self.diffs.branch, self.served) = (branch, None, None);
+        }
         let asked = (store.clone(), store.revision(), request.clone());
         if self.served.replace(asked.clone()) == Some(asked) {
             return None;
@@ -284,19 +295,33 @@ impl CodePoll {
 }
 
 #[derive(Default)]
-struct FreshnessPoll {
-    /// When each loop was last compared with its worktree, by its id.
-    checked: BTreeMap<String, Instant>,
+struct SurveyPoll {
+    /// By the id of the loop.
+    looks: BTreeMap<String, Look>,
+    /// When the current loop's files were last compared with those that it reviewed.
+    compared: Option<Instant>,
     current: Option<Store>,
-    /// The last poll checked a loop, so others may be due.
+    /// The last poll looked at a branch, so others may be due.
     was_busy: bool,
 }
 
-impl Poll for FreshnessPoll {
+/// The last look at a branch.
+#[derive(Clone, Copy)]
+struct Look {
+    at: Option<Instant>,
+    stamp: u64,
+    version: u64,
+}
+
+impl Poll for SurveyPoll {
     async fn poll(&mut self, wanted: &Subscription) -> Vec<Message> {
-        let message = self.check_one(wanted);
-        self.was_busy = message.is_some();
-        Vec::from_iter(message)
+        if self.current != wanted.current {
+            (self.current, self.compared) = (wanted.current.clone(), None);
+            if let Some(look) = self.current.as_ref().and_then(|store| self.looks.get_mut(store.id())) {
+                look.at = None;
+            }
+        }
+        self.compare(wanted).into_iter().chain(self.survey_one(wanted)).collect()
     }
 
     async fn rest(&mut self) {
@@ -304,35 +329,35 @@ impl Poll for FreshnessPoll {
     }
 }
 
-impl FreshnessPoll {
-    /// Checks one loop at most, so that the current one never waits behind the others.
-    fn check_one(&mut self, wanted: &Subscription) -> Option<Message> {
-        if self.current != wanted.current {
-            self.current = wanted.current.clone();
-            self.checked.retain(|id, _| wanted.passes.iter().any(|store| store.id() == id));
-            if let Some(store) = &self.current {
-                self.checked.remove(store.id());
-            }
-        }
-        let needs_check = |store: &&Store| {
+impl SurveyPoll {
+    fn compare(&mut self, wanted: &Subscription) -> Option<Message> {
+        let store =
+            wanted.current.as_ref().filter(|_| wanted.may_accept && is_due(self.compared, SELECTED_INTERVAL))?;
+        let changed = store.load().and_then(|state| steer::changed_since_review(store, &state));
+        self.compared = Some(Instant::now());
+        Some(Message::AsReviewed(store.id().to_owned(), changed.is_ok_and(|paths| paths.is_empty())))
+    }
+
+    /// Looks at one branch at most, so that the current one never waits behind the others. A survey reads every loop of
+    /// the repository, so it is taken only if something has changed.
+    fn survey_one(&mut self, wanted: &Subscription) -> Option<Message> {
+        let due = wanted.surveys.iter().find(|(store, stamp)| {
             let interval = match wanted.current.as_ref() == Some(store) {
-                true => SELECTED_PASS_INTERVAL,
-                false => OTHER_PASS_INTERVAL * wanted.passes.len() as u32,
+                true => SELECTED_INTERVAL,
+                false => OTHER_INTERVAL * wanted.surveys.len() as u32,
             };
-            is_due(self.checked.get(store.id()).copied(), interval)
-        };
-        let acceptable = wanted.current.as_ref().filter(|_| wanted.may_accept).filter(needs_check);
-        let store = acceptable.or_else(|| wanted.passes.iter().find(needs_check))?;
-        let (id, state) = (store.id().to_owned(), store.load().ok());
-        let message = if acceptable.is_some() {
-            let changed = state.and_then(|state| steer::changed_since_review(store, &state).ok());
-            Message::AsReviewed(id.clone(), changed.is_some_and(|paths| paths.is_empty()))
-        } else {
-            let changed = state.and_then(|state| check::changed_since_pass(store, &state));
-            Message::ChangedSincePass(id.clone(), changed)
-        };
-        self.checked.insert(id, Instant::now());
-        Some(message)
+            self.looks.get(store.id()).is_none_or(|look| look.stamp != *stamp || is_due(look.at, interval))
+        });
+        self.was_busy = due.is_some();
+        let ((store, stamp), mut hasher) = (due?, DefaultHasher::new());
+        let state = store.load();
+        (stamp, state.as_ref().ok().and_then(|state| survey::mark(store, state).ok())).hash(&mut hasher);
+        let look = Look { at: Some(Instant::now()), stamp: *stamp, version: hasher.finish() };
+        if self.looks.insert(store.id().to_owned(), look).is_some_and(|last| last.version == look.version) {
+            return None;
+        }
+        let survey = state.and_then(|state| survey::take(store, &state)).map_err(|error| Masked::from(&error).into());
+        Some(Message::Surveyed(store.id().to_owned(), Box::new(Surveyed { survey, version: look.version })))
     }
 }
 

@@ -1,18 +1,24 @@
 //! The work that a key asks for. It calls `app` as the commands do, and so meets the same checks.
 
-use anyhow::Result;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
 
 use super::app::Message;
 use super::picker::Choice;
-use crate::app::begin::{CommandWaits, Options};
-use crate::app::resume::{self, Changes};
-use crate::app::{branch, report, start, steer};
+use crate::app::begin::{CommandWaits, Options, Ready};
+use crate::app::resume::{self, Changes, Ruling};
+use crate::app::review::ReviewDraft;
+use crate::app::{add, branch, report, start, steer};
 use crate::model::id::FindingId;
-use crate::model::seat::PaneRef;
-use crate::model::text::printable;
+use crate::model::review::Severity;
+use crate::model::seat::{PaneRef, Place, Role};
+use crate::model::text::{list, printable};
+use crate::model::work::Scope;
 use crate::redact::Masked;
 use crate::render::report::summary::SummaryLayout;
 use crate::store::Store;
+use crate::sys::git::Repo;
 use crate::sys::tmux::Tmux;
 
 /// Work that the dashboard does off its drawing thread.
@@ -33,8 +39,26 @@ pub enum LoopTask {
     Finish,
     Stop,
     Note(String),
-    Waive { findings: Vec<FindingId>, reason: String },
-    Accept { reason: String },
+    Waive {
+        findings: Vec<FindingId>,
+        reason: String,
+    },
+    Accept {
+        reason: String,
+    },
+    Uphold(FindingId),
+    /// The user's own finding, on `branch` in the loop's worktree.
+    Add {
+        branch: Option<String>,
+        place: String,
+        severity: Severity,
+        text: String,
+    },
+    /// Another review of `branch` in the worktree at `root`, by the loop's headless reviewers.
+    ReviewAgain {
+        branch: Option<String>,
+        root: PathBuf,
+    },
     CopyReport,
 }
 
@@ -51,9 +75,7 @@ impl Task {
             Self::Start(choice) => {
                 let mut options = Options::default();
                 choice.apply(&mut options.settings);
-                let ready = start::prepare(&choice.worker.to_string(), options, CommandWaits::No).await?;
-                let begun = ready.begin(None).await?;
-                Ok(Message::Started(begun.state.id().to_owned(), begun.warnings))
+                begin(start::prepare(&choice.worker.to_string(), options, CommandWaits::No).await?).await
             }
             Self::Jump(pane) => Ok(match Tmux::jump_to(&pane).await? {
                 // A popup belongs to no pane, and would cover the one that was asked for.
@@ -102,10 +124,47 @@ impl LoopTask {
                 steer::accept(store, &reason).await?;
                 "Accepted."
             }
+            Self::Uphold(id) => {
+                let ruling = Some(Ruling { findings: vec![id], reason: None });
+                resume::resume(store, Changes { ruling, ..changes }).await?;
+                &format!("Upheld {id}. The worker must fix it.")
+            }
+            Self::Add { branch, place, severity, text } => {
+                let root = store.load()?.setup().root.clone();
+                ensure_checked_out(&root, branch)?;
+                &format!("Added {}.", list(&add::own(&root, &root, &place, severity, &text)?.findings))
+            }
+            Self::ReviewAgain { branch, root } => {
+                ensure_checked_out(&root, branch)?;
+                return review_again(store, root).await;
+            }
             Self::CopyReport => return copy_report(store).await,
         };
         Ok(Message::Done(done.to_owned()))
     }
+}
+
+async fn begin(ready: Ready) -> Result<Message> {
+    let begun = ready.begin(None).await?;
+    Ok(Message::Started(begun.state.id().to_owned(), begun.warnings))
+}
+
+/// The screen can be some seconds behind the worktree.
+fn ensure_checked_out(root: &Path, branch: Option<String>) -> Result<()> {
+    ensure!(Repo::open(root)?.branch() == branch, "{} has another branch now; switch back first", root.display());
+    Ok(())
+}
+
+async fn review_again(store: &Store, root: PathBuf) -> Result<Message> {
+    let (state, mut options) = (store.load()?, Options { root: Some(root), ..Options::default() });
+    for (key, role) in [("reviewers", Role::Required), ("optional_reviewers", Role::Optional)] {
+        let seats = state.reviewers().filter(|seat| seat.role == role).map(|seat| match &seat.place {
+            Place::Headless { model: Some(model) } => format!("headless:{}:{model}", seat.runner),
+            _ => format!("headless:{}", seat.runner),
+        });
+        options.settings.set(key, seats.collect::<Vec<_>>());
+    }
+    begin(ReviewDraft::new(None, options).await?.prepare(None, None, Scope::All, CommandWaits::No).await?).await
 }
 
 async fn copy_report(store: &Store) -> Result<Message> {

@@ -42,6 +42,18 @@ pub fn fit(line: Line<'_>, width: usize) -> Line<'_> {
     Line::from(kept)
 }
 
+/// A path or a place, cut at its start, so that the file's name and the line are the last to go.
+pub fn path_end(place: &str, width: usize) -> String {
+    let place = clean(place).replace('\n', " ");
+    if place.width() <= width {
+        return place;
+    }
+    let starts = place.char_indices().rev().map(|(start, _)| start);
+    let start = starts.take_while(|&start| place[start..].width() < width).last().unwrap_or(place.len());
+    let end = &place[start..];
+    format!("…{}", end.find('/').map_or(end, |slash| &end[slash..]))
+}
+
 /// A table's cell of exactly this width, with the gap that follows it.
 pub fn cell(text: impl ToString, width: usize, style: Style) -> Span<'static> {
     let text = fit(Line::from(flat(&text.to_string())), width).to_string();
@@ -111,6 +123,12 @@ mod tests {
                 assert_eq!(cell(text, width, Style::new()).width(), width + 2, "{text:?} in {width}");
             }
         }
+    }
+
+    #[test]
+    fn a_cut_path_keeps_its_file_name_and_line() {
+        let cut = [40, 20, 12, 0].map(|width| path_end("services/空/export/stats.rs:14", width));
+        assert_eq!(cut, ["services/空/export/stats.rs:14", "…/export/stats.rs:14", "…stats.rs:14", "…"]);
     }
 
     #[test]

@@ -51,7 +51,7 @@ pub fn run() {
     let opened = stage.tmux(&window);
     let (pane, process) = opened.split_once(' ').unwrap();
     let process: Value = process.parse().unwrap();
-    eventually("the list", || stage.screen(pane).contains("abcd"));
+    eventually("the branch's standing", || stage.screen(pane).contains("✗ no"));
     std::thread::sleep(SETTLING);
     let before = seconds_used(&process);
     std::thread::sleep(WINDOW);

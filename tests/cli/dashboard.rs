@@ -95,9 +95,36 @@ fn an_escalation_is_judged_by_its_code_and_accepted_on_one_screen() {
     let edited = || fs::read_to_string(stage.home.join("edited")).unwrap_or_default();
     eventually("the editor", || edited() == format!("-w +20 {}/work.txt\n", stage.repo.display()));
     terminal.shows("Why it stopped").press(&["3"]).shows("+40").shows("UNTRACKED");
-    terminal.press(&["c", "c"]).shows("Cycle 2: since cycle 1").shows("▶20 + FIXED").shows("┃ It is wrong.");
+    terminal.press(&["d", "d", "d", "d"]).shows("Cycle 2: since cycle 1").shows("▶20 + FIXED").shows("┃ It is wrong.");
     terminal.press(&["a", "Fine", "Enter"]).shows("✓ clean").press(&["q"]).is_restored(0);
     stage.run("check").exits(0);
+}
+
+#[test]
+fn a_branch_is_reviewed_again_with_one_key_and_a_comment_takes_back_its_pass() {
+    let stage = Stage::new();
+    stage.sh("git commit -qm First --allow-empty").exits(0);
+    stage.sh("git switch -qc topic; seq -f 'line_%g' 9 > work.txt; git add .; git commit -qm Work").exits(0);
+    stage.cli("codex", r"say 'Verdict: PASS'");
+    stage.run("review --reviewer headless:codex").exits(0);
+    stage.sh("printf 'one\\ntwo\\n' > more.txt; git add .; git commit -qm More").exits(0);
+    let terminal = Terminal::sized(&stage, ("120", "40"), "cd /; loop");
+    terminal.shows("✗ no").shows("2 lines").shows("≠ stale").press(&["Enter", "3"]).shows("work.txt");
+    terminal.press(&["d"]).shows("Not yet passed").shows("0 of 1 file seen").press(&["Escape"]);
+    terminal.shows("All branches").shows("s start review").press(&["s"]).shows("✓ clean").press(&["Escape"]);
+    terminal.shows("✓ yes").shows("1 of 1").press(&["Enter", "3"]).shows("+ two").shows("c comment");
+    terminal
+        .press(&["v", "j", "c", "Count on.", "Enter"])
+        .shows("Added F1.")
+        .shows("┃ Count on.")
+        .shows("more.txt:1-2");
+    stage.run("check").exits(1).mentions("F1");
+    terminal
+        .press(&["Escape"])
+        .shows("✗ no")
+        .shows("F1  P1  more.txt:1-2")
+        .shows("s start fixing")
+        .shows("(added findings)");
 }
 
 #[test]
@@ -109,7 +136,7 @@ fn keys_pause_note_copy_jump_and_stop() {
     let terminal = Terminal::running(&stage, &format!("cd /; loop watch {id}"));
     terminal.shows("reviewing").press(&["p"]).shows("✓ Paused.");
     assert_eq!(stage.status()["paused"], true);
-    terminal.press(&["n", "--keep it", "Enter"]).shows("✓ The note goes").press(&["y"]).shows("✓ Copied");
+    terminal.press(&["m", "--keep it", "Enter"]).shows("✓ The note goes").press(&["y"]).shows("✓ Copied");
     assert_eq!(stage.tmux(&["show-buffer"]), stage.run("report").mentions("--keep it").stdout.trim_end());
     terminal.press(&["j", "Enter"]).shows(&format!("pane {}", reviewer.pane));
     assert_eq!(stage.pane_fact(&reviewer.pane, "window_active"), "1");

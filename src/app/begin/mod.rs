@@ -39,6 +39,8 @@ use crate::sys::tmux::Tmux;
 pub struct Options {
     pub task: Option<Masked>,
     pub settings: Overrides,
+    /// The worktree of a loop with no worker, in place of the current one.
+    pub root: Option<PathBuf>,
     /// Reviewers get the whole change, whatever has passed before.
     pub is_full: bool,
     /// The checks run even on a pull request or on the commits of others.
@@ -85,7 +87,7 @@ impl Draft {
             Some(target) => agent_in(&runners, &Tmux::ambient().resolve(target).await?)
                 .await
                 .map(|(agent, root)| (Some(agent), root))?,
-            None => (None, catalog::required_worktree()?),
+            None => (None, options.root.clone().map_or_else(catalog::required_worktree, Ok)?),
         };
         git::ensure_version()?;
         // An agent could name a commit of its own as the base, and with it that commit's settings.

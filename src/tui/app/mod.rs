@@ -2,7 +2,7 @@
 
 mod update;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use chrono::{FixedOffset, Offset, Utc};
@@ -11,22 +11,28 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use tui_input::Input;
 
+use super::branches::{Branch, Surveyed};
 use super::code::{ChangedFile, Code, CodeLine, CodeRequest, LineKind, Scope};
 use super::detail::{ExchangeFile, LoopDetail};
 use super::discovery::Discovery;
 use super::editor::FileLine;
 use super::keys::Action;
-use super::listing::{FindingFilter, Listing};
+use super::listing::{FindingFilter, Listing, folded_nits};
 use super::picker::{Choice, Picker, PickerField, Preset};
 use super::poller::Subscription;
+use super::review::Cursor;
 use crate::model::Time;
 use crate::model::id::{FindingId, RequestId};
+use crate::model::review::Severity;
 use crate::model::seat::PaneRef;
-use crate::render::report::status::{Status, StatusKind};
+use crate::render::report::status::StatusKind;
 use crate::rules::machine::history::Exchange;
 use crate::rules::machine::ledger::Finding;
 use crate::store::Store;
 use crate::store::summary::{LoopList, LoopSummary};
+
+/// The branches that are this many rows from the selected one, or nearer, are surveyed.
+const SURVEYED: usize = 20;
 
 /// A pane's screen, or why there is none.
 pub type Preview = (PaneRef, Result<Vec<Line<'static>>, String>);
@@ -37,8 +43,8 @@ pub enum Message {
     Input(Event),
     Loops(LoopList),
     Detail(Box<LoopDetail>),
-    /// A loop's id, and the paths that have changed since it passed, if any have.
-    ChangedSincePass(String, Option<Vec<String>>),
+    /// For the branch of the loop of that id.
+    Surveyed(String, Box<Surveyed>),
     Previews(Vec<Preview>),
     ExchangeFiles(Vec<ExchangeFile>),
     /// For the loop of that id.
@@ -61,13 +67,14 @@ pub enum Message {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Page {
     #[default]
-    Loops,
+    Branches,
     Picker,
     Seats,
     Findings,
     Changes,
     Events,
     Exchanges,
+    Loops,
     Escalation,
 }
 
@@ -89,6 +96,7 @@ pub enum InputKind {
     Note { id: String },
     Waiver { id: String, findings: Vec<FindingId> },
     Acceptance { id: String },
+    Finding { id: String, branch: Option<String>, place: String, severity: Severity },
 }
 
 /// What a part of the screen means to the mouse.
@@ -96,6 +104,8 @@ pub enum InputKind {
 pub enum MouseTarget {
     Row(usize),
     Detail,
+    /// A line of the diff.
+    Line(usize),
     Button(Action),
 }
 
@@ -104,14 +114,13 @@ pub enum MouseTarget {
 pub struct App {
     pub now: Time,
     pub zone: FixedOffset,
-    /// `None` until the first poll. Loops that need the user come first.
+    /// `None` until the first poll. Latest first.
     pub loops: Option<LoopList>,
+    pub branches: Vec<Branch>,
     /// The loop that was last selected or open.
     detail: Option<Box<LoopDetail>>,
-    /// Each worktree's latest loop, if that loop is clean.
-    latest_passes: Vec<Store>,
-    /// The paths that have changed since a pass, by the loop's id.
-    stale: BTreeMap<String, Vec<String>>,
+    /// By the id of the loop whose branch was surveyed.
+    pub surveys: BTreeMap<String, Surveyed>,
     /// Until when something on the screen counts seconds.
     ticks_until: Option<Time>,
     pub previews: Vec<Preview>,
@@ -120,6 +129,9 @@ pub struct App {
     code: Option<(String, CodeRequest, Code)>,
     /// The diff that the Changes page shows.
     pub scope: Scope,
+    pub cursor: Cursor,
+    /// The digests of the changed files that the user has marked as seen.
+    pub seen: BTreeSet<u64>,
     /// The loop whose files have changed since its last review, so that it cannot be accepted.
     pub changed_since_review: Option<String>,
     pub activity: BTreeMap<RequestId, Vec<String>>,
@@ -128,7 +140,10 @@ pub struct App {
     pub page: Page,
     /// The id of the loop that is open, or about to be.
     opened: Option<String>,
-    listings: [Listing; 8],
+    /// The index of the open loop's branch.
+    pub opened_branch: Option<usize>,
+    listings: [Listing; 9],
+    pub shows_nits: bool,
     pub filter: FindingFilter,
     /// The selected row's detail has the whole page, and the keys scroll it.
     pub reading: bool,
@@ -153,18 +168,22 @@ impl App {
             zone: Utc.fix(),
             loops: None,
             detail: None,
-            latest_passes: Vec::new(),
-            stale: BTreeMap::new(),
+            branches: Vec::new(),
+            surveys: BTreeMap::new(),
             ticks_until: None,
             previews: Vec::new(),
             exchange_files: Vec::new(),
             code: None,
             scope: Scope::Whole,
+            cursor: Cursor::default(),
+            seen: BTreeSet::new(),
             changed_since_review: None,
             activity: BTreeMap::new(),
             editing: None,
-            page: Page::Loops,
+            page: Page::Branches,
             opened,
+            opened_branch: None,
+            shows_nits: false,
             listings: Default::default(),
             filter: FindingFilter::default(),
             reading: false,
@@ -192,14 +211,6 @@ impl App {
 
     pub fn find(&self, id: &str) -> Option<&(Store, Arc<LoopSummary>)> {
         self.all().iter().find(|(_, summary)| summary.status.id == id)
-    }
-
-    /// The kind of a listed loop, with what is known of its worktree.
-    pub fn kind(&self, status: &Status) -> StatusKind {
-        match status.kind {
-            StatusKind::Clean if self.stale.contains_key(&status.id) => StatusKind::Stale,
-            kind => kind,
-        }
     }
 
     /// Returns whether the screen may have to change. If it shows only old loops, that happens once a minute.
@@ -230,7 +241,7 @@ impl App {
         match (self.page, &self.opened) {
             (Page::Picker, _) => None,
             (_, Some(id)) => Some(id),
-            (_, None) => Some(&self.all().get(self.listing_of(Page::Loops).current()?)?.1.status.id),
+            (_, None) => Some(&self.lead(self.branch()?).status.id),
         }
     }
 
@@ -242,6 +253,23 @@ impl App {
     pub fn finding(&self) -> Option<&Finding> {
         let row = self.listing().current().filter(|_| matches!(self.page, Page::Findings | Page::Escalation))?;
         self.current()?.state.ledger().iter().nth(row)
+    }
+
+    /// How many nits the page can fold. A filter shows all that it admits.
+    pub fn foldable_nits(&self) -> usize {
+        let lists = matches!(self.page, Page::Findings | Page::Escalation) && !self.is_filtered();
+        let Some(state) = self.current().filter(|_| lists).map(|detail| &detail.state) else { return 0 };
+        let is_listed =
+            |it: &&Finding| if self.page == Page::Findings { it.is_live() } else { it.blocks(state.policy()) };
+        folded_nits(state.ledger().iter().filter(is_listed))
+    }
+
+    /// The answers that the Escalation page shows in place of findings.
+    pub fn unconfirmed_answers(&self) -> Vec<String> {
+        self.current()
+            .filter(|_| self.page == Page::Escalation)
+            .map(LoopDetail::unconfirmed_answers)
+            .unwrap_or_default()
     }
 
     /// The open findings at the selected one's place.
@@ -280,7 +308,10 @@ impl App {
         let setup = self.current().map(|detail| detail.state.setup()).filter(|setup| setup.checkout.is_none())?;
         let (path, lines) = match self.code()? {
             Code::Excerpt(excerpt) => (&excerpt.path, &excerpt.lines),
-            Code::Change { files, lines } => (&files.get(self.listing().current()?)?.path, lines),
+            Code::Change { .. } => {
+                let line = self.cursor_lines().map_or(1, |lines| *lines.start());
+                return Some(FileLine { path: setup.root.join(&self.changed_file()?.path), line });
+            }
             Code::Missing(_) => return None,
         };
         let first =
@@ -299,12 +330,12 @@ impl App {
 
     /// The pages of the open loop.
     pub fn tabs(&self) -> &'static [Page] {
-        const TABS: [Page; 6] =
-            [Page::Seats, Page::Findings, Page::Changes, Page::Events, Page::Exchanges, Page::Escalation];
-        match self.current().filter(|_| self.page != Page::Loops).map(|detail| detail.status().kind) {
+        const TABS: [Page; 7] =
+            [Page::Seats, Page::Findings, Page::Changes, Page::Events, Page::Exchanges, Page::Loops, Page::Escalation];
+        match self.current().filter(|_| self.page != Page::Branches).map(|detail| detail.status().kind) {
             None => &[],
             Some(StatusKind::Escalated | StatusKind::Retired) => &TABS,
-            Some(_) => &TABS[..5],
+            Some(_) => &TABS[..6],
         }
     }
 
@@ -314,27 +345,36 @@ impl App {
 
     /// Whether the open loop could be accepted, as far as its state says.
     pub fn may_accept(&self) -> bool {
-        self.page != Page::Loops && self.current().is_some_and(|it| !it.state.is_running() && it.state.can_accept())
+        self.page != Page::Branches && self.current().is_some_and(|it| !it.state.is_running() && it.state.can_accept())
     }
 
     pub fn subscription(&self) -> Subscription {
         let (current, is_picking) = (self.current(), self.page == Page::Picker);
+        let shows_seats = match self.page {
+            Page::Branches => current.is_some_and(|detail| detail.state.is_running()),
+            page => matches!(page, Page::Seats | Page::Escalation),
+        };
         let panes = match (self.page, current) {
             (Page::Picker, _) => self.picker.involved().iter().map(|pane| pane.identity.clone()).collect(),
-            (Page::Loops | Page::Seats | Page::Escalation, Some(detail)) => detail.state.panes().cloned().collect(),
+            (_, Some(detail)) if shows_seats => detail.state.panes().cloned().collect(),
             _ => Vec::new(),
         };
-        let panes_are_hidden = !matches!(self.page, Page::Loops | Page::Seats | Page::Escalation);
-        let passed = current.filter(|detail| matches!(detail.status().kind, StatusKind::Clean | StatusKind::Stale));
-        let listed = self.latest_passes.iter().filter(|_| self.page == Page::Loops);
+        let own = current.zip(self.branch()).map(|(detail, branch)| (detail.store.clone(), branch.stamp));
+        let listing = self.listing_of(Page::Branches);
+        let near =
+            listing.rows.iter().take(listing.selected + SURVEYED).skip(listing.selected.saturating_sub(SURVEYED));
+        let listed = near.filter(|_| self.page == Page::Branches).filter_map(|&row| self.branches.get(row));
+        let version =
+            |it: &LoopDetail| (self.surveys.get(it.state.id()).map(|it| it.version), it.state.ledger().iter().len());
         let running = self.all().iter().filter(|(_, summary)| !summary.has_ended());
         Subscription {
             current: current.map(|detail| detail.store.clone()),
-            files: self.exchange().map(exchange_files).unwrap_or_default(),
-            passes: passed.map(|detail| &detail.store).into_iter().chain(listed).cloned().collect(),
+            files: self.exchange().map_or_else(|| self.unconfirmed_answers(), exchange_files),
+            surveys: own.into_iter().chain(listed.map(|it| (self.all()[it.lead].0.clone(), it.stamp))).collect(),
+            code_version: current.map(version).unwrap_or_default(),
             code: self.code_request().filter(|_| current.is_some()),
             may_accept: self.may_accept(),
-            activity: current.filter(|_| !panes_are_hidden).map(headless_requests).unwrap_or_default(),
+            activity: current.filter(|_| shows_seats).map(headless_requests).unwrap_or_default(),
             panes,
             panes_are_live: is_picking || current.is_some_and(|detail| detail.state.is_running()),
             discovery: (is_picking && self.loops.is_some()).then(|| running.map(|(store, _)| store.clone()).collect()),

@@ -1,44 +1,50 @@
 //! How messages from outside, and moves between pages, change the dashboard's state.
 
-use super::{App, Dialog, Message, Page};
-use std::collections::BTreeSet;
-
 use chrono::TimeDelta;
 
+use super::{App, Dialog, Message, Page};
 use crate::model::Time;
 use crate::render::report::overview::history;
 use crate::render::report::status::StatusKind;
 use crate::rules::machine::ledger::Finding;
 use crate::store::summary::{LoopList, LoopSummary};
+use crate::tui::branches;
 use crate::tui::code::Scope;
 use crate::tui::detail::LoopDetail;
-use crate::tui::listing::{FindingFilter, Listing};
+use crate::tui::listing::{FindingFilter, Listing, is_nit};
+use crate::tui::review::Cursor;
 use crate::tui::task::Task;
 
 const TOAST: TimeDelta = TimeDelta::seconds(5);
-/// How many worktrees' latest passes are compared with their files, besides the current loop's.
-const CHECKED_PASSES: usize = 8;
 /// Up to this age, a loop's age is shown in seconds.
 const YOUNG: TimeDelta = TimeDelta::minutes(10);
 
 impl App {
     pub fn update(&mut self, message: Message) -> Option<Task> {
         match message {
-            Message::Input(event) => return self.handle(event),
+            Message::Input(event) => {
+                let task = self.handle(event);
+                self.settle_cursor();
+                return task;
+            }
             Message::Loops(list) => self.update_loops(list),
             Message::Detail(detail) => self.update_detail(detail),
-            Message::ChangedSincePass(id, paths) => {
-                self.stale.remove(&id);
-                if let Some(paths) = paths {
-                    self.stale.insert(id, paths);
-                }
+            Message::Surveyed(id, surveyed) => {
+                self.surveys.insert(id, *surveyed);
                 self.annotate_detail();
             }
             Message::Previews(previews) => self.previews = previews,
             Message::ExchangeFiles(files) => self.exchange_files = files,
             Message::Code(id, request, code) => {
+                let shown = self.changed_file().map(|file| file.path.clone());
                 self.code = Some((id, request, code));
                 self.relist();
+                // Files come and go as the worker edits, and the user stays in theirs.
+                let is_shown = |&row: &usize| self.changed_files().get(row).map(|file| &file.path) == shown.as_ref();
+                if let Some(position) = shown.as_ref().and_then(|_| self.listing().rows.iter().position(is_shown)) {
+                    self.listing_mut().select(position);
+                }
+                self.settle_cursor();
             }
             Message::AsReviewed(id, is_same) => self.changed_since_review = (!is_same).then_some(id),
             Message::Activity(activity) => self.activity = activity,
@@ -60,28 +66,26 @@ impl App {
         (self.busy, self.toast) = (false, Some((words, self.now + TOAST)));
     }
 
-    fn update_loops(&mut self, mut list: LoopList) {
-        let selected = self.listing_of(Page::Loops).current().and_then(|row| self.all().get(row)).cloned();
-        let (had_none, mut worktrees) = (self.all().is_empty(), BTreeSet::new());
-        let latest = list.loops.iter().filter(|(_, it)| worktrees.insert(it.status.worktree.as_os_str()));
-        let passes = latest.filter(|(_, summary)| summary.status.kind == StatusKind::Clean).take(CHECKED_PASSES);
-        self.latest_passes = passes.map(|(store, _)| store.clone()).collect();
+    fn update_loops(&mut self, list: LoopList) {
+        let selected = self.listing_of(Page::Branches).current().and_then(|row| self.branches.get(row));
+        let (selected, had_none) = (selected.map(|it| self.lead(it).status.id.clone()), self.all().is_empty());
         let ticks_until =
             |it: &LoopSummary| if it.status.pid.is_some() { Time::MAX_UTC } else { it.status.started_at + YOUNG };
         self.ticks_until = list.loops.iter().map(|(_, summary)| ticks_until(summary)).max();
-        // The sort is stable, so loops of one rank stay latest first.
-        list.loops.sort_by_key(|(_, summary)| (!summary.status.kind.needs_user(), summary.has_ended()));
-        let kept = selected.and_then(|(old, _)| list.loops.iter().position(|(new, _)| *new == old));
-        self.loops = Some(list);
-        self.list_loops(kept);
+        (self.branches, self.loops) = (branches::gather(&list), Some(list));
+        self.opened_branch = self.opened.as_ref().and_then(|id| self.branch_of(id));
+        self.list_branches(selected.and_then(|id| self.branch_of(&id)));
+        if self.page == Page::Loops {
+            self.relist();
+        }
         self.annotate_detail();
         match (self.page, self.opened.clone()) {
             _ if self.only_picks => {}
-            (Page::Loops, Some(id)) => self.open(id),
+            (Page::Branches, Some(id)) => self.open(id),
             (_, None) if self.all().is_empty() => self.page = Page::Picker,
             // The picker stood in for an empty list, and a loop has been started elsewhere.
-            (Page::Picker, _) if had_none && !self.busy => self.go_to(Page::Loops),
-            (_, Some(id)) if self.find(&id).is_none() => self.go_to(Page::Loops),
+            (Page::Picker, _) if had_none && !self.busy => self.go_to(Page::Branches),
+            (_, Some(id)) if self.find(&id).is_none() => self.go_to(Page::Branches),
             _ => {}
         }
     }
@@ -95,8 +99,8 @@ impl App {
         self.annotate_detail();
         let now = self.current().map(|detail| detail.status().kind);
         match (self.page, self.opened.clone()) {
-            (Page::Loops, Some(id)) => return self.open(id),
-            (Page::Loops, None) => return,
+            (Page::Branches, Some(id)) => return self.open(id),
+            (Page::Branches, None) => return,
             _ if now == Some(StatusKind::Escalated) && before != now && self.dialog.is_none() => {
                 self.go_to(Page::Escalation);
             }
@@ -115,7 +119,7 @@ impl App {
             &detail.state,
             self.find(&status.id).and_then(|(_, listed)| listed.status.retired_by.clone()),
         );
-        status.set_changed_since_pass(self.stale.get(&status.id).cloned());
+        status.set_check(self.survey(&status.id).and_then(|survey| survey.subject.clone()));
         self.detail = Some(detail);
     }
 
@@ -128,53 +132,74 @@ impl App {
 
     /// A loop that has only just started opens as soon as it has been read.
     pub fn open(&mut self, id: String) {
-        (self.page, self.opened, self.filter, self.reading) = (Page::Loops, Some(id), FindingFilter::default(), false);
+        self.opened_branch = self.branch_of(&id);
+        let is_past =
+            self.branch().is_some_and(|branch| self.opened_branch.is_some() && self.lead(branch).status.id != id);
+        (self.page, self.opened, self.filter, self.reading) =
+            (Page::Branches, Some(id), FindingFilter::default(), false);
         self.page = match self.current().map(|detail| detail.status().kind) {
             Some(StatusKind::Escalated) => Page::Escalation,
             Some(StatusKind::Findings) => Page::Findings,
             Some(_) => Page::Seats,
-            None => Page::Loops,
+            None => Page::Branches,
         };
-        self.scope = Scope::Whole;
+        let scopes = self.current().map(|detail| Scope::all(&detail.state)).unwrap_or_default();
+        let own = scopes.iter().find(|scope| is_past && !scope.is_live());
+        (self.scope, self.cursor) = (own.or(scopes.first()).copied().unwrap_or_default(), Cursor::default());
         self.listings[Page::Seats as usize..].fill_with(Listing::default);
         self.relist();
         self.select_waiting_seat();
     }
 
     pub fn go_to(&mut self, page: Page) {
-        if matches!(page, Page::Loops | Page::Picker) {
-            self.opened = None;
+        if matches!(page, Page::Branches | Page::Picker) {
+            (self.opened, self.opened_branch) = (None, None);
         }
         (self.page, self.reading) = (page, false);
         self.relist();
     }
 
-    fn list_loops(&mut self, kept: Option<usize>) {
-        let listing = self.listing_of(Page::Loops);
-        let rows = positions(self.all(), |(_, summary)| {
-            listing.matches(|| {
-                let (status, task) = (&summary.status, summary.task.as_deref().unwrap_or_default());
-                let (kind, branch) =
-                    (self.kind(status).name(status.phase), status.branch.as_deref().unwrap_or_default());
-                format!("{} {kind} {} {branch} {task}", status.id, status.worktree.display())
-            })
+    fn list_branches(&mut self, kept: Option<usize>) {
+        let listing = self.listing_of(Page::Branches);
+        let rows = positions(&self.branches, |branch| {
+            listing.matches(|| branch.loops.iter().map(|&index| self.words_of_loop(index)).collect())
         });
-        self.listings[Page::Loops as usize].replace(rows, kept);
+        self.listings[Page::Branches as usize].replace(rows, kept);
+    }
+
+    fn words_of_loop(&self, index: usize) -> String {
+        let summary = &self.all()[index].1;
+        let (status, task) = (&summary.status, summary.task.as_deref().unwrap_or_default());
+        let kind = self.kind(status).map_or("passed", |kind| kind.name(status.phase));
+        let branch = status.target.as_deref().or(status.branch.as_deref()).unwrap_or_default();
+        format!("{} {kind} {} {branch} {task} ", status.id, status.worktree.display())
     }
 
     /// Works out the page's rows. Call this when the rows may have changed, and not for a mere scroll.
     pub fn relist(&mut self) {
         let listing = self.listing();
         let kept = listing.current();
+        let folds = !self.shows_nits && self.foldable_nits() > 0;
+        let is_unfolded = |finding: &Finding| !(folds && finding.is_live() && is_nit(finding));
         let rows = match (self.page, self.current().map(|detail| (detail, &detail.state))) {
-            (Page::Loops, _) => return self.list_loops(kept),
+            (Page::Branches, _) => return self.list_branches(kept),
             (Page::Picker, _) | (_, None) => return,
             (Page::Seats, Some((_, state))) => (0..state.seats().len()).collect(),
             (Page::Findings, Some((detail, _))) => {
-                findings(detail, |it| self.filter.admits(it) && listing.matches(|| words_of(it)))
+                findings(detail, |it| is_unfolded(it) && self.filter.admits(it) && listing.matches(|| words_of(it)))
             }
-            (Page::Escalation, Some((detail, state))) => findings(detail, |it| it.blocks(state.policy())),
-            (Page::Changes, _) => positions(self.changed_files(), |it| listing.matches(|| it.path.clone())),
+            (Page::Escalation, _) if !self.unconfirmed_answers().is_empty() => Vec::new(),
+            (Page::Escalation, Some((detail, state))) => {
+                findings(detail, |it| is_unfolded(it) && it.blocks(state.policy()))
+            }
+            (Page::Changes, _) => {
+                let query = listing.query.to_lowercase();
+                positions(self.changed_files(), |file| file.words.contains(&query))
+            }
+            (Page::Loops, _) => {
+                let loops = self.branch().into_iter().flat_map(|branch| branch.loops.iter().copied());
+                loops.filter(|&index| listing.matches(|| self.words_of_loop(index))).collect()
+            }
             (Page::Events, Some((detail, _))) => positions(&detail.events, |it| listing.matches(|| it.message.clone())),
             (Page::Exchanges, Some((_, state))) => positions(state.exchanges(), |it| {
                 listing.matches(|| format!("{} {} {}", it.request, state.name(it.seat), it.ask.name()))

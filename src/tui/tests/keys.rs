@@ -27,9 +27,10 @@ impl Harness {
 }
 
 #[test]
-fn loops_that_need_the_user_come_first_and_the_selection_stays_on_its_loop() {
-    let order =
-        |harness: &Harness| harness.app.all().iter().map(|(_, it)| it.status.short_id().to_owned()).collect::<Vec<_>>();
+fn branches_that_need_the_user_come_first_and_the_selection_stays_on_its_branch() {
+    let order = |harness: &Harness| {
+        harness.app.branches.iter().map(|it| harness.app.lead(it).status.short_id().to_owned()).collect::<Vec<_>>()
+    };
     let mut harness = Harness::listing(&[named(clean(), "a", "aaaa"), named(fixing(), "b", "bbbb")]);
     harness.update(&[named(clean(), "a", "aaaa"), named(fixing(), "b", "bbbb"), named(escalated(), "c", "cccc")]);
     assert_eq!(order(&harness), ["cccc", "bbbb", "aaaa"]);
@@ -63,6 +64,7 @@ fn each_way_out_of_an_escalation_is_the_command_of_that_name() {
     for (keys, command) in [
         ("e", format!("extend {ID}")),
         ("w--no\n", format!("waive {ID} F2 --reason=--no")),
+        ("u", format!("uphold(findingid(2)) {ID}")),
         ("xy", format!("stop {ID}")),
     ] {
         assert_eq!(Harness::opened(escalated()).keys(keys).commands(), [command]);
@@ -78,7 +80,7 @@ fn stopping_asks_first_and_a_waiver_needs_a_reason() {
 
 #[test]
 fn a_repeated_key_gives_one_order_and_typed_words_wait_their_turn() {
-    let mut harness = Harness::opened(escalated()).keys("eeen-x\n");
+    let mut harness = Harness::opened(escalated()).keys("eeem-x\n");
     assert!(harness.tasks.len() == 1 && harness.shows("Add a note"));
     harness.app.update(Message::Done("Done.".into()));
     assert_eq!(harness.keys("\n").commands()[1], format!("note {ID} -- -x"));
@@ -89,7 +91,7 @@ fn a_paste_is_text_and_never_keys() {
     let mut harness = Harness::opened(escalated());
     harness.input(Input::Paste("exyq".into()));
     assert!(harness.tasks.is_empty() && !harness.app.closed);
-    let mut harness = harness.keys("n");
+    let mut harness = harness.keys("m");
     harness.input(Input::Paste("two\nlines\x07".into()));
     assert_eq!(harness.keys("\n").commands(), [format!("note {ID} -- two lines")]);
 }
@@ -97,20 +99,21 @@ fn a_paste_is_text_and_never_keys() {
 #[test]
 fn a_clean_loop_takes_no_order_but_its_report_is_copied() {
     assert_eq!(
-        Harness::opened(clean()).keys("prenxy").tasks,
+        Harness::opened(clean()).keys("premsxy").tasks,
         [Task::OnLoop("260101-000000-abcd".into(), super::LoopTask::CopyReport)]
     );
 }
 
 #[test]
 fn a_pass_is_stale_for_as_long_as_the_files_differ() {
-    let (mut harness, id) = (Harness::listing(&[clean()]), clean().state.id().to_string());
-    assert_eq!(harness.app.subscription().passes[0], store_of(&clean().state));
-    harness.app.update(Message::ChangedSincePass(id.clone(), Some(vec!["a.rs".into()])));
+    let mut harness = Harness::listing(&[clean()]);
+    assert!(harness.shows("✓ yes") && harness.shows("✓ clean"));
+    harness.app.update(surveyed(&clean().state, CheckResult::Stale));
+    assert!(harness.shows("✗ no") && harness.shows("12 lines"));
     assert!(harness.shows("≠ stale") && harness.shows("changed since this pass: a.rs") && !harness.shows("✓ clean"));
     let mut harness = harness.keys("\n");
     assert!(harness.shows("≠ stale"));
-    harness.app.update(Message::ChangedSincePass(id, None));
+    harness.app.update(surveyed(&clean().state, CheckResult::Clean));
     assert!(harness.shows("✓ clean") && !harness.shows("stale"));
 }
 
@@ -172,13 +175,13 @@ fn the_editor_opens_at_the_marked_line() {
 fn findings_are_filtered_by_severity_reviewer_status_and_words() {
     let cases: [(&str, &[usize]); 8] = [
         ("\t\t", &[2, 1, 3]),
-        ("2ss", &[2]),
-        ("2ssss", &[2, 1, 3]),
-        ("2vv", &[3]),
-        ("2f", &[1, 3]),
-        ("2fv", &[1]),
+        ("2SS", &[2]),
+        ("2SSSS", &[2, 1, 3]),
+        ("2RR", &[3]),
+        ("2T", &[1, 3]),
+        ("2TR", &[1]),
         ("2/CALLER logs\n", &[2]),
-        ("2s/nothing\n\x1b", &[2, 1, 3]),
+        ("2S/nothing\n\x1b", &[2, 1, 3]),
     ];
     for (keys, findings) in cases {
         assert_eq!(Harness::opened(escalated()).keys(keys).listed_findings(), findings, "{keys:?}");
@@ -226,4 +229,57 @@ fn the_picker_starts_from_flags_and_settings_and_offers_no_pane_of_another_loop(
     let harness = harness.keys("jjjjl\n");
     assert!(harness.app.closed && harness.tasks.is_empty());
     assert_eq!(harness.app.picked.unwrap().flags(), ["--worker=%3", "--max-cycles=7", "--no-evidence"]);
+}
+
+#[test]
+fn a_branch_is_one_row_and_its_loops_are_its_history() {
+    let mut harness = Harness::listing(&[named(fixing(), "api", "bbbb"), named(clean(), "api", "aaaa")]);
+    assert!(harness.shows("1 of 1") && harness.shows("worker") && !harness.shows("clean"));
+    let mut harness = harness.keys("\n6");
+    assert!(harness.shows("aaaa  · passed"));
+    assert_eq!(harness.keys("j\n").app.current().unwrap().status().short_id(), "aaaa");
+}
+
+#[test]
+fn a_pass_is_not_called_clean_until_its_branch_has_been_looked_at() {
+    let mut harness = Harness::listing(&[clean()]);
+    harness.app.surveys.clear();
+    assert!(harness.shows("· passed") && !harness.shows("clean") && !harness.shows("yes"));
+}
+
+#[test]
+fn the_next_step_offers_only_the_agents_in_the_branchs_worktree() {
+    for (project, commands) in [("web", &["--worker=%1 --reviewer=new:codex --max-cycles=3"][..]), ("docs", &[])] {
+        let mut harness = Harness::listing(&[named(clean(), project, "aaaa")]);
+        harness.app.update(surveyed(&harness.loops[0].0, CheckResult::Stale));
+        assert!(harness.shows("s start review"));
+        assert_eq!(harness.keys("s\n").commands(), commands);
+    }
+    assert_eq!(Harness::listing(&[escalated()]).keys("s").app.page, Page::Escalation);
+}
+
+#[test]
+fn many_nits_are_folded_until_they_are_asked_for() {
+    for (keys, findings) in [("", &[3][..]), ("2", &[3]), ("2z", &[3, 1, 2, 4]), ("2/comma\n", &[2])] {
+        assert_eq!(Harness::opened(many_nits()).keys(keys).listed_findings(), findings, "{keys:?}");
+    }
+}
+
+#[test]
+fn both_answers_of_an_unconfirmed_pass_are_read_and_accepted() {
+    let mut harness = Harness::opened(unconfirmed());
+    assert!(harness.shows("Its review") && harness.shows("Asked to confirm"));
+    assert_eq!(harness.keys("aFine\n").commands(), [format!("accept {ID} --reason=Fine")]);
+}
+
+#[test]
+fn a_letter_means_one_thing_on_every_screen() {
+    let mut meanings = std::collections::BTreeMap::new();
+    for (name, harness) in screens() {
+        for binding in harness.app.bindings() {
+            if let KeyCode::Char(letter) = binding.key {
+                assert_eq!(*meanings.entry(letter).or_insert(binding.action), binding.action, "{letter} in {name}");
+            }
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! The dashboard without a terminal: states from the machine's simulation, keys in, pictures and tasks out.
 
 mod keys;
+mod reviewing;
 mod screens;
 mod terminals;
 
@@ -12,12 +13,14 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::app::{App, Message};
+use super::branches::Surveyed;
 use super::detail::{ExchangeFile, LoopDetail};
 use super::discovery::{Discovery, FoundPane, WorktreeDefaults};
 use super::task::{LoopTask, Task};
 use super::text::preview;
 use super::theme::Theme;
 use super::view;
+use crate::app::survey::Survey;
 use crate::model::coverage::{Omission, Unshown};
 use crate::model::event::{Event, EventKind};
 use crate::model::id::PaneId;
@@ -27,6 +30,7 @@ use crate::model::turn::{Activity, Failure, Hold};
 use crate::rules::machine::Loop;
 use crate::rules::machine::SeatEvent;
 use crate::rules::machine::tests::{PASS, R1, R2, Sim, WORKER, issues, seat};
+use crate::rules::standing::check::{Check, CheckResult};
 use crate::store::Store;
 use crate::store::summary::{LoopList, LoopSummary};
 
@@ -73,6 +77,21 @@ fn nits() -> Sim {
     sim
 }
 
+/// One grave finding with a long path, among three nits.
+fn many_nits() -> Sim {
+    let mut sim = Sim::reviewing(Policy { max_cycles: 1, ..Policy::default() });
+    let grave = "[P1] [services/billing/invoices/export/formats/spreadsheet/totals.rs:140] The total overflows.";
+    sim.answer(R1, &issues(&["[nit] [a.rs:1] A name.", "[nit] [b.rs:1] A comma.", grave, "[nit] [c.rs:1] A space."]));
+    sim
+}
+
+fn unconfirmed() -> Sim {
+    let mut sim = Sim::reviewing(Policy::default());
+    sim.answer(R1, &format!("{PASS}\n\nThe retry could use a limit, though."));
+    sim.answer(R1, "Mostly fine, I think.");
+    sim
+}
+
 fn at_a_dialog() -> Sim {
     let mut sim = Sim::reviewing(Policy::default());
     sim.event(R1, SeatEvent::Activity(Activity::Held(Hold::Dialog)));
@@ -88,6 +107,7 @@ fn clean() -> Sim {
 
 fn named(mut sim: Sim, project: &str, letters: &str) -> Sim {
     sim.state.rename(&format!("260101-000000-{letters}"));
+    sim.state.setup_mut().branch = Some(format!("{project}-work"));
     sim.state.setup_mut().root = format!("/src/{project}").into();
     sim
 }
@@ -125,6 +145,26 @@ struct Harness {
 
 fn store_of(state: &Loop) -> Store {
     Store::at(state.folder())
+}
+
+/// The loop's branch has that result, unless a finding of the loop's blocks.
+fn surveyed(state: &Loop, result: CheckResult) -> Message {
+    let findings: Vec<_> = state.blocking().map(|finding| finding.id).collect();
+    let result = if findings.is_empty() { result } else { CheckResult::Rejected };
+    let changed = Vec::from_iter((result != CheckResult::Clean).then(|| "a.rs".to_owned()));
+    let check = Check { id: Some(state.id().to_owned()), findings, changed, ..Check::bare(result, None) };
+    let mut open: Vec<_> = state.blocking().cloned().collect();
+    open.sort_by_key(|finding| finding.severity());
+    let survey = Survey {
+        branch: state.setup().branch.clone(),
+        is_checked_out: true,
+        files: check.clone(),
+        commit: check.clone(),
+        unreviewed_lines: 12 * check.changed.len(),
+        subject: Some(check),
+        open,
+    };
+    Message::Surveyed(state.id().to_owned(), Box::new(Surveyed { survey: Ok(survey), version: 0 }))
 }
 
 impl Harness {
@@ -166,12 +206,19 @@ impl Harness {
 
     fn serve_subscription(&mut self) {
         self.send_detail(self.app.missing_detail().cloned());
+        for (store, _) in self.app.subscription().surveys {
+            let state = self.loops.iter().map(|(state, _)| state).find(|state| store_of(state) == store);
+            if let Some(state) = state.filter(|state| !self.app.surveys.contains_key(state.id())) {
+                let result = if state.has_passed() { CheckResult::Clean } else { CheckResult::Unreviewed };
+                self.app.update(surveyed(state, result));
+            }
+        }
         let subscription = self.app.subscription();
         let screen = |id| preview(&format!("\x1b[32m● The agent in {id} is talking.\x1b[0m\n\n\n\n❯ \n\n"));
         self.app
             .update(Message::Previews(subscription.panes.iter().map(|it| (it.clone(), Ok(screen(it.id)))).collect()));
         if let Some((store, request)) = subscription.current.as_ref().zip(subscription.code.clone()) {
-            let code = super::code::tests::sample(&request);
+            let code = super::code::tests::sample(&self.app.current().unwrap().state, &request);
             self.app.update(Message::Code(store.id().to_owned(), request, code));
         }
         let calls = || vec!["Grep mean".to_owned(), "Read src/stats.rs".to_owned()];
@@ -256,6 +303,7 @@ impl super::Choice {
 /// Every screen, by name.
 fn screens() -> Vec<(&'static str, Harness)> {
     let many = [named(clean(), "docs", "clnn"), named(fixing(), "api", "fixx"), named(at_a_dialog(), "web", "dlgg")];
+    let history = [named(many_nits(), "api", "nits"), named(clean(), "api", "clnn"), named(clean(), "web", "aaaa")];
     let mut no_agents = Harness::listing(&[]);
     no_agents.app.update(Message::Discovered(Discovery { panes: discovery().panes[..1].to_vec(), ..discovery() }));
     let mut unusual = fixing();
@@ -266,7 +314,13 @@ fn screens() -> Vec<(&'static str, Harness)> {
     let mut refused = Harness::opened(escalated());
     refused.app.update(Message::Refused("the last cycle is spent; run `loop extend`".into()));
     vec![
-        ("loops", Harness::listing(&many)),
+        ("branches", Harness::listing(&many)),
+        ("branch_at_rest", Harness::listing(&history)),
+        ("loops", Harness::listing(&history).keys("\n6")),
+        ("findings_with_nits_folded", Harness::opened(many_nits()).keys("2")),
+        ("escalation_for_an_unconfirmed_pass", Harness::opened(unconfirmed())),
+        ("comment", Harness::opened(fixing()).keys("3jvjc\tIt hides the error.")),
+        ("note", Harness::opened(fixing()).keys("m")),
         ("no_agents", no_agents),
         ("picker", Harness::listing(&[]).keys("jjl")),
         ("seats", Harness::opened(fixing())),
@@ -279,7 +333,7 @@ fn screens() -> Vec<(&'static str, Harness)> {
         ("escalation", Harness::opened(escalated())),
         ("escalation_over_nits", Harness::opened(nits())),
         ("accept", Harness::opened(nits()).keys("aLater")),
-        ("changes", Harness::opened(escalated()).keys("3")),
+        ("changes", Harness::opened(fixing()).keys("3")),
         ("escalation_for_a_lost_seat", Harness::opened(lost)),
         ("waive", Harness::opened(escalated()).keys("wOut of scope")),
         ("stop", Harness::opened(fixing()).keys("x")),

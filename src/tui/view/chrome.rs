@@ -26,13 +26,13 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) -> Rect {
     footer(canvas, inset(take_bottom(&mut area, 1)));
     let top = inset(take_top(&mut area, 1));
     let mut title = vec![span(" loop ", theme.accent.reversed().bold()), " ".into()];
-    match app.current().filter(|_| app.page != Page::Loops) {
+    match app.current().filter(|_| app.page != Page::Branches) {
         Some(detail) => {
             loop_header(canvas, top, title, detail);
             tabs(canvas, inset(take_top(&mut area, 1)), detail);
         }
         None => {
-            title.push(span(if app.page == Page::Picker { "New loop" } else { "All loops" }, theme.strong));
+            title.push(span(if app.page == Page::Picker { "New loop" } else { "All branches" }, theme.strong));
             title.extend(counts(canvas));
             canvas.line(top, title);
         }
@@ -44,9 +44,10 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) -> Rect {
 }
 
 fn counts(canvas: &Canvas<'_>) -> Vec<Span<'static>> {
-    let (all, theme) = (if canvas.app.page == Page::Loops { canvas.app.all() } else { &[] }, canvas.theme);
-    let number =
-        |wanted: fn(StatusKind) -> bool| all.iter().filter(|(_, it)| wanted(canvas.app.kind(&it.status))).count();
+    let (app, theme) = (canvas.app, canvas.theme);
+    let kinds =
+        app.branches.iter().filter(|_| app.page == Page::Branches).filter_map(|it| app.kind(&app.lead(it).status));
+    let number = |wanted: fn(StatusKind) -> bool| kinds.clone().filter(|&kind| wanted(kind)).count();
     let waiting = number(StatusKind::needs_user);
     let groups = [
         (waiting, "!", if waiting == 1 { "needs you" } else { "need you" }, theme.warn.bold()),
@@ -59,7 +60,9 @@ fn counts(canvas: &Canvas<'_>) -> Vec<Span<'static>> {
 
 fn loop_header(canvas: &mut Canvas<'_>, area: Rect, mut title: Vec<Span<'static>>, detail: &LoopDetail) {
     let (state, status, theme) = (&detail.state, detail.status(), canvas.theme);
-    let kind = span(format!("{} {}", status.kind.sign(), status.headline()), theme.status(status.kind).bold());
+    let is_known = status.kind != StatusKind::Clean || status.check.is_some();
+    let (kind, style) = super::loops::state(theme, status, is_known.then_some(status.kind));
+    let kind = span(kind, style.bold());
     // The names share what the badge, the id and the kind leave.
     let room = usize::from(area.width).saturating_sub(kind.width() + 15);
     let branch = status.branch.as_deref().map(|branch| fit(flat(branch).into(), room * 2 / 3));
@@ -84,6 +87,7 @@ fn loop_header(canvas: &mut Canvas<'_>, area: Rect, mut title: Vec<Span<'static>
 
 fn tabs(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
     let (theme, roomy) = (canvas.theme, area.width >= 96);
+    let gap = if area.width >= 64 { " " } else { "" };
     for (index, &page) in canvas.app.tabs().iter().enumerate() {
         let (name, style) = match page {
             Page::Findings if roomy => (format!("Findings ({})", detail.state.ledger().iter().len()), theme.muted),
@@ -93,7 +97,7 @@ fn tabs(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
         let name = if roomy { format!("{} {name}", index + 1) } else { name };
         let tab = match page == canvas.app.page {
             true => span(format!("[{name}]"), theme.accent.bold()),
-            false => span(format!(" {name} "), style),
+            false => span(format!(" {name}{gap}"), style),
         };
         let place = take_left(&mut area, tab.width() + usize::from(roomy));
         canvas.line(place, tab);
@@ -146,6 +150,9 @@ fn footer(canvas: &mut Canvas<'_>, mut area: Rect) {
         Some(Dialog::Refusal(_) | Dialog::Warning(_)) => &[("esc", "close")],
         Some(Dialog::Stop(_)) => &[("y", "stop it"), ("esc", "leave it")],
         Some(Dialog::Input(InputKind::Filter, _)) => return,
+        Some(Dialog::Input(InputKind::Finding { .. }, _)) => {
+            &[("enter", "add"), ("tab", "severity"), ("esc", "cancel")]
+        }
         Some(Dialog::Input(..)) => &[("enter", "confirm"), ("esc", "cancel")],
     };
     if app.dialog.is_some() {
@@ -155,7 +162,7 @@ fn footer(canvas: &mut Canvas<'_>, mut area: Rect) {
     let event = match app.toast() {
         _ if app.busy => Some(span("Working…", theme.accent)),
         Some(words) => Some(span(format!("✓ {words}"), theme.good.bold())),
-        None if app.page == Page::Loops => unreadable(canvas),
+        None if app.page == Page::Branches => unreadable(canvas),
         None => None,
     };
     if let Some(event) = event {
@@ -163,7 +170,7 @@ fn footer(canvas: &mut Canvas<'_>, mut area: Rect) {
     }
     let width = |binding: &Binding| key_name(binding.key).chars().count() + binding.label.len() + 3;
     let mut room = usize::from(area.width + 2).saturating_sub(ALWAYS.iter().map(width).sum());
-    let bindings = app.bindings();
+    let bindings: Vec<_> = app.bindings().into_iter().filter(|binding| !binding.label.is_empty()).collect();
     let fitting = bindings.iter().take_while(|it| room.checked_sub(width(it)).map(|left| room = left).is_some());
     for binding in fitting.chain(&ALWAYS) {
         button(canvas, &mut area, binding, theme.accent.bold(), theme.muted);
@@ -197,6 +204,10 @@ fn key_name(key: KeyCode) -> String {
         // On macOS, crossterm would name this key Return.
         KeyCode::Enter => "enter".to_owned(),
         KeyCode::Right => "←→".to_owned(),
+        KeyCode::Char(' ') => "space".to_owned(),
+        KeyCode::Char(']') => "[]".to_owned(),
+        KeyCode::Char('}') => "{}".to_owned(),
+        KeyCode::Char('n') => "nN".to_owned(),
         KeyCode::Char(letter) => letter.to_string(),
         other => other.to_string().to_lowercase(),
     }

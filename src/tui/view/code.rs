@@ -1,9 +1,11 @@
 //! Code and diffs as rows, for the screens that show a finding or a change.
 
 use ratatui::text::Line;
+use unicode_width::UnicodeWidthChar;
 
 use super::canvas::span;
 use crate::tui::code::{Code, CodeLine, Excerpt, LineKind};
+use crate::tui::highlight::HighlightedLine;
 use crate::tui::text::wrap;
 use crate::tui::theme::Theme;
 
@@ -27,6 +29,36 @@ pub fn row(theme: &Theme, line: &CodeLine, digits: usize, width: usize) -> Line<
     row.extend(line.tokens.iter().map(|(kind, text)| span(text, background.patch(theme.token(*kind)))));
     row.push_span(span(" ".repeat(width.saturating_sub(row.width())), background));
     row
+}
+
+/// As `row`, but a long line goes on in further rows, since a review must see all of it.
+pub fn rows(theme: &Theme, line: &CodeLine, digits: usize, width: usize) -> Vec<Line<'static>> {
+    let room = width.saturating_sub(digits + 4);
+    if line.kind == LineKind::Note || room < 8 {
+        return vec![row(theme, line, digits, width)];
+    }
+    let (mut parts, mut part, mut used) = (Vec::new(), HighlightedLine::new(), 0);
+    for (kind, letter) in line.tokens.iter().flat_map(|(kind, text)| text.chars().map(|letter| (*kind, letter))) {
+        let needed = letter.width().unwrap_or(0);
+        if used + needed > room {
+            parts.push(std::mem::take(&mut part));
+            used = 0;
+        }
+        used += needed;
+        match part.last_mut() {
+            Some((last, text)) if *last == kind => text.push(letter),
+            _ => part.push((kind, letter.to_string())),
+        }
+    }
+    parts.push(part);
+    let rows = parts.into_iter().enumerate().map(|(index, tokens)| {
+        let mut row = row(theme, &CodeLine { tokens, ..line.clone() }, digits, width);
+        if let Some(gutter) = row.spans.first_mut().filter(|_| index > 0) {
+            *gutter = span(format!(" {:>digits$} ", "↪"), theme.muted);
+        }
+        row
+    });
+    rows.collect()
 }
 
 /// A finding's code and what the worker then changed there, in at most `height` rows.

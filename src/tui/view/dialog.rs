@@ -12,7 +12,7 @@ use tui_input::Input;
 use super::canvas::{Canvas, inset, room_in, span, take_bottom, take_left};
 use super::findings;
 use crate::tui::app::{Dialog, InputKind};
-use crate::tui::text::{cell, wrap};
+use crate::tui::text::{cell, path_end, wrap};
 
 const WIDTH: u16 = 72;
 const HELP: [(&str, &[(&str, &str)]); 3] = [
@@ -21,22 +21,35 @@ const HELP: [(&str, &[(&str, &str)]); 3] = [
         &[
             ("↑ ↓ j k", "select, or scroll while reading"),
             ("g G PgUp", "first, last, a page"),
-            ("tab 1-6", "the pages of a loop"),
-            ("enter", "open a loop, go to a pane, read in full"),
+            ("tab 1-7", "the pages of a loop"),
+            ("enter", "open a branch or loop, go to a pane, read in full"),
             ("esc", "clear the filter, or go back"),
-            ("/", "filter by words"),
-            ("s v f", "filter by severity, reviewer, status"),
-            ("c", "the whole diff, or one cycle's"),
+            ("/", "filter by words; in a diff, search"),
+            ("S R T", "filter by severity, reviewer, status"),
+            ("z", "show or fold the nits"),
             ("o", "open $EDITOR at the line"),
+            ("q", "quit; every loop runs on"),
             ("mouse", "click selects, the wheel scrolls"),
+        ],
+    ),
+    (
+        "Review, in Changes",
+        &[
+            ("] [ } {", "next and previous hunk, file"),
+            ("n N", "next and previous match"),
+            ("space", "mark the file as seen"),
+            ("d", "the change now, what has not passed, a cycle's"),
+            ("v c", "begin a range; comment, which adds a finding"),
         ],
     ),
     (
         "Steer",
         &[
-            ("a", "start a new loop, from the list"),
+            ("s", "start what comes next on the branch"),
+            ("+", "set up a new loop"),
             ("p r", "pause, resume"),
-            ("n", "add a note to the next request"),
+            ("m", "add a note to the next request"),
+            ("u", "uphold a disputed finding, and go on"),
             ("w W", "waive the finding, or all at its place"),
             ("f", "finish: fix the nits, review just that"),
             ("a", "accept: waive all, and end clean"),
@@ -45,7 +58,6 @@ const HELP: [(&str, &[(&str, &str)]); 3] = [
             ("y", "copy the report"),
         ],
     ),
-    ("Leave", &[("q", "quit; every loop runs on")]),
 ];
 
 pub fn draw(canvas: &mut Canvas<'_>, mut screen: Rect) {
@@ -60,11 +72,28 @@ pub fn draw(canvas: &mut Canvas<'_>, mut screen: Rect) {
             text_box(canvas, footer, input);
         }
         Dialog::Input(InputKind::Note { .. }, input) => {
-            let lines = paragraph("Your words go into the next request.", theme.muted);
+            let lines = paragraph(
+                "The next agent that is asked gets your words. They are also in the report, which `loop publish` posts.",
+                theme.muted,
+            );
             ask(canvas, screen, "Add a note", lines, input);
         }
+        Dialog::Input(InputKind::Finding { place, severity, .. }, input) => {
+            let mut lines = vec![Line::from(vec![
+                span(format!("{severity:3}  "), theme.severity(*severity)),
+                span(path_end(place, width.saturating_sub(5)), theme.accent),
+            ])];
+            lines.extend(paragraph("What is wrong? The worker gets it, and no agent can dismiss it.", theme.muted));
+            ask(canvas, screen, "Add a finding", lines, input);
+        }
+        Dialog::Input(InputKind::Acceptance { .. }, input)
+            if app.current().is_some_and(|it| !it.unconfirmed_answers().is_empty()) =>
+        {
+            let lines = paragraph("The reviewer's answer counts as a pass, by your choice. Why?", theme.muted);
+            ask(canvas, screen, "Accept the pass", lines, input);
+        }
         Dialog::Input(InputKind::Waiver { id, findings }, input) => {
-            let mut lines = briefs(app, theme, id, |finding| findings.contains(&finding.id));
+            let mut lines = briefs(app, theme, id, width, |finding| findings.contains(&finding.id));
             lines.extend(paragraph(
                 "Why is no fix needed? It lasts until this code changes, and reviewers see it.",
                 theme.muted,
@@ -72,7 +101,7 @@ pub fn draw(canvas: &mut Canvas<'_>, mut screen: Rect) {
             ask(canvas, screen, &format!("Waive {}", list(findings)), lines, input);
         }
         Dialog::Input(InputKind::Acceptance { id }, input) => {
-            let mut lines = briefs(app, theme, id, Finding::is_live);
+            let mut lines = briefs(app, theme, id, width, Finding::is_live);
             lines.extend(paragraph(
                 "All that is open is waived, and the loop ends clean with no further review. Why?",
                 theme.muted,
@@ -103,14 +132,14 @@ pub fn draw(canvas: &mut Canvas<'_>, mut screen: Rect) {
 }
 
 /// A line for each of the first few findings that a decision is about.
-fn briefs(app: &App, theme: &Theme, id: &str, wanted: impl Fn(&Finding) -> bool) -> Vec<Line<'static>> {
+fn briefs(app: &App, theme: &Theme, id: &str, width: usize, wanted: impl Fn(&Finding) -> bool) -> Vec<Line<'static>> {
     const SHOWN: usize = 6;
     let Some(detail) = app.current().filter(|detail| detail.state.id() == id) else { return Vec::new() };
     let mut findings: Vec<_> = detail.state.ledger().iter().filter(|finding| wanted(finding)).collect();
     findings.sort_by_key(|finding| finding.severity());
     let rest =
         (findings.len() > SHOWN).then(|| span(format!("and {} more", findings.len() - SHOWN), theme.muted).into());
-    findings.iter().take(SHOWN).map(|finding| findings::brief(theme, finding)).chain(rest).collect()
+    findings.iter().take(SHOWN).map(|finding| findings::brief(theme, finding, width)).chain(rest).collect()
 }
 
 /// Fades the screen and draws a panel in its middle. Returns the panel and the room inside.

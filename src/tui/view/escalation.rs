@@ -15,6 +15,8 @@ use crate::tui::text::{flat, opening, wrap};
 
 /// From this width the words and the code stand side by side.
 const FACING: u16 = 110;
+const UNCONFIRMED: &str = "A reviewer wrote more than a plain pass, and did not plainly confirm it. Accept if its answers \
+                           are a pass, or resume to ask again.";
 
 pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
     if canvas.app.reading {
@@ -22,6 +24,10 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
     }
     why(canvas, &mut area, detail);
     chrome::unshown_files(canvas, &mut area, detail);
+    let answers = canvas.app.unconfirmed_answers();
+    if !answers.is_empty() {
+        return unconfirmed(canvas, area, &answers);
+    }
     let Some(finding) = canvas.app.finding() else {
         if area.height >= 18 {
             cycles::draw(canvas, &mut area, detail);
@@ -34,7 +40,7 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
         seats::cards(canvas, take_bottom(&mut area, height), detail);
     }
     let rows = canvas.app.listing().rows.len();
-    if rows > 1 && area.height >= 13 {
+    if (rows > 1 || canvas.app.foldable_nits() > 0) && area.height >= 13 {
         let height = (rows + 2).min(usize::from(area.height / 3));
         findings::table(canvas, take_top(&mut area, height), detail, "What blocks");
     }
@@ -44,6 +50,9 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
 fn why(canvas: &mut Canvas<'_>, area: &mut Rect, detail: &LoopDetail) {
     let (theme, width, roomy) = (canvas.theme, room_in(*area), area.height >= 18);
     let (state, reason) = (&detail.state, detail.stop_reason.as_deref().unwrap_or_default());
+    // The reason names two files, which are shown below.
+    let is_unconfirmed = !canvas.app.unconfirmed_answers().is_empty();
+    let reason = if is_unconfirmed { UNCONFIRMED } else { reason };
     let mut lines = opening(reason, width, if roomy { 6 } else { 3 }, theme.strong);
     let waived_now = |step: &Step| step.cycle == state.cycle() && matches!(step.change, Change::Waived { .. });
     match (state.phase(), detail.status().blocking_findings_open) {
@@ -52,6 +61,7 @@ fn why(canvas: &mut Canvas<'_>, area: &mut Rect, detail: &LoopDetail) {
         }
         // The keys below are the next step.
         (Phase::Deciding, 1..) => {}
+        _ if is_unconfirmed => {}
         _ => lines.extend(wrap(&state.next_step().unwrap_or_default(), width, theme.text)),
     }
     let place = take_top(area, lines.len() + 3);
@@ -63,10 +73,22 @@ fn why(canvas: &mut Canvas<'_>, area: &mut Rect, detail: &LoopDetail) {
     }
 }
 
+/// A reviewer's pass, and its reply when it was asked to confirm that.
+fn unconfirmed(canvas: &mut Canvas<'_>, area: Rect, names: &[String]) {
+    let (theme, width) = (canvas.theme, room_in(area));
+    let answers = names.iter().filter_map(|name| canvas.app.exchange_files.iter().find(|file| file.name == *name));
+    let lines = answers.enumerate().flat_map(|(index, file)| {
+        let label = span(if index == 0 { " Its review " } else { " Asked to confirm " }, theme.accent.reversed());
+        let gap = (index > 0).then(Line::default);
+        gap.into_iter().chain([label.into()]).chain(wrap(&file.text, width, theme.text))
+    });
+    canvas.detail_panel(area, vec![span("The reviewer's answers", theme.strong)], lines);
+}
+
 fn card(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail, finding: &Finding) {
     let (app, theme) = (canvas.app, canvas.theme);
     let remark = vec![span(format!("{} of {}", app.listing().selected + 1, app.listing().rows.len()), theme.muted)];
-    let inner = canvas.panel(area, theme.accent, findings::title(theme, finding), remark);
+    let inner = canvas.panel(area, theme.accent, findings::title(theme, finding, room_in(area)), remark);
     let (width, height) = (usize::from(inner.width), usize::from(inner.height));
     if area.width >= FACING && matches!(app.code(), Some(Code::Excerpt(_))) {
         let [left, gap, right] =

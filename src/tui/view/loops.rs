@@ -1,66 +1,51 @@
-//! All loops, those that need the user first, above a look at the selected one.
+//! A branch's history: its loops, latest first.
 
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 use ratatui::text::Line;
 
-use super::canvas::{Canvas, List, room_in, span, take_top};
-use super::{chrome, cycles, seats};
+use super::canvas::{Canvas, List, span};
+use super::cycles;
 use crate::model::between;
-use crate::render::report::status::Status;
+use crate::render::report::status::{Status, StatusKind};
+use crate::tui::app::App;
 use crate::tui::text::{cell, elapsed, flat};
+use crate::tui::theme::Theme;
 
-/// The least in which the selected loop's seats are worth drawing.
-const SEATS_HEIGHT: u16 = 9;
-/// The columns that are always the same, with the gaps.
-const FIXED_WIDTH: usize = 44;
+const COLUMNS: [(&str, usize); 5] = [("ID", 4), ("STATE", 11), ("CYCLE", 5), ("BLOCKED", 10), ("AGE", 7)];
 
-pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) {
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
-    if app.loops.is_none() {
-        return;
-    }
-    // The first screenful decides the widths, so that thousands of loops cost no more than a few.
-    let sample = app.all().iter().take(area.height.into()).map(|(_, summary)| &summary.status);
-    let widest = |text: fn(&Status) -> String| sample.clone().map(|it| Line::from(text(it)).width()).max().unwrap_or(0);
-    let room = room_in(area).saturating_sub(FIXED_WIDTH);
-    let project = widest(Status::project).clamp(7, (room / 2).clamp(7, 28));
-    let branch = widest(|it| it.branch.clone().unwrap_or_default()).clamp(6, room.saturating_sub(project).clamp(6, 32));
-    let names = [("STATE", 11), ("PROJECT", project), ("BRANCH", branch), ("ID", 4), ("CYCLE", 5), ("OPEN", 4)];
-    let roomy = room >= 27 + project + branch;
-    let mut heading = Line::from_iter(names.map(|(name, width)| cell(name, width, theme.muted)));
-    heading.push_span(span(if roomy { "AGE      TREND         TASK" } else { "AGE" }, theme.muted));
-    let row = |index: usize| {
-        let summary = &app.all()[index].1;
-        let (status, kind) = (&summary.status, app.kind(&summary.status));
-        let style = if kind.needs_user() { theme.status(kind).bold() } else { theme.status(kind) };
-        let open = status.blocking_findings_open;
-        let mut line = Line::from(vec![
-            cell(format!("{} {}", kind.sign(), kind.name(status.phase)), 11, style),
-            cell(status.project(), project, theme.strong),
-            cell(status.branch.as_deref().unwrap_or("-"), branch, theme.accent),
-            cell(status.short_id(), 4, theme.muted),
-            cell(status.cycles().unwrap_or("-".to_owned()), 5, theme.text),
-            cell(open, 4, if open > 0 { theme.bad } else { theme.muted }),
-        ]);
-        let age = elapsed(between(status.started_at, app.now));
-        if roomy {
-            let task = summary.task.clone().unwrap_or_else(|| format!("({})", status.protocol));
-            let trend = cell(cycles::figures(&summary.trend), 12, theme.text);
-            line.extend([cell(age, 7, theme.muted), trend, span(flat(&task), theme.text)]);
-        } else {
-            line.push_span(span(age, theme.muted));
-        }
-        line
+    let list = List { title: "Loops of this branch", heading: Some(heading(theme)), ..List::default() };
+    canvas.list(area, List { empty: "No loop matches.", ..list }, |index| row(app, theme, index));
+}
+
+pub fn heading(theme: &Theme) -> Line<'static> {
+    COLUMNS.into_iter().map(|(name, width)| cell(name, width, theme.muted)).chain([span("TASK", theme.muted)]).collect()
+}
+
+pub fn row(app: &App, theme: &Theme, index: usize) -> Line<'static> {
+    let Some((_, summary)) = app.all().get(index) else { return Line::default() };
+    let status = &summary.status;
+    let cells = [
+        (status.short_id().to_owned(), theme.strong),
+        // Whether a pass still holds is a fact about the branch, and no part of its history.
+        state(theme, status, Some(status.kind).filter(|&kind| kind != StatusKind::Clean)),
+        (status.cycles().unwrap_or("–".to_owned()), theme.text),
+        (cycles::figures(&summary.trend), theme.text),
+        (elapsed(between(status.started_at, app.now)), theme.muted),
+    ];
+    let task = match &summary.task {
+        Some(task) => span(flat(task), theme.text),
+        None if status.seats.is_empty() => span("(added findings)", theme.muted),
+        None => span(format!("({})", flat(&status.protocol)), theme.muted),
     };
-    let most = if area.height >= 2 * SEATS_HEIGHT { area.height / 2 } else { area.height.saturating_sub(2) };
-    let table = take_top(&mut area, (app.listing().rows.len() + 3).min(most.into()));
-    let list = List { title: "Loops", heading: Some(heading), empty: "No loop matches.", ..List::default() };
-    canvas.list(table, list, row);
-    if let Some(detail) = app.current() {
-        chrome::banner(canvas, &mut area, detail);
-        if area.height >= SEATS_HEIGHT {
-            cycles::draw(canvas, &mut area, detail);
-        }
-        seats::cards(canvas, area, detail);
-    }
+    cells.into_iter().zip(COLUMNS).map(|((text, style), (_, width))| cell(text, width, style)).chain([task]).collect()
+}
+
+/// With no `kind`, the loop has passed its work, which says nothing of that work now.
+pub fn state(theme: &Theme, status: &Status, kind: Option<StatusKind>) -> (String, Style) {
+    let Some(kind) = kind else { return ("· passed".to_owned(), theme.muted) };
+    let style = if kind.needs_user() { theme.status(kind).bold() } else { theme.status(kind) };
+    (format!("{} {}", kind.sign(), kind.name(status.phase)), style)
 }

@@ -1,5 +1,6 @@
 //! Draws the state: a file for each screen, and `canvas` for what they share.
 
+mod branches;
 mod canvas;
 mod changes;
 mod chrome;
@@ -29,10 +30,11 @@ pub fn draw(app: &App, theme: &Theme, buffer: &mut Buffer) -> Vec<(Rect, MouseTa
     let body = chrome::draw(&mut canvas, whole);
     match (app.page, app.current()) {
         (Page::Picker, _) => picker::draw(&mut canvas, body),
-        (Page::Loops, _) | (_, None) => loops::draw(&mut canvas, body),
+        (Page::Branches, _) | (_, None) => branches::draw(&mut canvas, body),
+        (Page::Loops, Some(_)) => loops::draw(&mut canvas, body),
         (Page::Seats, Some(detail)) => seats::draw(&mut canvas, body, detail),
         (Page::Findings, Some(detail)) => findings::draw(&mut canvas, body, detail),
-        (Page::Changes, Some(detail)) => changes::draw(&mut canvas, body, detail),
+        (Page::Changes, Some(_)) => changes::draw(&mut canvas, body),
         (Page::Events, Some(detail)) => events::draw(&mut canvas, body, detail),
         (Page::Exchanges, Some(detail)) => exchanges::draw(&mut canvas, body, detail),
         (Page::Escalation, Some(detail)) => escalation::draw(&mut canvas, body, detail),

@@ -20,9 +20,13 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) {
         (Some(choice), _) => form(canvas, &mut area, &choice),
         (None, None) => return canvas.line(inset(area), span("Looking for agents…", theme.muted)),
         (None, Some(found)) => {
-            let words = found.error.as_deref().unwrap_or(NO_AGENT);
+            let elsewhere = picker.within.as_ref().map(|root| {
+                let advice = "Start one in a tmux pane there, and it will appear here. `loop review` needs none.";
+                format!("No free agent works in {}. {advice}", root.display())
+            });
+            let words = found.error.as_deref().or(elsewhere.as_deref()).unwrap_or(NO_AGENT);
             let lines: Vec<_> = wrap(words, room_in(area), theme.text).collect();
-            let inner = canvas.section(take_top(&mut area, lines.len() + 2), "Nothing to review yet");
+            let inner = canvas.section(take_top(&mut area, lines.len() + 2), "No worker yet");
             canvas.lines(inner, lines);
         }
     }

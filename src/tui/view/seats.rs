@@ -42,7 +42,7 @@ fn blocking(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail) {
     if detail.status().blocking_findings_open == 0 {
         canvas.line(inner, span("Nothing.", theme.muted));
     }
-    canvas.lines(inner, detail.state.blocking().map(|finding| findings::brief(theme, finding)));
+    canvas.lines(inner, findings::digest(theme, detail.state.blocking().collect(), inner.width.into()));
 }
 
 fn latest(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail) {
@@ -55,6 +55,10 @@ fn latest(canvas: &mut Canvas<'_>, area: Rect, detail: &LoopDetail) {
 /// Draws the seats' cards side by side if they fit. Otherwise each seat is one row, with the selected seat's pane
 /// below.
 pub fn cards(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail) {
+    if detail.seats.is_empty() {
+        let words = "This loop has no agents. It holds findings that people have added, until a worker takes them on.";
+        return canvas.lines(inset(area), wrap(words, inset(area).width.into(), canvas.theme.muted));
+    }
     let (seats, selects) = (&detail.seats, canvas.app.page == Page::Seats);
     let selected = canvas.app.listing().current().filter(|_| selects);
     if usize::from(area.width) >= seats.len() * NARROWEST_CARD && area.height >= LOWEST_CARD {
