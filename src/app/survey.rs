@@ -38,6 +38,8 @@ pub struct Survey {
     pub subject: Option<Check>,
     /// The size of the remainder.
     pub unreviewed_lines: usize,
+    /// No finding that blocks was last raised on the files as they are, so a review could close them all.
+    pub is_worth_a_review: bool,
     /// The gravest first.
     pub open: Vec<Finding>,
 }
@@ -90,10 +92,20 @@ pub fn take(store: &Store, state: &Loop) -> Result<Survey> {
         UnderReview::Plan(_) => check::of_loop(store, state),
         UnderReview::Change => state.counts_for_branch().then(|| files.clone()),
     };
+    let is_worth_a_review = standing.blocking().all(|finding| finding.work().tree != candidate.tree);
     let holders = holders(&book, &standing);
     let mut open: Vec<_> = open_findings(&holders, &standing).map(|(_, finding)| finding.clone()).collect();
     open.sort_by_key(|finding| (finding.severity(), finding.id));
-    Ok(Survey { branch: candidate.branch, is_checked_out, files, commit, subject, unreviewed_lines, open })
+    Ok(Survey {
+        branch: candidate.branch,
+        is_checked_out,
+        files,
+        commit,
+        subject,
+        unreviewed_lines,
+        is_worth_a_review,
+        open,
+    })
 }
 
 pub fn change(store: &Store, state: &Loop) -> Result<BranchChange> {

@@ -113,7 +113,7 @@ impl App {
         let last =
             statuses.filter(|it| matches!(it.protocol.as_str(), "review" | "quick")).find(|it| !it.seats.is_empty());
         let headless = last.filter(|it| it.seats.iter().all(|seat| seat.pane_id.is_none()));
-        Some(match survey.files.findings.is_empty() {
+        Some(match survey.files.findings.is_empty() || (survey.is_worth_a_review && headless.is_some()) {
             true => NextStep::Review(headless.map(|it| it.id.clone())),
             false => NextStep::Fix,
         })

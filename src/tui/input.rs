@@ -89,6 +89,7 @@ impl App {
             (Dialog::Stop(id), KeyCode::Char('y')) => return Some(Task::OnLoop(id, LoopTask::Stop)),
             (Dialog::Stop(_) | Dialog::Refusal(_) | Dialog::Warning(_), _) => {}
             (Dialog::Input(kind, input), KeyCode::Enter) if !input.value().trim().is_empty() => {
+                self.cursor.anchor = None;
                 return submit(kind, input.value().trim().to_owned());
             }
             (

@@ -262,7 +262,6 @@ impl App {
             Action::Comment => {
                 let (branch, place) = (self.survey(&id)?.branch.clone(), self.comment_place()?);
                 self.dialog = ask(InputKind::Finding { id, branch, place, severity: Severity::P1 });
-                self.cursor.anchor = None;
             }
             Action::BySeverity | Action::ByReviewer | Action::ByStatus => {
                 match action {

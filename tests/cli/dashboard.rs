@@ -125,6 +125,22 @@ fn a_branch_is_reviewed_again_with_one_key_and_a_comment_takes_back_its_pass() {
         .shows("F1  P1  more.txt:1-2")
         .shows("s start fixing")
         .shows("(added findings)");
+    stage.sh("echo three >> more.txt").exits(0);
+    terminal.shows("s start review").press(&["s"]).shows("✓ clean").press(&["Escape"]).shows("topic   commit");
+}
+
+#[test]
+fn one_key_sides_with_the_reviewer_in_a_dispute() {
+    let stage = Stage::new().with_change();
+    let dispute = format!("{}\n\n## Responses\n\n- F1: disputed - it cannot happen", crate::stage::READY);
+    let worker =
+        stage.agent("claude", json!({"replies": [{"say": crate::stage::READY}, {"say": dispute}, {"until": "never"}]}));
+    stage.cli("codex", r"say 'Verdict: ISSUES\n\n- [P1] [work.txt:1] F1 It is wrong.'");
+    stage.run(&format!("start --worker {} --reviewer headless:codex --wait", worker.pane)).exits(1);
+    let terminal = Terminal::running(&stage, "loop");
+    terminal.shows("s decide").press(&["s"]).shows("u uphold").press(&["u"]).shows("● fixing");
+    worker.is_asked(3);
+    assert!(worker.request(2).contains("It is wrong."));
 }
 
 #[test]

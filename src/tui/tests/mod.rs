@@ -161,6 +161,7 @@ fn surveyed(state: &Loop, result: CheckResult) -> Message {
         files: check.clone(),
         commit: check.clone(),
         unreviewed_lines: 12 * check.changed.len(),
+        is_worth_a_review: check.findings.is_empty(),
         subject: Some(check),
         open,
     };

@@ -116,6 +116,7 @@ fn facts(theme: &Theme, survey: &Survey) -> [(String, Style); 3] {
     };
     let open = match (survey.files.findings.len(), survey.open.first()) {
         (0, _) => none(),
+        (1000.., _) => ("999+".to_owned(), theme.bad),
         (number, gravest) => (number.to_string(), gravest.map_or(theme.bad, |it| theme.severity(it.severity()))),
     };
     let unreviewed = match (survey.files.changed.len(), survey.unreviewed_lines) {
@@ -144,10 +145,9 @@ fn at_rest(canvas: &mut Canvas<'_>, mut area: Rect, detail: &LoopDetail, branch:
     }
     let open = survey.and_then(Result::ok).map_or(Vec::new(), |survey| survey.open.iter().collect());
     if !open.is_empty() && area.height >= 3 {
-        let remark = vec![span(open.len(), theme.muted)];
         let lines = findings::digest(theme, open, room_in(area));
         let height = (lines.len() + 2).min(usize::from(area.height * 2 / 3).max(3));
-        let inner = canvas.panel(take_top(&mut area, height), theme.border, vec![span("Open", theme.strong)], remark);
+        let inner = canvas.section(take_top(&mut area, height), "Open");
         canvas.lines(inner, lines);
     }
     if area.height >= 4 {

@@ -9,12 +9,13 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use tui_input::Input;
 
-use super::canvas::{Canvas, inset, room_in, span, take_bottom, take_left};
+use super::canvas::{Canvas, inset, room_in, span, take_bottom, take_left, take_top};
 use super::findings;
-use crate::tui::app::{Dialog, InputKind};
+use crate::tui::app::{Dialog, InputKind, MouseTarget};
 use crate::tui::text::{cell, path_end, wrap};
 
 const WIDTH: u16 = 72;
+const FINDING_HEIGHT: u16 = 6;
 const HELP: [(&str, &[(&str, &str)]); 3] = [
     (
         "Move",
@@ -84,7 +85,13 @@ pub fn draw(canvas: &mut Canvas<'_>, mut screen: Rect) {
                 span(path_end(place, width.saturating_sub(5)), theme.accent),
             ])];
             lines.extend(paragraph("What is wrong? The worker gets it, and no agent can dismiss it.", theme.muted));
-            ask(canvas, screen, "Add a finding", lines, input);
+            // The code that it is about stays in view.
+            let is_low = canvas.targets.iter().any(|(area, target)| {
+                *target == MouseTarget::Line(app.cursor.line) && area.y + FINDING_HEIGHT >= screen.bottom()
+            });
+            let strip =
+                if is_low { take_top(&mut screen, FINDING_HEIGHT) } else { take_bottom(&mut screen, FINDING_HEIGHT) };
+            ask(canvas, strip, "Add a finding", lines, input);
         }
         Dialog::Input(InputKind::Acceptance { .. }, input)
             if app.current().is_some_and(|it| !it.unconfirmed_answers().is_empty()) =>
