@@ -33,7 +33,14 @@ pub fn highlight<'a>(path: &str, lines: impl Iterator<Item = &'a str>) -> Vec<Hi
     let mut highlighter = synoptic::from_extension(&extension, 4).unwrap_or_else(|| synoptic::Highlighter::new(4));
     highlighter.run(&lines);
     let tokens = |(row, line): (usize, &String)| {
-        let tokens: HighlightedLine = highlighter.line(row, line).into_iter().map(token).collect();
+        let mut tokens: HighlightedLine = highlighter.line(row, line).into_iter().map(token).collect();
+        // The highlighter takes the `#` of a shell's `$#` for the start of a comment.
+        if let [.., (_, before), (kind @ TokenKind::Comment, _)] = &mut tokens[..]
+            && matches!(extension.as_str(), "sh" | "bash" | "zsh")
+            && before.ends_with(|letter: char| !letter.is_whitespace())
+        {
+            *kind = TokenKind::Plain;
+        }
         // The code that is shown must be the file's, whatever the highlighter makes of it.
         let is_whole = tokens.iter().map(|(_, text)| text.as_str()).collect::<String>() == *line;
         if is_whole { tokens } else { vec![(TokenKind::Plain, line.clone())] }
@@ -78,6 +85,13 @@ mod tests {
         let [line] = &highlight("a.py", ["return \"x\"  # why"].into_iter())[..] else { unreachable!() };
         let kinds: Vec<_> = line.iter().map(|(kind, _)| *kind).filter(|kind| *kind != TokenKind::Plain).collect();
         assert_eq!(kinds, [TokenKind::Keyword, TokenKind::Text, TokenKind::Comment]);
+    }
+
+    #[test]
+    fn a_hash_inside_a_shells_word_begins_no_comment() {
+        let lines = highlight("a.sh", ["echo $# more", "echo # more"].into_iter());
+        let has_comment = |line: &HighlightedLine| line.iter().any(|(kind, _)| *kind == TokenKind::Comment);
+        assert_eq!(lines.iter().map(has_comment).collect::<Vec<_>>(), [false, true]);
     }
 
     #[test]

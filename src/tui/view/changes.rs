@@ -87,9 +87,12 @@ fn lines(canvas: &mut Canvas<'_>, area: Rect, file: &ChangedFile, is_alone: bool
     canvas.targets.push((area, MouseTarget::Detail));
 
     let (digits, query, cursor) = (code::number_width(lines), listing.query.to_lowercase(), &app.cursor);
+    // In a new file, a tint on every line would tell nothing apart.
+    let is_new = lines.iter().all(|line| line.old.is_none());
+    let tints = if is_new { Theme { added: theme.text, ..*theme } } else { *theme };
     let rows = |index: usize| {
         let Some(line) = lines.get(index) else { return Vec::new() };
-        let mut rows = code::rows(theme, line, digits, width);
+        let mut rows = code::rows(&tints, line, digits, width);
         if let Some(gutter) = rows.first_mut().and_then(|row| row.spans.first_mut()).filter(|_| line.has(&query)) {
             gutter.style = theme.warn.reversed();
         }

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthChar;
 
 use super::canvas::span;
 use crate::tui::code::{Code, CodeLine, Excerpt, LineKind};
-use crate::tui::highlight::HighlightedLine;
+use crate::tui::highlight::{HighlightedLine, TokenKind};
 use crate::tui::text::wrap;
 use crate::tui::theme::Theme;
 
@@ -26,7 +26,10 @@ pub fn row(theme: &Theme, line: &CodeLine, digits: usize, width: usize) -> Line<
     let (mark, gutter) = if line.is_marked { ("▶", theme.warn.bold()) } else { (" ", theme.muted) };
     let mut row = Line::from(span(format!("{mark}{:>digits$} ", line.new.or(line.old).unwrap_or(0)), gutter));
     row.push_span(span(format!("{sign} "), background.patch(sign_style)));
-    row.extend(line.tokens.iter().map(|(kind, text)| span(text, background.patch(theme.token(*kind)))));
+    // A comment's grey is too faint on a colour.
+    let is_tinted = line.kind != LineKind::Same && background.bg.is_some();
+    let style = |kind| if is_tinted && kind == TokenKind::Comment { theme.text.italic() } else { theme.token(kind) };
+    row.extend(line.tokens.iter().map(|(kind, text)| span(text, background.patch(style(*kind)))));
     row.push_span(span(" ".repeat(width.saturating_sub(row.width())), background));
     row
 }
