@@ -37,6 +37,7 @@ pub mod send;
 pub mod start;
 pub mod stats;
 pub mod steer;
+pub mod survey;
 pub mod target;
 pub mod threads;
 pub mod trust;
