@@ -84,7 +84,7 @@ pub enum TurnEnd {
 }
 
 /// The turn under way.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Assembler {
     open: bool,
     /// The model has begun to answer. Until then, an end mark belongs to the previous turn and is ignored.
@@ -115,6 +115,11 @@ impl Assembler {
     /// Whether the turn so far ends in a message with which the model meant to stop.
     pub fn has_answer(&self) -> bool {
         self.complete
+    }
+
+    /// What the open turn has said since its last tool call.
+    pub fn latest_message(&self) -> &str {
+        &self.text
     }
 
     pub fn runs_a_tool(&self) -> bool {

@@ -74,6 +74,8 @@ struct AgentCost {
     /// For a command of the user's own, its name.
     runner: String,
     model: Option<String>,
+    /// The reasoning effort, if one was chosen.
+    effort: Option<String>,
     #[serde(flatten)]
     spend: Spend,
 }
@@ -144,9 +146,15 @@ impl Stats {
         let shared = shared_findings(state);
         for seat in state.seats().iter().filter(|seat| state.exchanges().iter().any(|it| it.seat == seat.id)) {
             let model = state.model_of(seat);
-            let is_same = |cost: &AgentCost| cost.runner == seat.runner && cost.model.as_deref() == model;
-            let new =
-                || AgentCost { runner: seat.runner.clone(), model: model.map(str::to_owned), ..AgentCost::default() };
+            let is_same = |cost: &AgentCost| {
+                cost.runner == seat.runner && cost.model.as_deref() == model && cost.effort == seat.effort
+            };
+            let new = || AgentCost {
+                runner: seat.runner.clone(),
+                model: model.map(str::to_owned),
+                effort: seat.effort.clone(),
+                ..AgentCost::default()
+            };
             if seat.id == SeatId::WORKER {
                 row(&mut self.workers, is_same, new).spend.add(state, Some(seat.id), &self.prices);
             } else {
@@ -191,7 +199,7 @@ impl LoopEnding {
     fn of(state: &Loop) -> Self {
         match state.outcome() {
             None => Self::Running,
-            Some(Outcome::Escalated(Reason::Stopped(_))) => Self::Stopped,
+            Some(Outcome::Escalated(Reason::Stopped(_) | Reason::SteppedBack(_))) => Self::Stopped,
             Some(Outcome::Escalated(Reason::Findings)) => Self::Findings,
             Some(Outcome::Escalated(Reason::CycleLimit | Reason::FixesRejected | Reason::Deadlock)) => Self::CycleLimit,
             Some(Outcome::Escalated(reason)) if reason.is_about_the_work() => Self::Escalated,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::self_start::SelfStart;
 use crate::model::change::{Base, Checkout, RuleFiles, Snapshot};
 use crate::model::headless::Permissions;
 use crate::model::id::SeatId;
@@ -88,6 +89,9 @@ pub struct Setup {
     /// The worktree's tree when `--if-needed` started the loop.
     #[serde(default)]
     pub first_tree: Option<String>,
+    /// `None` unless a hook started the loop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub self_start: Option<SelfStart>,
     /// The files that the `rules` setting names.
     #[serde(default)]
     pub more_rules: Vec<String>,
@@ -124,11 +128,12 @@ impl Setup {
         self.alias.clone().or(self.branch.clone())
     }
 
-    /// `codex`, `codex:gpt-5`, or `codex, on security`.
-    pub fn reviewer_name(&self, seat: SeatId, runner: &str, model: Option<&str>) -> String {
+    /// `codex`, `codex:gpt-5`, `codex, low effort`, or `codex, on security`.
+    pub fn reviewer_name(&self, seat: SeatId, runner: &str, model: Option<&str>, effort: Option<&str>) -> String {
+        let effort = effort.map(|level| format!(", {level} effort")).unwrap_or_default();
         let model = model.map(|model| format!(":{model}")).unwrap_or_default();
         let focus = self.focus.get(&seat).map(|focus| format!(", on {focus}")).unwrap_or_default();
-        format!("{runner}{model}{focus}")
+        format!("{runner}{model}{effort}{focus}")
     }
 
     /// The globs for the loop's own record, which changes while it runs and holds each reviewer's findings.

@@ -8,6 +8,7 @@ mod panel;
 mod parts;
 mod people;
 mod plan;
+mod self_start;
 mod simulation;
 mod snapshots;
 mod steering;
@@ -57,6 +58,7 @@ pub fn seat(id: SeatId, role: Role, pane: u32) -> Seat {
         role,
         runner: "claude".into(),
         place: Place::Given { pane },
+        effort: None,
         fallback: None,
         account: Default::default(),
     }
