@@ -31,9 +31,12 @@ fn the_users_finding_takes_back_a_pass_until_a_review_of_the_fix() {
 #[test]
 fn a_place_that_is_not_there_is_refused() {
     let stage = branch();
-    for (place, cause) in
-        [("wrok.txt:1", "no file wrok.txt"), ("work.txt:99", "ends at line 49"), ("/etc/hosts:1", "no place")]
-    {
+    for (place, cause) in [
+        ("wrok.txt:1", "no file wrok.txt"),
+        ("work.txt:99", "ends at line 49"),
+        ("work.txt:0", "count from 1"),
+        ("/etc/hosts:1", "no place"),
+    ] {
         stage.run(&format!("add {place} Wrong.")).exits(2).mentions(cause);
     }
 }
@@ -120,4 +123,25 @@ fn the_users_finding_blocks_whatever_blocks_of_the_reviewers() {
     let stage = with_checks(branch(), "block_on = 'P0'");
     stage.run("add work.txt:3 Mine. --severity nit").exits(0);
     stage.stands("", "rejected");
+}
+
+#[test]
+fn a_list_of_added_findings_is_not_taken_for_a_review() {
+    let stage = branch();
+    stage.run("add work.txt:3 Mine.").exits(0);
+    let report = stage.run("report").exits(0).mentions("from the user: `Mine.`").stdout;
+    assert!(!report.contains("Reviewed") && !report.contains("Reviewers"), "{report}");
+    assert!(!stage.run("status").exits(0).mentions("people added").stdout.contains("Record"));
+    stage.run("report --format sarif").exits(0).mentions(r#""executionSuccessful": false"#);
+    stage.run("stats").exits(0).mentions("No loop to count");
+}
+
+#[test]
+fn the_report_says_which_checks_passed_and_that_a_red_one_kept_reviewers_away() {
+    let stage = with_checks(branch(), "checks = ['true', 'grep -q fix work.txt']");
+    stage.reviewed(APPROVE, "").exits(1).mentions("no reviewer was asked");
+    stage.run("report").exits(0).mentions("passed on these files: `true`\n").mentions("from a check");
+    stage.sh("echo fix >> work.txt").exits(0);
+    stage.reviewed(APPROVE, "").exits(0);
+    stage.run("report").exits(0).mentions("these files: `true`, `grep -q fix work.txt`").mentions("passes now");
 }

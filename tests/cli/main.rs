@@ -37,4 +37,5 @@ mod standing;
 mod stats;
 mod stored;
 mod terms;
+mod threads;
 mod unasked;

@@ -44,6 +44,13 @@ impl Loop {
         runs.iter().filter(|run| run.failure.is_none()).map(|run| run.command.as_str()).collect()
     }
 
+    /// Whether a failed check has kept the latest round's files from the reviewers.
+    pub fn is_held_by_check(&self) -> bool {
+        let is_unjudged =
+            |round: &Round| round.judgements.is_empty() && round.checks.iter().any(|it| it.failure.is_some());
+        self.round().is_some_and(is_unjudged) && self.blocking().any(|it| matches!(it.source, Source::Check(_)))
+    }
+
     /// `changed` has the paths that differ from the round's snapshot now that the checks have run.
     pub(super) fn handle_checks(&mut self, runs: Vec<CheckRun>, changed: Vec<String>) {
         let has_passed = runs.iter().all(|run| run.failure.is_none());
