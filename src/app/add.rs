@@ -52,6 +52,8 @@ fn locate(root: &Path, folder: &Path, place: &str) -> Result<Location> {
     let found = readings.iter().flatten().find(|it| root.join(&it.path).symlink_metadata().is_ok());
     let location = found.or(readings.iter().flatten().next()).cloned();
     let location = location.with_context(|| format!("`{place}` is no place in this worktree; give FILE:LINE"))?;
+    let lacks_line = location.lines.is_none() && !place.ends_with(location.path.rsplit('/').next().unwrap_or_default());
+    ensure!(!lacks_line || place.ends_with('/'), "`{place}` names no line that a file can have; lines count from 1");
     let (path, repo) = (root.join(&location.path), Repo::open(root)?);
     if let Ok(content) = files::read_plain(&path) {
         let lines = content.split_inclusive(|&byte| byte == b'\n').count().max(1);

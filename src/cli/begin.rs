@@ -18,6 +18,7 @@ use crate::model::coverage::{self, Coverage};
 use crate::model::error::WithKind;
 use crate::model::policy::Policy;
 use crate::model::text::list;
+use crate::redact::Masked;
 use crate::render::report::status::Status;
 use crate::rules::machine::Loop;
 use crate::rules::machine::setup::FOLDER;
@@ -115,6 +116,9 @@ pub fn preview(ready: &Ready, out: Output) -> Result<Exit> {
         lines.push(format!("It reviews the change since {base}."));
     }
     lines.extend(describe(ready.coverage.as_ref()));
+    lines.extend(
+        setup.checks.iter().map(|check| format!("Before each review it runs: {}", Masked::from(check.as_str()))),
+    );
     lines.push(format!(
         "Up to {} cycles; {} and graver block. Record: {}",
         policy.max_cycles,

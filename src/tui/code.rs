@@ -381,7 +381,7 @@ pub mod tests {
             CodeRequest::Change(_, index) => {
                 let patch = |path: &str| crate::rules::diff::Patch {
                     path: path.to_owned(),
-                    text: PATCH.to_owned(),
+                    text: PATCH.into(),
                     is_tracked: true,
                     is_deletion: false,
                 };

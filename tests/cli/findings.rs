@@ -31,9 +31,12 @@ fn the_users_finding_takes_back_a_pass_until_a_review_of_the_fix() {
 #[test]
 fn a_place_that_is_not_there_is_refused() {
     let stage = branch();
-    for (place, cause) in
-        [("wrok.txt:1", "no file wrok.txt"), ("work.txt:99", "ends at line 49"), ("/etc/hosts:1", "no place")]
-    {
+    for (place, cause) in [
+        ("wrok.txt:1", "no file wrok.txt"),
+        ("work.txt:99", "ends at line 49"),
+        ("work.txt:0", "count from 1"),
+        ("/etc/hosts:1", "no place"),
+    ] {
         stage.run(&format!("add {place} Wrong.")).exits(2).mentions(cause);
     }
 }
