@@ -74,6 +74,8 @@ fn only_a_turn_that_leaves_work_starts_a_loop_and_a_script_does_not_wait_for_it(
     let stage = Stage::new().with_change();
     stage.cli("codex", APPROVE);
     stage.configure("reviewers = ['headless:codex']\nself_start = false");
+    // Git gives times in seconds, so a commit of this very second would count as a turn's.
+    stage.sh("GIT_COMMITTER_DATE='2020-01-01T00:00:00Z' git commit -q --amend --no-edit").exits(0);
     let replies = [
         turn("echo a >> work.txt", "Done."),
         turn("cat work.txt", "Read."),

@@ -4,11 +4,13 @@
 //! open requests, takes the snapshot that it wants, and sends the notices in its outbox. Since that work is read
 //! from the state and not from a queue, a router that starts after a crash finds all of it.
 
+mod advice;
 pub mod branch;
 pub mod checks;
 mod confirm;
 mod endings;
 mod exchange;
+mod explanation;
 pub mod history;
 pub mod ledger;
 pub mod outcome;
