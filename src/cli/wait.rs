@@ -100,7 +100,8 @@ pub async fn until(
             None if timeout.is_some_and(|limit| began.elapsed() >= limit) => break (Exit::TimedOut, pid),
             None => {}
         }
-        tokio::time::sleep(POLL).await;
+        // A short review should not wait for a long poll.
+        tokio::time::sleep((began.elapsed() / 20).clamp(POLL / 10, POLL)).await;
     };
     Ok((exit, state, pid))
 }
