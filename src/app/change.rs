@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::judge::Judge;
 use super::review_plan::{ReviewPlan, Terms};
-use super::{project_rules, waivers};
+use super::{places, project_rules, waivers};
 use crate::model::change::{Base, Snapshot};
 use crate::model::work::Scope;
 use crate::rules::diff::Diff;
@@ -136,6 +136,10 @@ pub fn compare(store: &Store, state: &Loop) -> Result<Comparison> {
         }
         _ => {}
     }
+    if state.cycles().is_empty() {
+        // A place that cannot be resolved stays as it was written.
+        comparison.places = places::of_panel(store, state).unwrap_or_default();
+    }
     Ok(Comparison { snapshot, ..comparison })
 }
 
@@ -175,12 +179,12 @@ fn prepare_review(store: &Store, state: &Loop, judge: &mut Judge) -> Result<Comp
         rules: project_rules::find(&repo, setup, &material.paths)?,
         coverage: material.coverage,
         passed_checks,
-        vanished: Vec::new(),
         snapshot: plan.snapshot,
         base: Some(base),
         work: Some(plan.work),
         covered: Some(plan.covered),
         inheritance: plan.inheritance,
+        ..Comparison::default()
     })
 }
 

@@ -1,11 +1,15 @@
 //! The file and lines that a finding points at.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
+
+/// Each place as a reviewer wrote it, with the same place written from the worktree's root.
+pub type Places = BTreeMap<String, String>;
 
 /// A file of the worktree, and lines in it.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::location::Places;
+
 /// Ordered from the gravest down, so `a <= b` reads "at least as grave as".
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum Severity {
@@ -97,6 +99,15 @@ pub struct Remark {
     pub severity: Severity,
     pub location: Option<String>,
     pub text: String,
+}
+
+impl Remark {
+    /// Writes its place from the worktree's root.
+    pub fn resolve(&mut self, places: &Places) {
+        if let Some(resolved) = self.location.as_ref().and_then(|written| places.get(written)) {
+            self.location = Some(resolved.clone());
+        }
+    }
 }
 
 /// A reviewer's opinion of the worker's evidence or validation.

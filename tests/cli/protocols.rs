@@ -93,6 +93,16 @@ fn peer_takes_the_callers_findings_and_a_pane_and_hands_on_to_a_worker() {
 }
 
 #[test]
+fn a_peers_place_is_resolved_against_the_reviewed_files() {
+    let stage = Stage::new().with_change();
+    let b = stage.agent("codex", says(&["None.", "- ID: A1\n  Decision: ACCEPT"]));
+    stage.sh("mkdir pkg; echo x > pkg/ratio.py").exits(0);
+    fs::write(stage.home.join("mine.md"), "- ID: A1\n  Severity: Low\n  Location: ratio.py:1\n  Claim: MINE").unwrap();
+    stage.run(&format!("peer --findings ../mine.md --agent {}", b.pane)).mentions("MINE");
+    stage.run("report --format sarif").mentions("pkg/ratio.py");
+}
+
+#[test]
 fn plan_recommends_two_providers_and_never_chooses() {
     let stage = Stage::new();
     let pane = stage.agent("claude", worker()).pane;

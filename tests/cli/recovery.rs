@@ -114,17 +114,41 @@ fn a_save_that_the_disk_refuses_leaves_the_last_good_state() {
     stage.ends(0);
 }
 
+/// Installs a git that waits for as long as the file `hold` is there, if the router runs it with this word.
+fn slow_git(stage: &Stage, word: &str) {
+    let script = format!(
+        r#"git=$(command -v git); cd; touch hold; cat > bin/git <<END; chmod +x bin/git
+#!/bin/sh
+case "\$(ps -o args= -p \$PPID) -- \$*" in
+  *' router '*' -- '*{word}*) touch ~/held; while [ -e ~/hold ]; do sleep 0.1; done
+esac
+exec $git "\$@"
+END"#
+    );
+    stage.sh(&script).exits(0);
+}
+
+#[test]
+fn a_router_keeps_deadlines_while_git_reads_a_requests_commit_messages() {
+    let stage = Stage::new();
+    let (worker, reviewer) = (stage.agent("claude", worker()), stage.agent("codex", says(&[PASS])));
+    stage.git("commit -q --allow-empty -m first");
+    slow_git(&stage, "%B");
+    stage.start(&worker, &reviewer, "");
+    eventually("the request", || stage.home.join("held").exists() && stage.status()["phase"] == "reviewing");
+    stage.run("resume --max-time 1s").exits(0);
+    assert_eq!(stage.notices(1), ["escalated"]);
+
+    stage.sh("loop resume --max-time 1h; rm ~/hold").exits(0);
+    stage.ends(0);
+    assert_eq!(reviewer.prompts().len(), 1);
+}
+
 #[test]
 fn a_router_keeps_deadlines_and_sends_notices_while_git_is_slow() {
     let stage = Stage::new();
     let (worker, reviewer) = (stage.agent("claude", worker()), stage.agent("codex", says(&[PASS])));
-    // This git waits whenever the router runs it, for as long as the file `hold` is there.
-    let slow_git = r#"git=$(command -v git); cd; touch hold; cat > bin/git <<END; chmod +x bin/git
-#!/bin/sh
-case \$(ps -o args= -p \$PPID) in *' router '*) touch ~/held; while [ -e ~/hold ]; do sleep 0.1; done; esac
-exec $git "\$@"
-END"#;
-    stage.sh(slow_git).exits(0);
+    slow_git(&stage, "");
     stage.start(&worker, &reviewer, "");
     eventually("the snapshot", || stage.home.join("held").exists() && stage.status()["phase"] == "sealing");
     stage.run("resume --max-time 1s").exits(0);

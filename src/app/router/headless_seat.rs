@@ -5,8 +5,9 @@ use std::fs;
 use anyhow::{Result, ensure};
 use chrono::{Local, Utc};
 
+use super::launch;
+use super::saved::SavedLoop;
 use super::supervisor::RequestFiles;
-use super::{SavedLoop, launch};
 use crate::agent::headless::FaultKind;
 use crate::agent::limit;
 use crate::app::consult;
@@ -32,7 +33,8 @@ pub(super) async fn step(saved: &mut SavedLoop, request: &Request) -> Result<()>
     let event = match request.stage {
         Stage::Waiting | Stage::Resetting { .. } if !saved.state.may_send(request, at) => return Ok(()),
         Stage::Waiting | Stage::Resetting { .. } => match write_request(saved, request) {
-            Ok(()) => SeatEvent::Intent(Stage::Pasted { at }),
+            Ok(false) => return Ok(()),
+            Ok(true) => SeatEvent::Intent(Stage::Pasted { at }),
             Err(error) if files::is_disk_full(&error) => return Err(error),
             Err(error) => SeatEvent::Failed(Failure::Undelivered(format!("{error:#}"))),
         },
@@ -74,7 +76,8 @@ pub(super) async fn step(saved: &mut SavedLoop, request: &Request) -> Result<()>
                     Turn::bare(Ending::Swallowed, cursor(1))
                 }
             };
-            return saved.tell_turn(request, turn).map(drop);
+            saved.end_turn(request, turn);
+            return Ok(());
         }
     };
     saved.tell(request, event).map(drop)
@@ -88,16 +91,17 @@ fn ending_of(reply: &CallResult) -> Ending {
     }
 }
 
-/// Each request is a new conversation, so it carries all that the agent needs to know.
-fn write_request(saved: &SavedLoop, request: &Request) -> Result<()> {
-    let (state, folder) = (&saved.state, saved.store.folder());
-    let is_optional = state.seat(request.seat).is_some_and(|seat| seat.role == Role::Optional);
+/// Each request is a new conversation, so it carries all that the agent needs to know. False while its text is
+/// not ready.
+fn write_request(saved: &mut SavedLoop, request: &Request) -> Result<bool> {
+    let is_optional = saved.state.seat(request.seat).is_some_and(|seat| seat.role == Role::Optional);
     ensure!(
         !is_optional || !consult::is_disabled(),
         "optional headless seats are disabled by {}",
         consult::KILL_SWITCH
     );
-    let mut text = super::request_text(saved, request)?;
+    let Some(mut text) = saved.request_text(request)? else { return Ok(false) };
+    let (state, folder) = (&saved.state, saved.store.folder());
     if let Ask::Restate(_) = request.ask {
         let earlier = state
             .exchanges()
@@ -114,8 +118,9 @@ fn write_request(saved: &SavedLoop, request: &Request) -> Result<()> {
         // Some CLIs will not read a file that git ignores.
         text += &format!(
             "\n## The text of `{file}`\n\n{}\n",
-            fenced(&files::read_text(&state.setup().root.join(file), files::LARGEST_TEXT)?)
+            fenced(&files::read_masked(&state.setup().root.join(file), files::LARGEST_TEXT)?)
         );
     }
-    saved.store.keep(&request.file(), &Masked::from(text.as_str())).map(drop)
+    saved.store.keep(&request.file(), &Masked::from(text))?;
+    Ok(true)
 }

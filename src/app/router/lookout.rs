@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use chrono::Utc;
 
-use super::SavedLoop;
 use super::pane_seat::bind;
+use super::saved::SavedLoop;
 use crate::agent::Runners;
 use crate::app::needed;
 use crate::model::id::SeatId;

@@ -1,40 +1,36 @@
 //! The router: it feeds the machine what the seats say, and does what the saved state asks for.
 
+mod background;
 mod checks;
 mod full_disk;
 mod headless_seat;
 pub mod launch;
 mod lookout;
 mod pane_seat;
+mod saved;
 mod snapshots;
 pub mod supervisor;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use chrono::Utc;
+use anyhow::Result;
 use tokio::task::JoinHandle;
 
 use self::checks::Checks;
 use self::full_disk::FullDisk;
 use self::lookout::Lookout;
 use self::pane_seat::PaneSeat;
+use self::saved::SavedLoop;
 use self::snapshots::Snapshots;
 use crate::agent::Runners;
 use crate::app::judge::Judge;
-use crate::app::{material, places, project_rules};
-use crate::model::ask::Ask;
 use crate::model::event::NoticeKind;
 use crate::model::seat::Place;
-use crate::model::text::oversize;
-use crate::model::turn::{Ending, Turn};
-use crate::model::{Time, between};
 use crate::notify::Alert;
-use crate::render::prompt;
 use crate::rules::machine::progress::Phase;
 use crate::rules::machine::request::Request;
-use crate::rules::machine::{Input, Loop, SeatEvent};
+use crate::rules::machine::{Input, Loop};
 use crate::seat::pane::Backoff;
 use crate::store::checkouts;
 use crate::store::lease::Lease;
@@ -47,87 +43,6 @@ const SLOWEST_POLL: Duration = Duration::from_secs(1);
 /// The longest sleep while an order or an answer would send no file event either.
 const UNAIDED_POLL: Duration = Duration::from_millis(200);
 const WAKE_GAP: Duration = Duration::from_millis(50);
-/// The router takes a step at least once in `SLOWEST_POLL`, so after a gap this long it has been asleep or stopped.
-const UNWATCHED_AFTER: Duration = Duration::from_secs(4);
-
-/// The saved state, and the only way to change it.
-struct SavedLoop {
-    store: Store,
-    state: Loop,
-    revision: Revision,
-    /// When the router last gave the machine an input. It is wall-clock time, since the monotonic clock stops
-    /// while the computer sleeps.
-    watched_at: Time,
-}
-
-impl SavedLoop {
-    /// Takes in what other processes have saved, and says whether anything changed.
-    fn refresh(&mut self) -> Result<bool> {
-        let mut revision = self.store.revision();
-        let is_missing = revision == Revision::default();
-        // The router's working directory is the loop's folder, so it shows where a moved repository has gone.
-        if is_missing && let Ok(folder) = std::env::current_dir() {
-            self.store = Store::at(folder);
-            revision = self.store.revision();
-        }
-        let changed = is_missing || revision != self.revision;
-        if changed {
-            (self.revision, self.state) = (revision, self.store.load()?);
-        }
-        Ok(changed)
-    }
-
-    /// False if the machine refused, because an order came in between.
-    fn apply(&mut self, input: Input) -> Result<bool> {
-        self.report_gap()?;
-        let result = self.store.apply([input])?;
-        let accepted = result.is_ok();
-        self.state = result.or_else(|_| self.store.load())?;
-        Ok(accepted)
-    }
-
-    /// Tells the machine how long the router was not watching. This precedes any input, since every input fires the
-    /// deadlines that have passed.
-    fn report_gap(&mut self) -> Result<()> {
-        let now = Utc::now();
-        let gap = between(std::mem::replace(&mut self.watched_at, now), now);
-        if gap >= UNWATCHED_AFTER {
-            self.state = self.store.apply([Input::Unwatched(gap)])?.or_else(|_| self.store.load())?;
-        }
-        Ok(())
-    }
-
-    fn tell(&mut self, request: &Request, event: SeatEvent) -> Result<bool> {
-        self.apply(Input::Seat(request.id, event))
-    }
-
-    /// The answer is on disk before the state that refers to it.
-    fn tell_turn(&mut self, request: &Request, mut turn: Turn) -> Result<bool> {
-        if let Ending::Answered(text) = &turn.ending
-            && let Some(why) = oversize(text)
-        {
-            turn.ending = Ending::Failed(why.into());
-        }
-        if let Ending::Answered(text) = &turn.ending {
-            self.store.keep(&self.state.next_answer_file(request), text)?;
-            // A place that cannot be resolved stays as it was written.
-            let places = request.part.and_then(|_| places::resolve(&self.store, &self.state, text).ok());
-            if let Some(places) = places.filter(|places| !places.is_empty()) {
-                self.tell(request, SeatEvent::Places(places))?;
-            }
-        }
-        self.tell(request, SeatEvent::Turn(turn))
-    }
-
-    /// Most ticks change nothing, so each is tried in memory first.
-    fn tick(&mut self) -> Result<()> {
-        self.report_gap()?;
-        if self.state.handle(Utc::now(), Input::Tick).is_ok_and(|events| !events.is_empty()) {
-            self.apply(Input::Tick)?;
-        }
-        Ok(())
-    }
-}
 
 struct Router {
     saved: SavedLoop,
@@ -150,13 +65,12 @@ pub async fn route(store: Store, lease: Lease) -> Result<()> {
         store.load().inspect(|state| store.publish(state))?
     };
     let runners = Runners::load(&state.setup().runners)?;
-    let saved = SavedLoop { store, state, revision: Revision::default(), watched_at: Utc::now() };
     let mut router = Router {
-        saved,
+        saved: SavedLoop::new(store, state),
         runners,
         seats: Vec::new(),
         lookout: Lookout::default(),
-        snapshots: Snapshots::Idle,
+        snapshots: Snapshots::default(),
         checks: Checks::default(),
         sending: None,
         is_sent: false,
@@ -177,16 +91,16 @@ impl Router {
             let was_saved = self.saved.refresh()?;
             let watched_at = self.saved.watched_at;
             if let Err(error) = self.work().await {
+                // As after a crash, the router goes on from what was saved.
+                self.seats.clear();
+                self.lookout = Lookout::default();
+                self.saved.forget_unsaved();
                 if self.saved.store.revision() == Revision::default() {
                     // The repository was moved in mid-step. The next refresh finds it, or fails if it is gone.
-                    self.seats.clear();
-                    self.lookout = Lookout::default();
                     continue;
                 }
                 full_disk.wait(&self.saved.state, error).await?;
-                // As after a crash, the router goes on from what was saved. The wait counts against no agent.
-                self.seats.clear();
-                self.lookout = Lookout::default();
+                // The wait counts against no agent.
                 (self.saved.state, self.saved.watched_at) = (self.saved.store.load()?, watched_at);
                 continue;
             } else if was_saved {
@@ -215,7 +129,7 @@ impl Router {
             let longest = pace.interval().min(if is_watching { SLOWEST_POLL } else { UNAIDED_POLL });
             tokio::select! {
                 () = watcher.wait(longest) => {}
-                () = self.snapshots.wait() => {}
+                () = self.saved.background.wait() => {}
             }
         }
     }
@@ -238,9 +152,11 @@ impl Router {
         if let Some(input) = self.checks.step(&self.saved.store, &self.saved.state).await {
             self.saved.apply(input)?;
         }
+        self.saved.tell_turns()?;
         self.serve_requests().await?;
+        self.saved.tell_turns()?;
         self.saved.tick()?;
-        self.snapshots.begin(&self.saved.store, &self.saved.state);
+        self.snapshots.begin(&self.saved);
         self.send_notices().await
     }
 
@@ -256,10 +172,14 @@ impl Router {
             }
         }
         for request in headless {
-            headless_seat::step(&mut self.saved, &request).await?;
+            if !self.saved.has_ended_turn(request.id) {
+                headless_seat::step(&mut self.saved, &request).await?;
+            }
         }
         for seat in &mut self.seats {
-            seat.step(&mut self.saved, &self.runners).await?;
+            if !self.saved.has_ended_turn(seat.request) {
+                seat.step(&mut self.saved, &self.runners).await?;
+            }
         }
         Ok(())
     }
@@ -285,20 +205,6 @@ impl Router {
         }
         Ok(())
     }
-}
-
-/// The text of a request. A request that starts afresh gets the project's rules too, and a review of code gets its part
-/// of the change.
-fn request_text(saved: &SavedLoop, request: &Request) -> Result<String> {
-    let SavedLoop { store, state, .. } = saved;
-    let mut text = prompt::render(state, request).context("its template is faulty")?;
-    if request.ask.starts_afresh() {
-        text += &project_rules::section(store, state)?;
-    }
-    if let Some(part) = request.part.filter(|_| request.ask == Ask::Review) {
-        text += &material::section(store, state, request.seat, part).context("the change cannot be read for it")?;
-    }
-    Ok(text)
 }
 
 /// Closes the panes that the loop opened, and removes its checkout.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use chrono::Utc;
 
-use super::SavedLoop;
+use super::saved::SavedLoop;
 use crate::agent::Runners;
 use crate::agent::profile::Answers;
 use crate::agent::screen::{Screen, text_of};
@@ -89,7 +89,7 @@ impl PaneSeat {
             };
         // An answer counts even if its pane has closed since.
         match (failure, self.follower.as_mut().and_then(|follower| follower.next_turn(self.agent.as_ref()))) {
-            (_, Some(turn)) => drop(saved.tell_turn(&request, turn)?),
+            (_, Some(turn)) => saved.end_turn(&request, turn),
             (Some(failure), None) => drop(saved.tell(&request, SeatEvent::Failed(failure))?),
             (None, None) => return Ok(()),
         }
@@ -147,7 +147,8 @@ impl PaneSeat {
         if let Some(follower) = &mut self.follower {
             if let Some(turn) = follower.next_turn(Some(agent)).or_else(|| follower.unmarked_turn(agent, &look)) {
                 self.pace.reset();
-                return saved.tell_turn(request, turn).map(|_| None);
+                saved.end_turn(request, turn);
+                return Ok(None);
             }
             if follower.is_cleared(agent, &look) {
                 return saved.tell(request, SeatEvent::Cleared).map(|_| None);
@@ -193,9 +194,11 @@ impl PaneSeat {
         };
         let prompt = Outgoing { tag: &request.tag, stage: request.stage, pasted_at: request.pasted_at, conversation };
         if self.driver.needs_text(request.stage, look) {
-            match composer_text(saved, request, agent)? {
-                Ok(text) => self.driver.set_text(prompt, &text),
-                Err(fault) => return Ok(Progress::Failed(Failure::Undelivered(fault))),
+            match composer_text(saved, request, agent) {
+                Ok(Some(text)) => self.driver.set_text(prompt, &text),
+                Ok(None) => return Ok(Progress::Typing),
+                Err(error) if files::is_disk_full(&error) => return Err(error),
+                Err(error) => return Ok(Progress::Failed(Failure::Undelivered(format!("{error:#}")))),
             }
         }
         let mut journal = |stage| saved.tell(request, SeatEvent::Intent(stage));
@@ -261,23 +264,19 @@ fn is_unused(state: &Loop, seat: &Seat, request: &Request) -> bool {
 }
 
 /// Keeps the request in its file, and returns what to paste: as a rule, one short line that points there.
-fn composer_text(saved: &SavedLoop, request: &Request, agent: &Agent) -> Result<Result<String, String>> {
-    let words = || {
-        let text = match std::fs::read_to_string(saved.store.folder().join(request.file())) {
-            Ok(kept) => kept,
-            Err(_) => {
-                let text = super::request_text(saved, request)?;
-                saved.store.keep(&request.file(), &text).map(|_| text)?
-            }
-        };
-        if request.ask == Ask::Closing {
-            return mailbox::wording(agent, &request.tag, &text, None);
+/// `None` while the request's text is not ready.
+fn composer_text(saved: &mut SavedLoop, request: &Request, agent: &Agent) -> Result<Option<String>> {
+    let text = match std::fs::read_to_string(saved.store.folder().join(request.file())) {
+        Ok(kept) => kept,
+        Err(_) => {
+            let Some(text) = saved.request_text(request)? else { return Ok(None) };
+            saved.store.keep(&request.file(), &text)?;
+            text
         }
-        let copy = saved.store.share(saved.state.setup().files(), &request.file(), &text)?;
-        fallback::instruct(agent, &request.tag, mailbox::wording(agent, &request.tag, &text, Some(&copy))?)
     };
-    match words() {
-        Err(error) if files::is_disk_full(&error) => Err(error),
-        words => Ok(words.map_err(|error| format!("{error:#}"))),
+    if request.ask == Ask::Closing {
+        return mailbox::wording(agent, &request.tag, &text, None).map(Some);
     }
+    let copy = saved.store.share(saved.state.setup().files(), &request.file(), &text)?;
+    fallback::instruct(agent, &request.tag, mailbox::wording(agent, &request.tag, &text, Some(&copy))?).map(Some)
 }

@@ -1,7 +1,5 @@
 //! What has happened in a loop: its cycles, with their reports and verdicts, its exchanges and its orders.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::checks::CheckRun;
@@ -12,6 +10,7 @@ use crate::model::change::Snapshot;
 use crate::model::commands::CommandLog;
 use crate::model::coverage::{Coverage, Part};
 use crate::model::id::{FindingId, RequestId, SeatId};
+use crate::model::location::Places;
 use crate::model::reply::Response;
 use crate::model::review::{Assessment, Verdict};
 use crate::model::turn::{Failure, Tokens};
@@ -88,9 +87,8 @@ pub struct Round {
     /// The findings that were last raised on this very change.
     #[serde(default)]
     pub unchanged: Vec<FindingId>,
-    /// What reviewers wrote as a place, and the same from the worktree's root.
     #[serde(default)]
-    pub places: BTreeMap<String, String>,
+    pub places: Places,
     #[serde(default)]
     pub coverage: Coverage,
     /// The parts that wait for their turn.

@@ -33,8 +33,6 @@ pub mod tests;
 mod waiting;
 mod worker;
 
-use std::collections::BTreeMap;
-
 use self::checks::CheckRun;
 use self::outcome::Reason;
 use self::progress::{Phase, Progress, Step};
@@ -46,6 +44,7 @@ use self::steering::{Order, Refusal};
 use crate::model::Time;
 use crate::model::event::{Event, EventKind, Notice, NoticeKind};
 use crate::model::id::RequestId;
+use crate::model::location::Places;
 use crate::model::policy::Policy;
 use crate::model::seat::Seat;
 use crate::model::text::list;
@@ -83,7 +82,7 @@ pub enum SeatEvent {
     Confirmed(Cursor),
     Activity(Activity),
     /// The places in the answer that follows, as they are written from the worktree's root.
-    Places(BTreeMap<String, String>),
+    Places(Places),
     Turn(Turn),
     /// The user has begun another conversation in its pane.
     Cleared,

@@ -6,9 +6,11 @@ use super::outcome::Reason;
 use super::progress::{Phase, Step};
 use super::request::{Answer, Request};
 use super::state::Loop;
+use super::worker::Worker;
 use crate::model::ask::Ask;
 use crate::model::event::EventKind;
 use crate::model::id::SeatId;
+use crate::model::location::Places;
 use crate::model::review::{Remark, Unreadable};
 use crate::model::text::list;
 use crate::model::turn::Failure;
@@ -64,15 +66,23 @@ impl Loop {
         }
     }
 
+    /// The findings that stand in the loop's panel, each with who raised it.
+    pub fn panel_findings(&self) -> Vec<(SeatId, Remark)> {
+        self.protocol.panel().map(|panel| panel.findings()).unwrap_or_default()
+    }
+
     /// Ends a panel, now that it is known what changed while it ran.
-    pub(super) fn conclude_panel(&mut self, changed: Vec<String>, vanished: Vec<String>) {
-        let findings = self.protocol.panel().map(|panel| panel.findings()).unwrap_or_default();
+    pub(super) fn conclude_panel(&mut self, changed: Vec<String>, vanished: Vec<String>, places: &Places) {
+        let mut findings = self.panel_findings();
+        for (_, remark) in &mut findings {
+            remark.resolve(places);
+        }
         if !changed.is_empty() {
             self.log(EventKind::Warning, format!("changed during the review: {}", list(&changed)));
         }
         self.changed_during_panel = changed.clone();
-        if vanished.is_empty() && self.hand_to_worker() {
-            return;
+        if let Some(worker) = self.worker().filter(|_| vanished.is_empty() && !findings.is_empty()) {
+            return self.hand_to(worker, findings);
         }
         let reason = match () {
             _ if !vanished.is_empty() => Reason::WorkVanished(vanished),
@@ -85,9 +95,7 @@ impl Loop {
     }
 
     /// With a worker seated, the findings that stand are the first cycle of a review loop.
-    fn hand_to_worker(&mut self) -> bool {
-        let findings = self.protocol.panel().map(|panel| panel.findings()).unwrap_or_default();
-        let Some(worker) = self.worker().filter(|_| !findings.is_empty()) else { return false };
+    fn hand_to(&mut self, worker: Worker, findings: Vec<(SeatId, Remark)>) {
         self.open_cycle(false);
         let (snapshot, changed) = (self.setup.snapshot.clone(), self.changed_during_panel.clone());
         if let Some(cycle) = self.cycles.last_mut() {
@@ -96,7 +104,6 @@ impl Loop {
         self.enter_findings(findings);
         self.ledger.set_aside(&[]);
         self.request_fixes(worker, false);
-        true
     }
 
     fn enter_findings(&mut self, findings: Vec<(SeatId, Remark)>) {

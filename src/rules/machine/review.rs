@@ -177,8 +177,9 @@ impl Loop {
             has_same_lines: &has_same_lines,
         };
         for (subject, mut remark) in listed.chain(self.gaps(review)) {
-            let resolved = |written: &String| self.round()?.places.get(written).cloned();
-            remark.location = remark.location.map(|written| resolved(&written).unwrap_or(written));
+            if let Some(round) = self.round() {
+                remark.resolve(&round.places);
+            }
             let severity = remark.severity;
             raised.found_fault |= severity != Severity::StyleOnly;
             for id in ledger.raise(subject, SignedRemark { round, reviewer: reviewer.into(), remark }, &context) {
@@ -289,7 +290,7 @@ impl Loop {
     }
 
     pub(super) fn void_round(&mut self, changed: Vec<String>) {
-        let repeated = self.cycles.last().is_some_and(|cycle| cycle.rounds.iter().any(|round| round.void));
+        let repeated = self.rounds_of_cycle().iter().any(|round| round.void);
         if let Some(round) = self.round_mut() {
             round.void = true;
         }

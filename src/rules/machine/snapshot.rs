@@ -10,6 +10,7 @@ use super::state::Loop;
 use crate::model::change::{Base, RuleFiles, Snapshot};
 use crate::model::coverage::Coverage;
 use crate::model::event::EventKind;
+use crate::model::location::Places;
 use crate::model::waiver::Waiver;
 use crate::model::work::{Covered, Work};
 
@@ -37,6 +38,8 @@ pub struct Comparison {
     pub passed_checks: Vec<String>,
     /// The waivers that hold for the snapshot.
     pub waivers: Vec<Waiver>,
+    /// The places of a panel's findings.
+    pub places: Places,
 }
 
 impl Loop {
@@ -88,10 +91,11 @@ impl Loop {
             rules,
             passed_checks,
             waivers,
+            places,
         } = comparison;
         if self.phase() == Phase::Checking {
             return match self.cycles.is_empty() {
-                true => self.conclude_panel(changed, vanished),
+                true => self.conclude_panel(changed, vanished, &places),
                 false => self.conclude_round(changed, vanished),
             };
         }

@@ -249,6 +249,11 @@ impl Loop {
         self.rounds().find(|it| it.number == round).map_or(self.setup.snapshot.as_ref(), |it| it.snapshot.as_ref())
     }
 
+    /// The rounds of the cycle under way.
+    pub fn rounds_of_cycle(&self) -> &[Round] {
+        self.cycles.last().map_or(&[], |cycle| &cycle.rounds)
+    }
+
     pub fn next_round(&self) -> u32 {
         self.round().map_or(1, |round| round.number + 1)
     }
