@@ -78,7 +78,7 @@ fn latest() -> Result<Store> {
         None => entry.head == head,
     };
     let damaged = book.unreadable.iter().filter(|it| it.entry.as_ref().is_none_or(is_own)).map(|it| &it.id);
-    let own = book.entries.iter().find(|entry| is_own(entry)).map(|entry| &entry.id).into_iter().chain(damaged).max();
+    let own = book.entries.iter().find(|entry| is_own(entry)).map(|entry| &entry.id).max(damaged.max());
     let found = book.entries.iter().find(is_working).map(|entry| &entry.id).or(own).and_then(|id| book.store(id));
     if let Some(store) = found {
         return Ok(store.clone());

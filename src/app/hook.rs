@@ -81,7 +81,8 @@ fn edit(text: Option<&str>, event: &str, entry: Option<&str>) -> Result<Option<S
     let root = CstRootNode::parse(text.unwrap_or_default(), &ParseOptions::default())?;
     let list = root.object_value().and_then(|it| it.object_value("hooks")).and_then(|it| it.array_value(event));
     let is_ours = |item: &CstNode| item.to_string().contains(ARGUMENTS);
-    let ours: Vec<_> = list.iter().flat_map(|list| list.elements()).filter(is_ours).collect();
+    let mut ours = list.as_ref().map(|list| list.elements()).unwrap_or_default();
+    ours.retain(is_ours);
     if ours.is_empty() == entry.is_none() {
         return Ok(text.map(str::to_owned));
     }

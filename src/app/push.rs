@@ -126,13 +126,15 @@ impl Push {
         }
         let mut refs = repo.remote_trunks(&remotes);
         let named = checker.setting.as_deref().and_then(|name| repo.branch_named(name));
-        refs.extend(
-            repo.existing(self.remote.iter().zip(&named).map(|(remote, name)| format!("refs/remotes/{remote}/{name}"))),
-        );
-        let own = self.remote.iter().flat_map(|remote| {
-            refs.iter().filter_map(move |full| full.strip_prefix(&format!("refs/remotes/{remote}/")))
-        });
-        Trunks { names: own.chain(TRUNKS).map(str::to_owned).chain(named).collect(), refs }
+        let mut names = Vec::new();
+        if let Some(remote) = &self.remote {
+            let prefix = format!("refs/remotes/{remote}/");
+            refs.extend(repo.existing(named.as_ref().map(|name| format!("{prefix}{name}"))));
+            names.extend(refs.iter().filter_map(|full| full.strip_prefix(&prefix)).map(str::to_owned));
+        }
+        names.extend(TRUNKS.map(str::to_owned));
+        names.extend(named);
+        Trunks { names, refs }
     }
 
     /// `old` is where the remote has the ref now, if that is a trunk.

@@ -129,8 +129,9 @@ impl PlannedSeat {
                 format!("{} in a new pane, {optional}as `{}`", self.runner, reviewer.command.join(" "))
             }
         };
-        let seat = self.effort.iter().fold(seat, |seat, effort| format!("{seat}, with {effort} effort"));
-        self.fallback.iter().fold(seat, |seat, why| format!("{seat}; weaker evidence: {why}"))
+        let effort = self.effort.as_ref().map(|effort| format!(", with {effort} effort"));
+        let fallback = self.fallback.as_ref().map(|why| format!("; weaker evidence: {why}"));
+        seat + &effort.unwrap_or_default() + &fallback.unwrap_or_default()
     }
 }
 

@@ -18,7 +18,9 @@ pub fn gather(all: bool, within: Option<Duration>) -> Result<Stats> {
         true => catalog::everywhere(),
         false => catalog::in_worktree(root.as_ref().context("this is not a git worktree; go to one, or add --all")?),
     };
-    stores.extend(root.and_then(|root| Repo::open(&root).ok()).iter().flat_map(catalog::in_repository));
+    if let Some(repo) = root.and_then(|root| Repo::open(&root).ok()) {
+        stores.extend(catalog::in_repository(&repo));
+    }
     stores.sort_by(|a, b| a.id().cmp(b.id()));
     stores.dedup_by(|a, b| a.id() == b.id());
     let (mut stats, now) = (Stats::new(config::user_settings()?.prices, all), Utc::now());

@@ -88,7 +88,9 @@ impl SendReport {
     /// A confirmed delivery. Warns the user if the proof is weaker than a transcript.
     fn confirmed(agent: &Agent) -> Self {
         let fallback = agent.fallback.as_ref().map(|fallback| fallback.why.clone());
-        fallback.iter().for_each(|why| progress(format!("loop: pane {} gives weaker evidence: {why}", agent.pane.id)));
+        if let Some(why) = &fallback {
+            progress(format!("loop: pane {} gives weaker evidence: {why}", agent.pane.id));
+        }
         Self { fallback, ..Self::new(Delivered::Confirmed) }
     }
 }

@@ -50,7 +50,9 @@ pub fn run(args: &VerdictArgs, out: Output) -> Result<Exit> {
         write!(text, "\n- [{}]{location} {}", finding.severity, finding.text)?;
     }
     for (label, assessment) in [("Evidence", &review.evidence), ("Validation", &review.validation)] {
-        assessment.iter().try_for_each(|assessment| write!(text, "\n{label}: {}", assessment.text))?;
+        if let Some(assessment) = assessment {
+            write!(text, "\n{label}: {}", assessment.text)?;
+        }
     }
     if !review.other_words.is_empty() {
         write!(text, "\nOther words:\n{}", review.other_words)?;

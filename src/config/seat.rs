@@ -54,8 +54,10 @@ impl fmt::Display for SeatSpec {
             Self::New { runner, model } => ("new", runner, model),
             Self::Headless { runner, model } => ("headless", runner, model),
         };
-        write!(f, "{kind}:{runner}")?;
-        model.iter().try_for_each(|model| write!(f, ":{model}"))
+        match model {
+            Some(model) => write!(f, "{kind}:{runner}:{model}"),
+            None => write!(f, "{kind}:{runner}"),
+        }
     }
 }
 

@@ -65,7 +65,8 @@ pub fn screen(capture: &str, width: u8, [x, y]: [u8; 2], visible: bool) {
     let screen = Screen::parse(capture, width.into(), String::new(), Caret { x: x.into(), y: y.into(), visible });
     for runner in RUNNERS.iter() {
         let (profile, reading) = (&runner.profile, runner.profile.read(&screen, None));
-        let needs_cursor = profile.composer.shows_cursor && profile.other_composer.iter().all(|it| it.shows_cursor);
+        let needs_cursor =
+            profile.composer.shows_cursor && profile.other_composer.as_ref().is_none_or(|it| it.shows_cursor);
         assert!(!reading.state.takes_input() || (reading.draft.is_none() && (visible || !needs_cursor)), "{reading:?}");
         assert!(reading.state != PaneState::Shell && !profile.explain(&reading).is_empty());
     }

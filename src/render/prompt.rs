@@ -146,6 +146,7 @@ fn values<'a>(state: &'a Loop, request: &'a Request) -> Values<'a> {
         ("The worker's report on its latest fixes", state.fix_before(cycle)),
     ];
     let round = state.round().map_or(1, |round| round.number);
+    let judgements = state.round().map_or(&[][..], |round| &round.judgements);
     // What the other reviewers of this round have said is left out, so that each judges alone.
     let earlier = state.ledger().iter().filter(|finding| finding.first.round < round).map(|finding| {
         let before = finding.remarks_before(round);
@@ -172,19 +173,11 @@ fn values<'a>(state: &'a Loop, request: &'a Request) -> Values<'a> {
             .filter_map(|(title, report)| Some((title, report?.answers.join("\n\n"))))
             .collect(),
         validated: state.report_for(cycle).is_none_or(|report| report.validation.is_some()),
-        changed: state
-            .cycles()
-            .last()
-            .iter()
-            .flat_map(|cycle| &cycle.rounds)
-            .flat_map(|round| &round.changed)
-            .collect(),
+        changed: state.rounds_of_cycle().iter().flat_map(|round| &round.changed).collect(),
         earlier: earlier.collect(),
         sections: sections(state, request),
-        other_words: state
-            .round()
+        other_words: judgements
             .iter()
-            .flat_map(|round| &round.judgements)
             .filter(|judgement| request.seat == SeatId::WORKER && !judgement.other_words.is_empty())
             .map(|judgement| (state.name(judgement.reviewer), judgement.other_words.as_str()))
             .collect(),

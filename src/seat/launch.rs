@@ -142,8 +142,10 @@ pub fn remove_unused_folders() {
         let project = std::fs::read_to_string(folder.join(PROJECT_FILE));
         project.is_ok_and(|project| Path::new(&project).try_exists().is_ok_and(|exists| !exists))
     };
-    let folders = own_folders().map(|home| files::entries(&home)).into_iter().flatten();
-    folders.filter(is_unused).for_each(|folder| _ = std::fs::remove_dir_all(folder));
+    let Ok(home) = own_folders() else { return };
+    for folder in files::entries(&home).filter(is_unused) {
+        let _ = std::fs::remove_dir_all(folder);
+    }
 }
 
 fn instructions(directory: &Path) -> String {

@@ -104,7 +104,10 @@ pub(super) fn latest_first(folders: impl Iterator<Item = PathBuf>) -> Vec<Store>
 pub fn in_worktree(root: &Path) -> Vec<Store> {
     let repo = Repo::open(root).ok().inspect(catch_up);
     let in_place = migration::in_place(root).into_iter().map(|store| store.folder);
-    latest_first(repo.iter().flat_map(|repo| entries(&location::home(repo))).chain(in_place))
+    match repo {
+        Some(repo) => latest_first(entries(&location::home(&repo)).chain(in_place)),
+        None => latest_first(in_place),
+    }
 }
 
 /// The loops of every worktree that the repository has or had, latest first. None of them came with a checkout.
@@ -124,7 +127,7 @@ pub fn current_worktree() -> Option<PathBuf> {
 /// The folders of this worktree's loops, and of those in the repository's other worktrees.
 fn folders_around(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let repo = Repo::open(root).ok().inspect(catch_up);
-    let homes: Vec<_> = repo.iter().flat_map(location::homes).collect();
+    let homes: Vec<_> = repo.map(|repo| location::homes(&repo).collect()).unwrap_or_default();
     let in_place = migration::in_place(root).into_iter().map(|store| store.folder);
     homes.into_iter().flat_map(|home| entries(&home)).chain(in_place)
 }
@@ -137,8 +140,9 @@ pub fn around(root: &Path) -> Vec<Store> {
 /// The loops of every repository, latest first.
 pub fn everywhere() -> Vec<Store> {
     // The current repository is listed first, since listing may move loops and so change their links.
-    let around: Vec<_> = current_worktree().iter().flat_map(|root| folders_around(root)).collect();
-    let linked = links().into_iter().flat_map(|links| entries(&links)).filter_map(|link| fs::read_link(link).ok());
+    let around: Vec<_> = current_worktree().map(|root| folders_around(&root).collect()).unwrap_or_default();
+    let Some(links) = links() else { return latest_first(around.into_iter()) };
+    let linked = entries(&links).filter_map(|link| fs::read_link(link).ok());
     latest_first(linked.chain(around))
 }
 

@@ -109,8 +109,8 @@ impl IndexFile {
     fn read(home: &Path) -> Self {
         type Stored = (String, BTreeMap<String, LoopSummary>);
         let read = || serde_json::from_slice::<Stored>(&files::read_plain(&Self::path(home)?).ok()?).ok();
-        let loops = read().filter(|(release, _)| release == RELEASE).into_iter().flat_map(|(_, loops)| loops);
-        Self { loops: loops.map(|(id, summary)| (id, Arc::new(summary))).collect(), is_dirty: false }
+        let loops = read().filter(|(release, _)| release == RELEASE).map(|(_, loops)| loops).unwrap_or_default();
+        Self { loops: loops.into_iter().map(|(id, summary)| (id, Arc::new(summary))).collect(), is_dirty: false }
     }
 
     fn write(&mut self, home: &Path) {

@@ -50,7 +50,9 @@ impl Choice {
     /// Puts the answers in place of what the flags said.
     pub fn apply(&self, flags: &mut Overrides) {
         for (key, seat) in [("reviewers", &self.reviewer), ("optional_reviewers", &self.optional_reviewer)] {
-            seat.iter().for_each(|seat| flags.set(key, vec![seat.as_str()]));
+            if let Some(seat) = seat {
+                flags.set(key, vec![seat.as_str()]);
+            }
         }
         flags.set("max_cycles", self.max_cycles);
         flags.set("evidence", self.evidence);

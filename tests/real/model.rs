@@ -46,7 +46,11 @@ impl Turn {
                     history += 1;
                 }
                 Item::User(_) => {}
-                Item::ToolResult(result) => turn.iter_mut().for_each(|turn| turn.results.push(result.clone())),
+                Item::ToolResult(result) => {
+                    if let Some(turn) = &mut turn {
+                        turn.results.push(result.clone());
+                    }
+                }
                 Item::Answer => turn = None,
             }
         }

@@ -43,7 +43,7 @@ impl Dialect for Claude {
             ("attachment", _) if text(record, "/attachment/type") == "queued_command" => {
                 let prompt = content(record, "/attachment/prompt");
                 let typed = matches!(text(record, "/attachment/commandMode"), "" | "prompt") && !is_injected(&prompt);
-                typed.then_some(Entry::Prompt(prompt)).into_iter().collect()
+                if typed { vec![Entry::Prompt(prompt)] } else { Vec::new() }
             }
             _ => Vec::new(),
         }

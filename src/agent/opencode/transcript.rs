@@ -17,7 +17,8 @@ impl Dialect for OpenCode {
     fn entries(&self, record: &Value) -> Vec<Entry> {
         match text(record, "/role") {
             "user" => match said(record) {
-                said if said.is_empty() => self.is_final(record).then_some(Entry::TurnStarted).into_iter().collect(),
+                said if said.is_empty() && self.is_final(record) => vec![Entry::TurnStarted],
+                said if said.is_empty() => Vec::new(),
                 said => vec![Entry::Prompt(said)],
             },
             "assistant" if self.is_final(record) => step(record),

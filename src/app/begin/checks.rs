@@ -18,7 +18,7 @@ use crate::sys::git::Repo;
 /// The folder that the settings name for the record, if they name one. It must be writable.
 pub(super) fn artifacts_folder(settings: &Settings, root: &Path) -> Result<Option<PathBuf>> {
     let folder = settings.artifacts.as_ref().map(|folder| root.join(folder));
-    if let Some(existing) = folder.iter().flat_map(|folder| folder.ancestors()).find(|part| part.exists()) {
+    if let Some(existing) = folder.as_ref().and_then(|folder| folder.ancestors().find(|part| part.exists())) {
         let writable = existing.is_dir() && rustix::fs::access(existing, rustix::fs::Access::WRITE_OK).is_ok();
         ensure!(
             writable,

@@ -18,7 +18,7 @@ use super::seating::{PlannedSeat, Seating, agent_in};
 use super::{looser, project_rules};
 use crate::agent::Runners;
 use crate::app::judge::Judge;
-use crate::config::{self, Config, LoopSettings, Overrides, ProjectFiles, SeatSpec, Settings, Unapproved};
+use crate::config::{self, Config, LoopSettings, Overrides, ProjectFiles, SeatSpec, Settings};
 use crate::model::change::Base;
 use crate::model::id::SeatId;
 use crate::model::policy::Policy;
@@ -105,7 +105,10 @@ impl Draft {
         let Config {
             settings, templates, worktree_overrides, unapproved, has_unapproved_checks, without_flags, ..
         } = config;
-        let mut warnings: Vec<_> = unapproved.iter().map(Unapproved::notice).collect();
+        let mut warnings = Vec::new();
+        if let Some(unapproved) = unapproved {
+            warnings.push(unapproved.notice());
+        }
         if has_unapproved_checks {
             warnings.push(config::UNAPPROVED_CHECKS.to_owned());
         }

@@ -243,12 +243,14 @@ fn masked(command: &str) -> String {
 }
 
 fn failed_commands(state: &Loop) -> Vec<FailedCommand<'_>> {
-    let log = state.report_for(u32::MAX).and_then(|report| report.commands.as_ref());
+    let Some(log) = state.report_for(u32::MAX).and_then(|report| report.commands.as_ref()) else { return Vec::new() };
     let mut failed: Vec<FailedCommand<'_>> = Vec::new();
-    for command in log.iter().flat_map(|log| &log.commands) {
+    for command in &log.commands {
         let Some(exit) = command.exit else { continue };
         failed.retain(|earlier| earlier.line != command.line);
-        failed.extend((exit != 0).then_some(FailedCommand { line: &command.line, exit }));
+        if exit != 0 {
+            failed.push(FailedCommand { line: &command.line, exit });
+        }
     }
     failed
 }

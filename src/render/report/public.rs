@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use serde_json::Value;
 
 use crate::model::id::{FindingId, SeatId};
 use crate::model::location::Location;
@@ -18,7 +19,10 @@ use crate::rules::machine::ledger::Finding;
 /// `codex, gpt-5`, or the runner alone if its model is not known.
 pub fn agent(state: &Loop, seat: &Seat) -> String {
     let agent = state.model_of(seat).map_or_else(|| seat.runner.clone(), |model| format!("{}, {model}", seat.runner));
-    seat.effort.iter().fold(agent, |agent, level| format!("{agent}, {level} effort"))
+    match &seat.effort {
+        Some(level) => format!("{agent}, {level} effort"),
+        None => agent,
+    }
 }
 
 pub fn is_from_person(finding: &Finding) -> bool {
@@ -98,6 +102,16 @@ pub fn relative(state: &Loop, text: &str) -> String {
         }
         text + piece
     })
+}
+
+/// Applies [`relative`] to each text among a template's values.
+pub fn make_relative(state: &Loop, values: &mut Value) {
+    match values {
+        Value::String(text) => *text = relative(state, text),
+        Value::Array(items) => items.iter_mut().for_each(|item| make_relative(state, item)),
+        Value::Object(members) => members.values_mut().for_each(|member| make_relative(state, member)),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
 }
 
 /// Where the finding was last raised, if that is in the worktree.

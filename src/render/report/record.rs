@@ -74,7 +74,7 @@ fn cycle(state: &Loop, cycle: &Cycle) -> Value {
         "cycle": cycle.number,
         "startedAt": timestamp(cycle.started_at),
         "workerReadySignal": opening.and_then(|report| report.signal.as_ref()),
-        "reviewerVerdicts": round.iter().flat_map(|round| &round.judgements).map(|it| verdict(state, it)).collect::<Vec<_>>(),
+        "reviewerVerdicts": round.map_or(&[][..], |round| &round.judgements).iter().map(|it| verdict(state, it)).collect::<Vec<_>>(),
         "findingsSentToWorker": sent.map(finding).collect::<Vec<_>>(),
         "workerFixSummary": fix.map(|report| report.summary()),
         "validationSummary": fix.or(opening).and_then(|report| report.validation.as_ref()),

@@ -137,7 +137,9 @@ impl Overview<'_> {
             sections: sections(state, layout),
             skips,
         };
-        markdown("summary.md", &summary).map(|text| public::relative(state, &text))
+        let mut values = serde_json::to_value(summary)?;
+        public::make_relative(state, &mut values);
+        markdown("summary.md", &values)
     }
 }
 

@@ -181,8 +181,7 @@ impl Loop {
                 None => skipped.any(|seat| said.reviewer == seat.id),
             }
         };
-        let is_raised_in_this_cycle =
-            self.cycles.last().into_iter().flat_map(|it| &it.rounds).any(|it| it.number == finding.latest().round);
+        let is_raised_in_this_cycle = self.rounds_of_cycle().iter().any(|it| it.number == finding.latest().round);
         let has_new_report = self.report_for(self.cycle()).is_some() && !is_raised_in_this_cycle;
         let is_answered = match finding.subject {
             _ if matches!(finding.source, Source::Check(_)) => false,

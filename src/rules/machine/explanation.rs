@@ -52,7 +52,7 @@ impl Loop {
             Outcome::Clean => self.why_clean(),
             Outcome::Escalated(reason) => vec![self.why_escalated(reason, audience) + &quotes(reason)],
         };
-        for (seat, failure) in self.round().iter().flat_map(|round| &round.skipped) {
+        for (seat, failure) in self.round().map_or(&[][..], |round| &round.skipped) {
             let (name, failure) = (audience.seat_name(*seat), audience.quote(&failure.to_string()));
             sentences.push(format!("Optional {name} was skipped: it {failure}."));
         }

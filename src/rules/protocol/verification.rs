@@ -162,6 +162,6 @@ impl Panel for Verification {
             let severity = ruling.severity.filter(|&severity| severity != Severity::StyleOnly)?;
             Some((VERIFIER, Remark { severity, location: ruling.location.clone(), text: ruling.paraphrase.clone() }))
         };
-        self.rulings.iter().flatten().filter_map(fault).collect()
+        self.rulings.as_deref().unwrap_or_default().iter().filter_map(fault).collect()
     }
 }

@@ -38,7 +38,9 @@ pub fn log_cost(path: &Path, adapter: &Adapter, segment: &Segment<'_>, reply: &C
         cost["max_budget_usd"] = adapter.budget_usd.into();
     } else {
         cost["provider"] = adapter.name.as_str().into();
-        reply.envelope.usage.iter().for_each(|usage| cost["usage"] = usage.clone());
+        if let Some(usage) = &reply.envelope.usage {
+            cost["usage"] = usage.clone();
+        }
     }
     files::make_parent(path)?;
     files::append_lines(path, &(line(cost) + "\n"))

@@ -51,7 +51,8 @@ impl Environment {
 
     pub(super) fn allowed(vendor: Option<&Cli>, model: Option<&str>, named: &[&String]) -> Self {
         let providers = vendor.map(|cli| (cli.provider_variables)(&launch::host(&launch::own_variables()), model));
-        let providers: Vec<_> = providers.iter().flatten().map(String::as_str).filter(|it| !it.is_empty()).collect();
+        let providers = providers.unwrap_or_default();
+        let providers: Vec<_> = providers.iter().map(String::as_str).filter(|it| !it.is_empty()).collect();
         let has = |prefixes: &[&str], name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix));
         let is_allowed = |name: &str| {
             let wanted = PLAIN.contains(&name)

@@ -137,7 +137,7 @@ impl Adapter {
         // A command of the user's that is one of the known CLIs needs that vendor's variables.
         let vendor =
             cli.or_else(|| headless::all().find(|cli| cli.programs.iter().any(|known| program.ends_with(known))));
-        let named: Vec<_> = permissions.env.iter().chain(own.iter().flat_map(|own| &own.env)).collect();
+        let named: Vec<_> = permissions.env.iter().chain(own.map_or(&[][..], |own| &own.env)).collect();
         Ok(Self {
             name: name.to_owned(),
             cli,

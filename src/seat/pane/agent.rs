@@ -99,8 +99,10 @@ impl Agent {
         let profile = &self.runner.profile;
         let is_young = |began: &SystemTime| began.elapsed().is_ok_and(|age| age < profile.process.start_up);
         let Some(began) = self.process.began.filter(is_young) else { return false };
-        let files = profile.files.conversations.iter().flat_map(|pattern| below(&self.home, &self.own(pattern)));
-        let mut births = files.filter_map(|path| path.metadata().and_then(|it| it.created().or(it.modified())).ok());
+        let Some(pattern) = &profile.files.conversations else { return true };
+        let files = below(&self.home, &self.own(pattern));
+        let mut births =
+            files.into_iter().filter_map(|path| path.metadata().and_then(|it| it.created().or(it.modified())).ok());
         !births.any(|born| born >= began)
     }
 
@@ -134,7 +136,10 @@ impl Agent {
 
     /// The conversations that this pane may be in. Most agents' files do not say which pane each belongs to.
     pub fn conversations(&self) -> BTreeSet<String> {
-        let mut ids: BTreeSet<_> = self.status().map(|status| status.conversation).into_iter().collect();
+        let mut ids = BTreeSet::new();
+        if let Some(status) = self.status() {
+            ids.insert(status.conversation);
+        }
         if let Some(pattern) = &self.runner.profile.files.conversations {
             let depth = pattern.rsplit('/').position(|part| part.contains('*')).unwrap_or(0);
             let id = |path: PathBuf| Some(path.ancestors().nth(depth)?.file_stem()?.to_str()?.to_owned());

@@ -92,8 +92,9 @@ impl LastAnswer {
     /// cause.
     pub(super) fn is_left_behind(&mut self, agent: &Agent, look: &Observation) -> bool {
         let present = || -> BTreeSet<_> {
-            let in_database = agent.runner.profile.files.queries.iter().flat_map(|_| transcripts(agent));
-            in_database.map(|path| path.display().to_string()).chain(agent.conversations()).collect()
+            let in_database =
+                if agent.runner.profile.files.queries.is_some() { transcripts(agent) } else { Vec::new() };
+            in_database.iter().map(|path| path.display().to_string()).chain(agent.conversations()).collect()
         };
         if letters(&text_of(&look.screen.rows)).contains(&self.last_words) {
             self.known.get_or_insert_with(present);

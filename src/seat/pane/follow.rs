@@ -224,9 +224,9 @@ impl Follower {
     }
 
     fn subagent_files(&self) -> Vec<PathBuf> {
-        let folder = self.cursor.transcript.with_extension("");
-        let files = self.subagents.iter().flat_map(|pattern| below(&folder, pattern));
-        files.filter(|file| self.began.is_some_and(|since| records::changed_since(file, since))).collect()
+        let (Some(pattern), Some(since)) = (&self.subagents, self.began) else { return Vec::new() };
+        let files = below(&self.cursor.transcript.with_extension(""), pattern);
+        files.into_iter().filter(|file| records::changed_since(file, since)).collect()
     }
 
     /// Whether a subagent has written since the last look, or is running a tool.

@@ -184,8 +184,8 @@ impl Repo {
     }
 
     /// The refs that exist, once each. A symbolic ref is replaced by its target.
-    pub fn existing(&self, refs: impl Iterator<Item = String>) -> Vec<String> {
-        let refs: Vec<_> = refs.collect();
+    pub fn existing(&self, refs: impl IntoIterator<Item = String>) -> Vec<String> {
+        let refs: Vec<_> = refs.into_iter().collect();
         if refs.is_empty() {
             return refs;
         }

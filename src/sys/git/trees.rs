@@ -198,7 +198,10 @@ impl Trees {
     /// The two trees of a submodule that differs, if this machine has both.
     fn submodule_trees(&mut self, difference: &Difference) -> Option<(String, String)> {
         let is_submodule = |side: &Object| side.mode == SUBMODULE;
-        let new = difference.new.as_ref().filter(|new| is_submodule(new) && difference.old.iter().all(is_submodule))?;
+        let new = difference
+            .new
+            .as_ref()
+            .filter(|new| is_submodule(new) && difference.old.as_ref().is_none_or(is_submodule))?;
         // A submodule that is not checked out, as on another branch, may still have its objects in the git folder.
         let checked_out = Repo::open(&self.repo.root.join(&difference.path)).map(|inner| inner.common_dir);
         let objects =
