@@ -190,14 +190,35 @@ fn credentials(text: &str) -> String {
         let tokens = compile(&format!("(?<keep>{{start}})(?:{})", TOKENS.join("|")), always);
         CREDENTIALS.into_iter().map(|(source, is_secret)| compile(source, is_secret)).chain([tokens]).collect()
     });
-    mask(&PATTERNS, text)
+    marked_up_keys(&mask(&PATTERNS, text)).into_owned()
 }
 
 /// Takes out the body of each private key and keeps every line break, so that line numbers stay true.
 pub fn private_keys(text: &str) -> Cow<'_, str> {
     static KEY: LazyLock<Regex> = LazyLock::new(|| compile(PRIVATE_KEY, always).0);
     static BODY: LazyLock<Regex> = LazyLock::new(|| compile("[A-Za-z0-9+/=]{16,}", always).0);
-    KEY.replace_all(text, |found: &Captures<'_>| BODY.replace_all(&found[0], MASK).into_owned())
+    match KEY.replace_all(text, |found: &Captures<'_>| BODY.replace_all(&found[0], MASK).into_owned()) {
+        Cow::Borrowed(text) => marked_up_keys(text),
+        Cow::Owned(text) => marked_up_keys(&text).into_owned().into(),
+    }
+}
+
+/// Takes out a private key whose lines stand among other signs, as in a comment, a quotation or a script that prints
+/// it. There may be code between its first and last line, so only what looks random goes.
+fn marked_up_keys(text: &str) -> Cow<'_, str> {
+    static KEY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?s)BEGIN [A-Z0-9 ]*PRIVATE KEY.*?END [A-Z0-9 ]*PRIVATE KEY").expect("constant pattern")
+    });
+    static BODY: LazyLock<[Compiled; 1]> = LazyLock::new(|| [compile("[A-Za-z0-9+/]{16,}=*", is_base64)]);
+    if !text.contains("PRIVATE KEY") {
+        return text.into();
+    }
+    KEY.replace_all(text, |found: &Captures<'_>| mask(&*BODY, &found[0]))
+}
+
+/// Whether a run of letters and digits is encoded bytes, and no name.
+fn is_base64(run: &str) -> bool {
+    run.len() >= 60 || (has_digit(run) && run.contains(char::is_uppercase) && run.contains(char::is_lowercase))
 }
 
 /// Takes out credentials and private addresses, from text that goes to no agent.
@@ -249,6 +270,21 @@ mod tests {
             assert_eq!(credentials(&named.replace("{}", body)), named.replace("{}", MASK));
         }
         assert_eq!(credentials("postgres://app:hun@ter2@db/x"), "postgres://app:[REDACTED]@db/x");
+    }
+
+    #[test]
+    fn a_private_key_goes_however_its_lines_are_marked_up() {
+        let key = "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKCAQEAq7made+up/0123456789\nabcDEF123ghiJKL45==\n\
+                   -----END RSA PRIVATE KEY-----";
+        for form in ["# {}", "> {}", " * {}", "echo \"{}\" >> id", "b'{}\\n' +", "{}<br>"] {
+            let text: String = key.lines().map(|line| form.replace("{}", line) + "\n").collect();
+            for masked in [credentials(&text), private_keys(&text).into_owned()] {
+                assert!(!masked.contains("MIIE") && !masked.contains("abcDEF"), "{masked}");
+            }
+        }
+        let code =
+            "if (has('-----BEGIN PRIVATE KEY-----')) parseEncryptedContainer();\nend('-----END PRIVATE KEY-----')";
+        assert_eq!((&*credentials(code), &*private_keys(code)), (code, code));
     }
 
     #[test]

@@ -41,6 +41,8 @@ pub struct Material {
     pub coverage: Coverage,
     /// Every path of the whole change.
     pub paths: Vec<String>,
+    /// The paths whose content is not to be stored.
+    pub secrets: Vec<String>,
     whole: String,
     parts: BTreeMap<View, Vec<String>>,
 }
@@ -54,7 +56,8 @@ impl Material {
         narrowing: Option<Narrowing>,
     ) -> Result<Self> {
         let (generated, most) = (Globs::new(&setup.generated)?, policy.max_parts as usize);
-        let terms = DiffTerms { base, generated: &generated, room: (most * PART_SIZE) as u64 };
+        let marks = if setup.rules.commit.is_empty() { base } else { &setup.rules.commit };
+        let terms = DiffTerms { base: marks, generated: &generated, room: (most * PART_SIZE) as u64 };
         let record = Globs::new(&setup.record_globs())?;
         let mut deal = |from: &str| {
             let mut diff = trees.diff(from, snapshot, &terms)?;
@@ -88,12 +91,8 @@ impl Material {
         if is_all_withheld {
             coverage.briefs.values_mut().for_each(|(_, extent)| extent.parts = 0);
         }
-        Ok(Self { coverage, whole: whole.fit(usize::MAX).0, paths: whole.paths, parts })
-    }
-
-    /// The paths whose content is not to be stored.
-    pub fn secrets(&self) -> Vec<&str> {
-        self.coverage.unshown.iter().filter(|it| it.reason.is_secret()).map(|it| it.path.as_str()).collect()
+        let secrets = whole.unshown.iter().filter(|it| it.reason.is_secret()).map(|it| it.path.clone()).collect();
+        Ok(Self { coverage, secrets, whole: whole.fit(usize::MAX).0, paths: whole.paths, parts })
     }
 
     pub fn store(&self, store: &Store, round: u32) -> Result<()> {

@@ -127,7 +127,7 @@ impl ReviewPlan {
         changes.sort();
         changes.dedup();
         for (base, tree) in changes {
-            let kept = trees.keep(Some(base), tree, &self.material.secrets(), &store.objects());
+            let kept = trees.keep(Some(base), tree, &self.material.secrets, &store.objects());
             // Git may have dropped what an old finding was raised on. The finding counts without it.
             if own.contains(&tree) {
                 kept?;

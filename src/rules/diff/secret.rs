@@ -7,8 +7,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::content::is_source;
-use crate::redact::MASK;
-use crate::redact::Masked;
+use crate::redact::{self, MASK, Masked};
 
 /// How much of a file's start tells what it is.
 pub const SNIFFED: usize = 16 << 10;
@@ -31,6 +30,9 @@ fn pattern(source: &str) -> Regex {
 
 /// `start` is the text that the file begins with.
 pub fn secrecy(path: &Path, start: &str) -> Option<Secrecy> {
+    if start.len() < SNIFFED && is_public(start) {
+        return None;
+    }
     let start = start[..start.floor_char_boundary(SNIFFED)].trim_start();
     if is_key(start) && !is_source(path) {
         return Some(Secrecy::Whole);
@@ -74,6 +76,19 @@ pub fn by_name(path: &Path) -> Option<Secrecy> {
     } else {
         WHOLE.is_match(&name).then_some(Secrecy::Whole)
     }
+}
+
+/// Whether the text is nothing but certificates and public keys, as many a `.pem` is.
+fn is_public(text: &str) -> bool {
+    static PUBLIC: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"\A(\s*-----BEGIN (CERTIFICATE|(RSA )?PUBLIC KEY)-----[A-Za-z0-9+/=\s]+-----END [A-Z ]+-----)+\s*\z")
+    });
+    text.trim_start().starts_with("-----BEGIN") && PUBLIC.is_match(text)
+}
+
+/// Whether a private key stands anywhere in the text.
+pub fn has_private_key(text: &str) -> bool {
+    text.contains("PRIVATE KEY") && redact::private_keys(text) != text
 }
 
 /// A private key in PEM, PuTTY's, age's or JWK form, also with a preamble or inside a service account's JSON.
@@ -135,6 +150,9 @@ pub fn without_values(text: &str, before: &str) -> String {
     // People keep old passwords in comments, which no program reads.
     static COMMENT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?m)^([ \t]*#)[^!\r\n][^\r\n]*").expect("constant pattern"));
+    // In an `.npmrc`, a setting's name may hold a registry's path, and some registries put their token there.
+    static REGISTRY_PATH: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m)^([ \t]*//[^/\s]+/)[^\s=]+/:").expect("constant pattern"));
     let mask = |found: &Captures<'_>| {
         let name = found.name("a").or(found.name("b")).map_or("", |name| name.as_str());
         let value = &found[0][name.len()..];
@@ -146,7 +164,10 @@ pub fn without_values(text: &str, before: &str) -> String {
         let mask = if host == value { "" } else { mask };
         format!("{name}{host}{mask}{}", "\n".repeat(value.matches('\n').count()))
     };
-    COMMENT.replace_all(&SETTING.replace_all(text, mask), format!("${{1}} {MASK}")).into_owned()
+    let text = SETTING.replace_all(text, mask);
+    COMMENT
+        .replace_all(&REGISTRY_PATH.replace_all(&text, format!("${{1}}{MASK}/:")), format!("${{1}} {MASK}"))
+        .into_owned()
 }
 
 #[cfg(test)]
@@ -175,6 +196,9 @@ mod tests {
         }
         assert_eq!(of("versions", "NODE=20\nMONKEY=yes\nAPI_KEY=$KEY"), None);
         assert_eq!(of(".env.example", "API_KEY=yours"), None);
+        let certificate = "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n";
+        assert_eq!(of("ca.pem", certificate), None);
+        assert_eq!(of("ca.pem", &format!("{certificate}password: hush")), Some(Secrecy::Whole));
     }
 
     #[test]
@@ -200,5 +224,6 @@ mod tests {
         let masked =
             "# [REDACTED]\na=https://evil.example/\nb=https://hooks.example/[REDACTED, NEW]\nc=[REDACTED, NEW]\n";
         assert_eq!(without_values(text, ""), masked);
+        assert_eq!(without_values("//r.example/hush/me/:auth=true", ""), "//r.example/[REDACTED]/:auth=true");
     }
 }

@@ -16,7 +16,9 @@ use crate::rules::diff::secret::{self, SNIFFED, Secrecy};
 use crate::sys::files;
 
 /// How much content is in memory at once.
-const BATCH: u64 = 4 << 20;
+pub(super) const BATCH: u64 = 4 << 20;
+/// How many bytes encryption may add to a file. git-crypt adds 22.
+const FILTER_HEADER: u64 = 64;
 
 /// What reviewers get of one changed file.
 pub(super) struct Showing<'a> {
@@ -69,6 +71,8 @@ impl Trees {
             ids.filter_map(|id| Some((id, *sizes.get(id).filter(|&&size| size <= LARGEST_FILE)?)))
         };
         let secrets = self.secret_texts(differences, &sizes)?;
+        let is_filtered = |it: &&Difference| in_base.get(&it.path).is_some_and(|base| base.is_filtered);
+        let deleted_filtered: Vec<_> = differences.iter().filter(|it| it.new.is_none()).filter(is_filtered).collect();
         let (mut showings, mut rest) = (Vec::new(), differences);
         while !rest.is_empty() {
             let mut total = 0;
@@ -84,11 +88,19 @@ impl Trees {
                 let read = |object: &Object| self.content(path, object, blobs.get(&object.id), sizes.get(&object.id));
                 let (old, new) = (difference.old.as_ref().map(read), difference.new.as_ref().map(read));
                 let (base, work) = (in_base.get(path).copied().unwrap_or_default(), in_work.get(path));
+                let bytes = new.as_ref().or(old.as_ref()).map_or(0, |content| content.bytes);
+                // The encrypted content cannot be compared, so a file that was moved is known by its name or its size.
+                let may_be_moved = |gone: &&Difference| {
+                    let size = gone.old.as_ref().and_then(|old| sizes.get(&old.id));
+                    gone.path.file_name() == path.file_name()
+                        || size.is_some_and(|size| (bytes..=bytes + FILTER_HEADER).contains(size))
+                };
                 let attributes = Attributes {
-                    is_filtered: base.is_filtered || work.is_some_and(|it| it.is_filtered),
+                    is_filtered: base.is_filtered
+                        || work.is_some_and(|it| it.is_filtered)
+                        || (old.is_none() && deleted_filtered.iter().any(may_be_moved)),
                     is_generated: base.is_generated || terms.generated.covers(path),
                 };
-                let bytes = new.as_ref().or(old.as_ref()).map_or(0, |content| content.bytes);
                 let (sides, omission) = match decide(path, old, new, attributes, &secrets) {
                     Ok((sides, omission)) => (Some(sides), omission),
                     Err(omission) => (None, Some(omission)),
@@ -199,5 +211,6 @@ fn decide(
         (side.is_converted || masked != side.text).then(|| masked.into_owned())
     };
     let sides = Sides { old: old.as_ref().and_then(rewrite), new: new.as_ref().and_then(rewrite), hides_old };
-    Ok((sides, masks_values.then_some(Omission::Masked)))
+    let has_key = new.is_some_and(|new| secret::has_private_key(&new.text));
+    Ok((sides, (masks_values || has_key).then_some(Omission::Masked)))
 }

@@ -167,7 +167,9 @@ fn secrets_are_named_and_neither_shown_nor_kept() {
         (expected.to_owned(), &[".env.local", "moved"].map(String::from)[..])
     );
 
-    trees.keep(Some("HEAD"), &snapshot.tree, &["deploy", "renamed"], &project.root().join("../kept")).unwrap();
+    trees
+        .keep(Some("HEAD"), &snapshot.tree, &["deploy", "renamed"].map(String::from), &project.root().join("../kept"))
+        .unwrap();
     let kept = project.sh("GIT_OBJECT_DIRECTORY=../kept git cat-file --batch-all-objects --batch");
     assert!(kept.contains("A=sample") && !kept.contains("HUSH"));
 }

@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::showing::BATCH;
 use super::{Git, Globs, LARGEST_FILE, Repo, fields, lines, shown};
 use crate::model::change::Snapshot;
-use crate::rules::diff::secret;
+use crate::rules::diff::{content, secret};
 use crate::sys::scratch::Scratch;
 
 /// How many loops' snapshots are read at once.
@@ -242,16 +243,31 @@ impl Trees {
     }
 
     /// Copies what the tree adds to `since` into the folder. Large files are left out, and so are files of secrets:
-    /// those that have such a name, and those among `secrets`.
-    pub fn keep(&mut self, since: Option<&str>, tree: &str, secrets: &[&str], folder: &Path) -> Result<()> {
+    /// those that their name or content gives away, and those among `secrets`.
+    pub fn keep(&mut self, since: Option<&str>, tree: &str, secrets: &[String], folder: &Path) -> Result<()> {
         let since = since.map_or_else(|| self.repo.empty_tree(), |since| Ok(since.to_owned()))?;
-        let mut ids = Vec::new();
-        let differences = self.differences_below(Path::new(""), &since, tree, &mut ids)?;
-        let is_secret = |path: &Path| secret::by_name(path).is_some() || secrets.contains(&shown(path).as_str());
-        let files = differences.into_iter().filter(|it| !is_secret(&it.path)).filter_map(|it| it.new);
-        ids.extend(files.filter(|file| file.mode != SUBMODULE).map(|file| file.id));
-        let sizes = self.sizes(ids.iter())?;
-        let small: String = sizes.iter().filter(|it| *it.1 <= LARGEST_FILE).map(|it| format!("{}\n", it.0)).collect();
+        let mut subtrees = Vec::new();
+        let differences = self.differences_below(Path::new(""), &since, tree, &mut subtrees)?;
+        let files = differences.iter().filter_map(|it| Some((it.path.as_path(), it.new.as_ref()?)));
+        let files: Vec<_> = files.filter(|(_, file)| file.mode != SUBMODULE).collect();
+        let mut sizes = self.sizes(subtrees.iter().chain(files.iter().map(|(_, file)| &file.id)))?;
+        sizes.retain(|_, size| *size <= LARGEST_FILE);
+        let (mut batch, mut total) = (Vec::new(), 0);
+        for (index, &(path, file)) in files.iter().enumerate() {
+            if secret::by_name(path).is_some() || secrets.contains(&shown(path)) {
+                sizes.remove(&file.id);
+            } else if let Some(size) = sizes.get(&file.id) {
+                batch.push((path, &file.id));
+                total += size;
+            }
+            if total > BATCH || index + 1 == files.len() {
+                for id in self.holding_secrets(&std::mem::take(&mut batch))? {
+                    sizes.remove(id);
+                }
+                total = 0;
+            }
+        }
+        let small = lines(sizes.keys());
         if small.is_empty() {
             return Ok(());
         }
@@ -260,6 +276,16 @@ impl Trees {
         let pack = self.git(["pack-objects", "--quiet", "--window=0", "--stdout"]).input(small).run()?;
         let index = self.repo.git(["-c", "core.fsync=pack,pack-metadata", "index-pack", "--stdin"]);
         index.env("GIT_OBJECT_DIRECTORY", folder).input(pack).run().map(drop)
+    }
+
+    /// The ids of those files that their content shows to hold secrets.
+    fn holding_secrets<'a>(&self, files: &[(&Path, &'a String)]) -> Result<Vec<&'a String>> {
+        let contents = self.contents(files.iter().map(|(_, id)| *id))?;
+        let is_secret = |(path, id): &&(&Path, &String)| {
+            let text = contents.get(*id).map(|bytes| content::text(bytes)).unwrap_or_default();
+            secret::secrecy(path, &text).is_some() || secret::has_private_key(&text)
+        };
+        Ok(files.iter().filter(is_secret).map(|(_, id)| *id).collect())
     }
 
     /// The tree with these paths as they are in `source`. A path inside a submodule restores the whole submodule.
