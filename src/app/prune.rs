@@ -147,9 +147,8 @@ impl Pruning {
                 standing.remainder.passes.iter().for_each(|pass| keep(&pass.loop_id, KeepReason::Checked));
                 // Taking a waiver back must still reopen its finding, and so must undoing a fix.
                 for settled in findings::all(&candidate, &book.entries, &mut checker.judge)? {
-                    if matches!(settled.copy.fate, Fate::Waived(_) | Fate::Fixed(_))
-                        && !standing.remainder.passes.is_empty()
-                    {
+                    let is_fixed = matches!(settled.copy.fate, Fate::Fixed(_)) && !standing.remainder.passes.is_empty();
+                    if is_fixed || matches!(settled.copy.fate, Fate::Waived(_)) {
                         keep(&settled.entry.id, KeepReason::Checked);
                     }
                 }

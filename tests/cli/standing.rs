@@ -375,3 +375,79 @@ fn the_first_commit_can_be_reviewed_as_the_refusal_says() {
     stage.reviewed(APPROVE, refusal[refusal.rfind("--base").unwrap()..].trim()).exits(0);
     stage.sh("loop init --hook pre-push; git init -q --bare ~/origin; git remote add origin ~/origin; git push origin main").exits(0);
 }
+
+#[test]
+fn a_review_of_files_that_merely_lack_the_fault_does_not_close_its_finding() {
+    for (leave, target, come_back) in [
+        ("true", "HEAD~1", "true"),
+        ("git switch -qc lower HEAD~1", "", "git switch -q work"),
+        ("git reset -q HEAD~1; git stash -q", "", "git stash pop -q"),
+    ] {
+        let stage = branch();
+        stage.sh("sed '1s/.*/the faulty line/' work.txt > new; mv new work.txt; git commit -qam fault").exits(0);
+        stage.reviewed(OBJECT, "").exits(1);
+        stage.sh(leave).exits(0);
+        stage.reviewed(APPROVE, target).exits(0);
+        stage.sh(&format!("{come_back}; echo more > other.txt")).exits(0);
+        stage.stands("", "rejected");
+    }
+}
+
+#[test]
+fn a_finding_returns_when_the_lines_that_its_fix_added_are_dropped() {
+    let stage = branch();
+    stage.reviewed(OBJECT, "").exits(1);
+    stage.sh("echo 'the fix' >> work.txt; git commit -qam fix").exits(0);
+    stage.reviewed(APPROVE, "").exits(0);
+    stage.sh("echo more > other.txt").exits(0);
+    stage.stands("", "stale");
+    stage.sh("git reset -q --hard HEAD~1").exits(0);
+    stage.stands("", "rejected");
+}
+
+#[test]
+fn a_shallow_clone_of_one_branch_is_refused() {
+    let stage = branch();
+    stage.cli("codex", APPROVE);
+    let script = "git push -q origin work; git clone -q --depth 1 -b work file://$HOME/origin ~/one; cd ~/one
+        echo more >> work.txt; loop review --reviewer headless:codex";
+    stage.sh(script).exits(2).mentions("shallow clone");
+}
+
+#[test]
+fn a_waived_finding_outlives_a_prune_and_is_open_again_once_the_waiver_is_taken_back() {
+    let stage = branch();
+    stage.reviewed(OBJECT, "").exits(1);
+    stage.sh("loop waive F1 --reason fine; loop prune --older-than 0s; loop waive --undo W1").exits(0);
+    stage.stands("", "rejected");
+}
+
+#[test]
+fn a_review_does_not_close_a_finding_in_a_file_that_was_withheld_from_it() {
+    let stage = branch();
+    stage.reviewed(OBJECT, "").exits(1);
+    stage.sh("seq -f 'a line that is long enough, number %g' 9000 >> work.txt; echo more > other.txt").exits(0);
+    stage.reviewed(APPROVE, "--max-parts 1").exits(1);
+    stage.stands("", "rejected");
+}
+
+#[test]
+fn a_fix_in_another_file_holds_for_the_branch_above() {
+    let stage = branch();
+    stage.reviewed(OBJECT, "").exits(1);
+    stage.sh("echo 'the fix' > fix.txt; git add .; git commit -qm fix").exits(0);
+    stage.reviewed(APPROVE, "").exits(0);
+    stage.sh("git switch -qc upper --track work; echo 'later work' >> work.txt").exits(0);
+    assert_eq!(stage.run("check --json").json()["findings"], json!([]));
+}
+
+#[test]
+fn a_loop_that_ends_clean_after_a_part_of_a_fix_was_undone_leaves_its_branch_clean() {
+    let stage = on_branch(Stage::new());
+    let edits = ["true", "git checkout -q HEAD~1 work.txt; echo fix > fix.txt", "git checkout -q HEAD work.txt"];
+    let worker = stage.agent("claude", json!({"replies": edits.map(|edit| json!({"run": edit, "say": READY}))}));
+    let other = OBJECT.replace("It is wrong", "Those lines were needed");
+    stage.cli("codex", &format!("case $call in 1) {OBJECT} ;; 2) {other} ;; *) {APPROVE} ;; esac"));
+    stage.run(&format!("start --wait --worker {} --reviewer headless:codex", worker.pane)).exits(0);
+    stage.stands("", "clean");
+}

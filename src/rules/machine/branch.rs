@@ -2,10 +2,12 @@
 
 use super::history::Round;
 use super::ledger::{Change, Finding, FindingStatus, Inherited, SignedRemark, Step, Subject};
+use super::repeats::place;
 use super::state::Loop;
 use crate::model::change::{Base, Snapshot};
 use crate::model::event::EventKind;
 use crate::model::id::FindingId;
+use crate::model::location::Location;
 use crate::model::policy::Policy;
 use crate::model::reply::Disposition;
 use crate::model::seat::Seat;
@@ -34,6 +36,8 @@ enum Omitted {
     Stays,
     /// Only its author can close it, and that one has failed.
     AwaitsAuthor,
+    /// Its file was withheld from the reviewers.
+    Unseen,
 }
 
 impl Loop {
@@ -167,7 +171,7 @@ impl Loop {
                 Omitted::Closes => self.ledger.record(id, self.cycle(), Change::Closed),
                 Omitted::Stays if blocks => self.ledger.record(id, self.cycle(), Change::Kept),
                 Omitted::AwaitsAuthor if blocks => unchecked.push(id),
-                Omitted::Stays | Omitted::AwaitsAuthor => {}
+                Omitted::Stays | Omitted::AwaitsAuthor | Omitted::Unseen => {}
             }
         }
         unchecked
@@ -191,8 +195,11 @@ impl Loop {
             Subject::Work => !round.unchanged.contains(&finding.id),
             Subject::Evidence | Subject::Validation => has_new_report,
         };
+        let is_withheld = |at: Location| round.coverage.withheld_tracked().contains(&at.path);
         if !is_answered {
             Omitted::Stays
+        } else if !finding.is_disputed() && place(&finding.latest().remark).is_some_and(is_withheld) {
+            Omitted::Unseen
         } else if finding.remarks().iter().all(was_skipped) {
             Omitted::AwaitsAuthor
         } else {

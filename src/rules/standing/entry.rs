@@ -157,7 +157,11 @@ impl Entry {
             (FindingStatus::Waived, _) => Fate::Waived(finding.inherited_waiver()),
             (FindingStatus::Closed, Some(round)) if state.is_loosened(round) => Fate::Open,
             (FindingStatus::Closed, Some(Round { work: Some(work), .. })) if needed_edit => {
-                Fate::Fixed(self.index_of(work.clone()))
+                // A later pass of this loop was shown the finding too, so it vouches for whatever has been undone since.
+                let passed = state.rounds().rfind(|round| round.passed && !state.is_loosened(round));
+                let later = passed.and_then(|round| round.work.as_ref()).filter(|it| it.at > work.at);
+                let fix = later.filter(|it| it.tree != self.works[raised_on].tree).unwrap_or(work);
+                Fate::Fixed(self.index_of(fix.clone()))
             }
             (FindingStatus::Closed, _) => Fate::Dropped,
             _ => Fate::Open,

@@ -1,12 +1,10 @@
 //! Which findings of all loops are open on a piece of work.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
 
 use anyhow::Result;
 
 use super::entry::{Entry, Fate, FindingCopy};
-use super::outline::Outline;
 use super::{Candidate, History};
 use crate::model::Time;
 use crate::model::review::Severity;
@@ -140,9 +138,11 @@ fn is_fixed(candidate: &Candidate, copy: OpenFinding<'_>, history: &mut impl His
     } else if outline.resembles(&sketch) && is_same(candidate, &copy.entry.id, raised, &[], history) {
         return Ok(false);
     }
-    // The fix dropped most of the faulty lines, as when work is abandoned, and now they are back.
-    let lacked_them = |fixed: Rc<Outline>| !fixed.holds(&sketch, false);
-    Ok(!(outline.holds(&sketch, true) && history.outline_of(&copy.entry.id, fix).is_some_and(lacked_them)))
+    let id = &copy.entry.id;
+    Ok(match history.outline_of(id, raised).zip(history.outline_of(id, fix)) {
+        Some((faulty, fixed)) => !outline.undoes(&faulty, &fixed),
+        None => true,
+    })
 }
 
 /// Whether the candidate's own change is still that of the work, whatever the trunk has gained.

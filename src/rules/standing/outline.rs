@@ -120,6 +120,16 @@ impl Outline {
         self.percent(sketch.own_lines(), in_same_files) >= 50
     }
 
+    /// Whether it lacks the edit that made `after` of `before`: most of the lines which that dropped are back, or it
+    /// holds the earlier change with the edited files as they were.
+    pub fn undoes(&self, before: &Self, after: &Self) -> bool {
+        let dropped = Self { lines: &before.lines - &after.lines, ..Self::default() }.sketch();
+        let mut edited: Vec<_> = before.files.keys().chain(after.files.keys()).collect();
+        edited.retain(|path| before.marks(path) != after.marks(path));
+        let is_as_before = !edited.is_empty() && edited.iter().all(|path| self.marks(path) == before.marks(path));
+        self.holds(&dropped, true) || (is_as_before && self.holds(&before.sketch(), true))
+    }
+
     fn percent(&self, lines: &[(Mark, u32)], in_same_files: bool) -> usize {
         let has = |&&(mark, file): &&(Mark, u32)| match in_same_files {
             true => self.lines.contains(&(mark, file)),
