@@ -9,7 +9,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::check::{Checker, committed};
 use super::destination::Destination;
-use crate::model::change::Base;
+use crate::model::change::{Base, short};
 use crate::rules::diff::secret::{self, Secrecy};
 use crate::rules::standing::check::{Check, CheckResult};
 use crate::sys::git::{Repo, TRUNKS};
@@ -89,7 +89,9 @@ impl Push {
         let (tips, trees, olds) =
             (peel(|it| &it.local, "commit")?, peel(|it| &it.local, "tree")?, peel(|it| &it.remote, "commit")?);
         let ids = |ids: &[Option<String>]| ids.iter().flatten().cloned().collect::<Vec<_>>();
-        let new = repo.new_to_remote(&ids(&tips), self.remote.as_deref(), &ids(&olds))?;
+        let absent = self.refs.iter().filter(|it| it.remote.is_none());
+        let gone: Vec<_> = absent.filter_map(|it| it.name.strip_prefix("refs/heads/")).collect();
+        let new = repo.new_to_remote(&ids(&tips), (self.remote.as_deref(), &gone), &ids(&olds))?;
         let (trunks, mut checks) = (self.trunks(checker), Vec::new());
         for (index, pushed) in self.refs.iter().enumerate() {
             let branch = pushed.name.strip_prefix("refs/heads/");
@@ -167,11 +169,22 @@ impl Push {
             true => None,
             false => repo.base_among(&repo.local_trunks(branch.as_deref()), tip)?,
         };
-        match local {
-            Some(base) if base.commit != tip => Ok(Destination::at(base)),
-            Some(trunk) => checker.judge.anchor(Some(&trunk.name), tip),
-            None => checker.judge.anchor(branch.as_deref(), tip),
-        }
+        let anchor = match local {
+            Some(base) if base.commit != tip => return Ok(Destination::at(base)),
+            Some(trunk) => checker.judge.anchor(Some(&trunk.name), tip)?,
+            None => checker.judge.anchor(branch.as_deref(), tip)?,
+        };
+        // Under a trunk of an unknown name, the first review may have begun after commits that the remote lacks.
+        let pushed_before = pushed.remote.as_ref().and_then(|old| repo.merge_base(old, tip));
+        let known = match pushed_before {
+            Some(commit) => Some(Base { commit, name: format!("{remote}/{name}") }),
+            None => repo
+                .last_on_remote(tip, remote, name)
+                .map(|commit| Base { commit, name: format!("already on {remote}") }),
+        };
+        let is_earlier =
+            |known: &Base| known.commit != anchor.base.commit && repo.is_ancestor(&known.commit, &anchor.base.commit);
+        Ok(known.filter(is_earlier).map_or(anchor, Destination::at))
     }
 
     /// What another trunk of the remote holds needs no review, but its open findings must not spread to this one.
@@ -197,12 +210,13 @@ impl Push {
 
     /// The files of secrets that the pushed commits hold and their tip does not, so that no review has named them.
     fn passing_secrets(&self, checker: &Checker, base: &Base, tip: &str) -> Result<Vec<String>> {
-        let mut paths = checker.judge.repo().dropped_paths(&base.commit, tip, self.remote.as_deref())?;
+        let repo = checker.judge.repo();
         let passes = || checker.judge.book.entries.iter().flat_map(|entry| &entry.passes);
-        paths.retain(|path| {
+        let is_secret = |path: &String| {
             secret::by_name(Path::new(path)) == Some(Secrecy::Whole) || passes().any(|it| it.withheld.contains(path))
-        });
-        Ok(paths)
+        };
+        let written = repo.written_paths(&base.commit, tip, self.remote.as_deref())?;
+        Ok(written.into_iter().filter(|path| is_secret(path) && !repo.has_path(tip, path)).collect())
     }
 
     fn judge(
@@ -238,6 +252,15 @@ impl Push {
             let (below, trunk) = (below.name, &destination.base.name);
             check.notes.push(format!(
                 "The push holds the commits of {below} too. Review that branch, or both with `loop review --base {trunk}`."
+            ));
+        } else if check.result != CheckResult::Rejected
+            && let Ok(usual) = checker.judge.destination(checker.setting.as_deref(), branch.as_deref(), Some(tip))
+            && (usual.is_unknown || usual.first_review.is_some())
+            && repo.commit(&destination.base.commit).is_ok_and(|commit| commit != usual.base.commit)
+        {
+            check.notes.push(format!(
+                "No trunk is known here, so a review needs `--base {}`. The setting `base` can name your trunk.",
+                short(&destination.base.commit)
             ));
         }
         checker.explain_commit(check, &candidate)

@@ -176,3 +176,37 @@ fn a_shared_hook_runs_git_lfs_in_a_repository_that_it_does_not_guard() {
         GIT_TRACE=1 git push origin main 2> ~/trace || true; grep -q 'lfs pre-push' ~/trace";
     stage.sh(push).exits(0);
 }
+
+#[test]
+fn a_secret_that_a_merge_adds_and_a_later_commit_removes_is_not_pushed() {
+    let stage = guarded();
+    stage.mate_lands("echo a > a.txt");
+    let script = "git merge -q --no-commit origin/main; echo DB_PASS=made-up > .env; git add .; git commit -qm merge
+        git rm -q .env; git commit -qm less";
+    stage.sh(script).exits(0);
+    stage.reviewed(APPROVE, "").exits(0);
+    stage.sh("git push origin work").exits(1).mentions("  .env");
+}
+
+#[test]
+fn a_branch_that_the_remote_has_deleted_is_judged_anew() {
+    let stage = guarded();
+    stage.sh("git push -q --no-verify origin work; git -C ~/origin branch -qD work").exits(0);
+    stage.sh("git push origin work").exits(1).mentions("Unreviewed");
+}
+
+#[test]
+fn under_a_trunk_of_an_unknown_name_no_commit_goes_unreviewed() {
+    let stage = guarded();
+    let script =
+        "git branch -m main prod; git push -q --no-verify origin prod; git update-ref -d refs/remotes/origin/main
+        echo more > other.txt";
+    stage.sh(script).exits(0);
+    stage.reviewed(APPROVE, "").exits(0);
+    stage.sh("git add .; git commit -qm more").exits(0);
+    for push in ["git push origin work:prod", "git push origin work"] {
+        stage.sh(push).exits(1).mentions("--base");
+    }
+    stage.reviewed(APPROVE, "--base origin/prod").exits(0);
+    stage.sh("git push origin work:prod").exits(0);
+}

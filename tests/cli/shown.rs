@@ -144,3 +144,45 @@ fn a_killed_command_leaves_no_snapshot_behind() {
     check.kill().and_then(|()| check.wait()).unwrap();
     eventually("the snapshot to go", || stage.home.join("tmp").read_dir().unwrap().next().is_none());
 }
+
+#[test]
+fn an_earlier_commit_of_the_work_sets_neither_marks_nor_rules() {
+    let stage = crate::standing::branch();
+    let script = "echo '*.txt linguist-generated' > .gitattributes; echo OWN-RULE > AGENTS.md; git add .
+        git commit -qm terms; echo STAGED >> work.txt; git add .";
+    stage.sh(script).exits(0);
+    stage.reviewed(APPROVE, "--staged").exits(0);
+    assert!(stage.last_request().contains("+STAGED") && !stage.last_request().contains("OWN-RULE"));
+}
+
+#[test]
+fn rules_in_a_linked_folder_are_quoted() {
+    let script = "mkdir -p shared .claude/rules; echo LINKED-RULE > shared/r.md; ln -s ../../shared .claude/rules/team
+        git add .; git commit -qm rules; echo more >> work.txt";
+    let stage = with(script);
+    stage.reviewed(APPROVE, "").exits(0);
+    assert!(stage.last_request().contains("LINKED-RULE"));
+}
+
+#[test]
+fn a_file_that_is_moved_out_of_a_filter_is_withheld() {
+    let script = "git config filter.crypt.clean 'tr a-z n-za-m'; echo 'vault.* filter=crypt' > .gitattributes
+        echo plainsecret > vault.a; git add .; git commit -qm vault; mv vault.a moved.a; echo more >> work.txt";
+    let stage = with(script);
+    stage.reviewed(APPROVE, "").exits(0).mentions("moved.a");
+    assert!(!stage.last_request().contains("plainsecret"));
+}
+
+#[test]
+fn no_key_and_no_renamed_env_is_stored_with_a_loop() {
+    let script = "git switch -qc work; printf 'HOST=db\\nDB_PASSWORD=hunter2\\n' > conf.txt
+        printf '# %s\\n' '-----BEGIN PRIVATE KEY-----' MIIEhunter2made0up0key '-----END PRIVATE KEY-----' > a.py; git add .";
+    let stage = with(script);
+    stage.reviewed(APPROVE, "").exits(1).mentions("a.py (values masked)");
+    stage.sh("loop accept --reason fine; echo more >> work.txt").exits(0);
+    stage.reviewed(APPROVE, "").exits(0);
+    let script = "for objects in .git/loop/*/*/objects; do
+        GIT_OBJECT_DIRECTORY=$objects git cat-file --batch-all-objects --batch | tr -cd A-Za-z0-9; done; cat .git/loop/*/*/change/*";
+    let stored = stage.sh(script).exits(0).stdout;
+    assert!(stored.contains("CHANGED") && !stored.contains("hunter2"));
+}

@@ -181,8 +181,26 @@ impl Draft {
         }
         let mut judge = Judge::open(repo)?;
         let destination = judge.destination(setup.base.as_deref(), setup.branch.as_deref(), Some(tip))?;
+        if destination.is_unknown {
+            repo.ensure_trunk_is_fetched()?;
+        }
         let has_edits = |judge: &mut Judge| Ok(is_checked_out && !judge.trees.snapshot(Contents::Hashed)?.committed);
         judge.review_base(&destination, setup.branch.as_deref(), tip, has_edits)
+    }
+
+    /// The commit whose rules and marks of generated files hold. A base that is only an earlier part of the work, as
+    /// under `--staged` or in a stack, must not set them, so then it is where the work left the trunk.
+    fn rules_commit(&self, repo: &Repo) -> Result<String> {
+        let Some(base) = &self.setup.base_commit else { return Ok(repo.base(None)?.commit) };
+        let is_destination = match self.flags.has("base") {
+            true => !is_agent(&self.runners),
+            false => self.setup.pull_request.is_some() || repo.is_remote_branch(&base.name),
+        };
+        let trunk = || match &self.setup.usual_base {
+            Some(name) => repo.named_base(&base.commit, name).ok(),
+            None => repo.trunk_base(&base.commit, self.setup.branch.as_deref()).ok()?,
+        };
+        Ok(if is_destination { None } else { trunk() }.unwrap_or(base.clone()).commit)
     }
 
     /// A check runs the work's code, so it runs on a stranger's only if the user says so.
@@ -256,7 +274,7 @@ impl Draft {
             check_worktree(&self.setup.root, base, by_worker)?;
         }
         let repo = Repo::open(&self.setup.root)?;
-        self.setup.rules.commit = self.setup.base_commit.clone().map_or_else(|| repo.base(None), Ok)?.commit;
+        self.setup.rules.commit = self.rules_commit(&repo)?;
         self.warnings.extend(project_rules::missing(&repo, &self.setup)?);
         if is_agent(&self.runners) {
             let (usual, base) = (&self.without_flags, self.setup.base_commit.as_ref());

@@ -80,6 +80,20 @@ impl Repo {
         }
     }
 
+    /// A shallow clone of one branch has no trunk, and cannot show where that branch began.
+    pub fn ensure_trunk_is_fetched(&self) -> Result<()> {
+        ensure!(
+            !self.common_dir.join("shallow").exists() || self.remotes().is_empty(),
+            "this shallow clone has no trunk to compare the work with; run `git remote set-branches origin '*'` and \
+             `git fetch --unshallow`, or name a base with --base"
+        );
+        Ok(())
+    }
+
+    pub fn is_remote_branch(&self, name: &str) -> bool {
+        self.full_name(name).is_some_and(|full| full.starts_with("refs/remotes/"))
+    }
+
     fn ensure_deep(&self, name: &str) -> Result<()> {
         ensure!(
             !self.common_dir.join("shallow").exists(),

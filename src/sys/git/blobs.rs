@@ -18,14 +18,25 @@ pub struct Blob {
 impl Repo {
     /// What each path holds in the commit. A link is followed as long as it stays within the commit.
     pub fn blobs(&self, commit: &str, paths: &[String]) -> Result<Vec<Option<Blob>>> {
-        look_up(self.git(LOOK_UP), commit, paths)
+        objects(self.git(LOOK_UP), commit, paths, "blob")
     }
 
-    /// The paths of the commit's files below these folders.
+    /// The paths of the commit's files below these folders, and below the folders that links in them lead to.
     pub fn files_below(&self, commit: &str, folders: &[String]) -> Result<Vec<String>> {
-        let list = ["ls-tree", "-r", "-z", "--name-only", commit, "--"].into_iter();
-        let listed = self.git(list.chain(folders.iter().map(String::as_str))).run()?;
-        Ok(fields(&listed).map(|path| String::from_utf8_lossy(path).into_owned()).collect())
+        let list = |words: Vec<&str>| -> Result<Vec<String>> {
+            let listed = self.git([vec!["ls-tree", "-r", "-z", "--name-only"], words].concat()).run()?;
+            Ok(fields(&listed).map(|path| String::from_utf8_lossy(path).into_owned()).collect())
+        };
+        let mut paths = list([commit, "--"].into_iter().chain(folders.iter().map(String::as_str)).collect())?;
+        if paths.is_empty() {
+            return Ok(paths);
+        }
+        for (found, link) in objects(self.git(LOOK_UP), commit, &paths, "tree")?.into_iter().zip(paths.clone()) {
+            if let Some(folder) = found {
+                paths.extend(list(vec![&folder.id])?.into_iter().map(|name| format!("{link}/{name}")));
+            }
+        }
+        Ok(paths)
     }
 
     pub fn read(&self, blob: &Blob) -> Result<Vec<u8>> {
@@ -35,7 +46,7 @@ impl Repo {
 
 impl Trees {
     pub(super) fn blobs(&self, tree: &str, paths: &[String]) -> Result<Vec<Option<Blob>>> {
-        look_up(self.git(LOOK_UP), tree, paths)
+        objects(self.git(LOOK_UP), tree, paths, "blob")
     }
 
     /// Reads the files among `paths` that the tree has and that are small enough to be kept.
@@ -81,13 +92,14 @@ impl Trees {
     }
 }
 
-fn look_up(command: Git, tree: &str, paths: &[String]) -> Result<Vec<Option<Blob>>> {
+/// The object at each path, if it is of that kind.
+fn objects(command: Git, tree: &str, paths: &[String], kind: &str) -> Result<Vec<Option<Blob>>> {
     let name = |path: &String| format!("{tree}:{}\n", path.replace(char::is_control, "?"));
     let answer = command.input(paths.iter().map(name).collect::<String>()).line()?;
     let (mut lines, mut blobs) = (answer.lines(), Vec::new());
     while let Some(line) = lines.next() {
         blobs.push(match line.split(' ').collect::<Vec<_>>()[..] {
-            [id, "blob", size] => size.parse().ok().map(|size| Blob { id: id.to_owned(), size }),
+            [id, found, size] if found == kind => size.parse().ok().map(|size| Blob { id: id.to_owned(), size }),
             // The next line names the link that leads nowhere.
             ["symlink" | "dangling" | "loop" | "notdir", _] => lines.next().and(None),
             _ => None,

@@ -1,6 +1,6 @@
 //! What refs and reflogs say of where work comes from and where it has gone.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use chrono::DateTime;
@@ -21,7 +21,8 @@ impl Repo {
             let renamed =
                 log.iter().filter_map(|(_, note)| note.strip_prefix("Branch: renamed refs/heads/")?.split_once(" to "));
             lineage.names = renamed.map(|(old, _)| old.to_owned()).chain([branch.to_owned()]).collect();
-            lineage.created_at = log.last().filter(|(_, note)| note.starts_with("branch: Created")).map(|(at, _)| *at);
+            let created = log.last().filter(|(_, note)| note.starts_with("branch: Created"));
+            lineage.created_at = created.map(|(second, _)| self.moment_of_creation(branch, *second));
         }
         if let Some((head, fork)) = head.zip(fork) {
             let listed =
@@ -29,6 +30,12 @@ impl Repo {
             lineage.commits = listed.lines().map(str::to_owned).collect();
         }
         lineage
+    }
+
+    /// A reflog tells only the second. Within that, its file's own time is finer.
+    fn moment_of_creation(&self, branch: &str, second: Time) -> Time {
+        let born = self.common_dir.join("logs/refs/heads").join(branch).metadata().and_then(|file| file.created());
+        born.ok().map(Time::from).filter(|born| born.timestamp() == second.timestamp()).unwrap_or(second)
     }
 
     /// The time and the note of each move of the branch, latest first.
@@ -85,28 +92,34 @@ impl Repo {
         Ok(listed.lines().map(|line| (!line.contains(' ')).then(|| line.to_owned())).collect())
     }
 
-    /// The commits of these tips that neither the remote's branches, as last fetched, nor the `known` commits have.
-    pub fn new_to_remote(&self, tips: &[String], remote: Option<&str>, known: &[String]) -> Result<BTreeSet<String>> {
-        let branches = remote.map(|remote| format!("--remotes={remote}"));
-        let list = ["rev-list", "--stdin", "--not"].into_iter().chain(branches.as_deref());
+    /// The commits of these tips that neither the remote's branches, as last fetched, nor the `known` commits have. The
+    /// branches that are `gone` from the remote do not count.
+    pub fn new_to_remote(
+        &self,
+        tips: &[String],
+        (remote, gone): (Option<&str>, &[&str]),
+        known: &[String],
+    ) -> Result<BTreeSet<String>> {
+        let mut list = ["rev-list", "--stdin", "--not"].map(str::to_owned).to_vec();
+        if let Some(remote) = remote {
+            list.extend(gone.iter().map(|branch| format!("--exclude={remote}/{branch}")));
+            list.push(format!("--remotes={remote}"));
+        }
         let asked = lines(tips.iter().map(ToString::to_string).chain(known.iter().map(|commit| format!("^{commit}"))));
         Ok(self.git(list).input(asked).line()?.lines().map(str::to_owned).collect())
     }
 
-    /// Each path that a commit since `base` wrote and that `tip` lacks, but for commits that the remote has.
-    pub fn dropped_paths(&self, base: &str, tip: &str, remote: Option<&str>) -> Result<Vec<String>> {
+    /// Each path that a commit since `base` wrote, but for commits that the remote has. A merge writes what none of its
+    /// parents had.
+    pub fn written_paths(&self, base: &str, tip: &str, remote: Option<&str>) -> Result<BTreeSet<String>> {
         let (branches, base) = (remote.map(|remote| format!("--remotes={remote}")), self.commit(base).ok());
-        let log = ["log", "-z", "--format=", "--name-status", "--no-renames", "--topo-order", tip, "--not"];
+        let log =
+            ["log", "-z", "-c", "--format=", "--name-status", "--no-renames", "--no-show-signature", tip, "--not"];
         let listed = self.git(log.into_iter().chain(branches.as_deref()).chain(base.as_deref())).line()?;
-        let words: Vec<_> = listed.split('\0').map(|word| word.trim_start_matches('\n')).collect();
-        let (mut latest, mut written) = (BTreeMap::new(), BTreeSet::new());
-        for [status, path] in words.as_chunks().0 {
-            latest.entry(*path).or_insert(*status);
-            if *status != "D" {
-                written.insert(*path);
-            }
-        }
-        Ok(written.into_iter().filter(|path| latest.get(path) == Some(&"D")).map(str::to_owned).collect())
+        let words = listed.split('\0').map(|word| word.trim_start_matches('\n'));
+        let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+        let written = words.as_chunks().0.iter().filter(|[status, _]| !status.starts_with('D'));
+        Ok(written.map(|[_, path]| (*path).to_owned()).collect())
     }
 
     /// The latest commit of `tip` that the remote has on another branch than this one.
