@@ -1,8 +1,6 @@
 //! `CROSS-REVIEW-LOOP.json`: a format shared with other tools, which allows no key of ours.
 
-use std::sync::LazyLock;
-
-use jsonschema::{ValidationError, Validator};
+use jsonschema::ValidationError;
 use serde_json::{Value, json};
 
 use super::{markdown, timestamp};
@@ -21,17 +19,16 @@ pub const SCHEMA_FILE: &str = "CROSS-REVIEW-LOOP.schema.json";
 #[error("it does not match the schema: {}", crate::model::text::list(.0))]
 pub struct Invalid(Vec<String>);
 
+#[jsonschema::validator(path = "schemas/CROSS-REVIEW-LOOP.schema.json")]
+struct RecordSchema;
+
 pub fn validate(record: &Value) -> Result<(), Invalid> {
-    // A router validates at each event, so the schema is compiled once.
-    static VALIDATOR: LazyLock<Validator> = LazyLock::new(|| {
-        jsonschema::validator_for(&serde_json::from_str(SCHEMA).expect("constant JSON")).expect("constant schema")
-    });
     // No value is quoted, since it may be long or secret. A key may be long too.
     let describe = |fault: ValidationError| {
         let path = fault.instance_path().as_str();
         format!("at `{}`, {}", if path.is_empty() { "/" } else { path }, excerpt(&fault.masked().to_string(), 160))
     };
-    let faults: Vec<_> = VALIDATOR.iter_errors(record).map(describe).collect();
+    let faults: Vec<_> = RecordSchema::iter_errors(record).map(describe).collect();
     if faults.is_empty() { Ok(()) } else { Err(Invalid(faults)) }
 }
 
