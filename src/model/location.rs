@@ -21,18 +21,22 @@ pub struct Location {
 }
 
 impl Location {
-    /// Reads a location as a reviewer wrote it. `None` for a web address, and for a path outside the worktree.
+    /// Reads a location as a reviewer wrote it. `None` for a web address, and for a path outside the worktree. A path in
+    /// double quotes is taken as it is.
     pub fn parse(written: &str, root: &Path) -> Option<Self> {
         // A column, or more lines after a comma, may follow.
         static WITH_LINES: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^(.+?)(?::L?|#L)([0-9]+)(?::[0-9]+)?(?:[-–]L?([0-9]+))?[-–:,L 0-9]*$")
+            Regex::new(r#"^(".+"|.+?)(?::L?|#L)([0-9]+)(?::[0-9]+)?(?:[-–]L?([0-9]+))?[-–:,L 0-9]*$"#)
                 .expect("constant pattern")
         });
-        let written = written.trim().trim_start_matches("file://").replace('\\', "/");
-        let found = WITH_LINES.captures(&written);
+        let written = written.trim().trim_start_matches("file://");
+        let found = WITH_LINES.captures(written);
         let part = |group| Some(found.as_ref()?.get(group)?.as_str());
         let line = |group| part(group)?.parse::<u32>().ok().filter(|&line| line > 0);
-        let path = Path::new(part(1).unwrap_or(&written));
+        let path = part(1).unwrap_or(written);
+        let quoted = path.strip_prefix('"').and_then(|path| path.strip_suffix('"'));
+        let path = quoted.map_or_else(|| path.replace('\\', "/"), str::to_owned);
+        let path = Path::new(&path);
         let path = path.strip_prefix(root).unwrap_or(path).to_str()?;
         let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         let is_outside = path.starts_with(['/', '~']) || path.contains(":/") || parts.contains(&"..");
@@ -51,13 +55,15 @@ impl Location {
     }
 }
 
-/// `src/a.rs`, `src/a.rs:3` or `src/a.rs:3-5`.
+/// `src/a.rs`, `src/a.rs:3` or `src/a.rs:3-5`. A path that would be read as another is quoted: `"c:12":3`.
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_misread = Self::parse(&self.path, Path::new("")).is_some_and(|read| read.path != self.path);
+        if is_misread { write!(f, "\"{}\"", self.path) } else { f.write_str(&self.path) }?;
         match &self.lines {
-            None => f.write_str(&self.path),
-            Some(lines) if lines.start() == lines.end() => write!(f, "{}:{}", self.path, lines.start()),
-            Some(lines) => write!(f, "{}:{}-{}", self.path, lines.start(), lines.end()),
+            None => Ok(()),
+            Some(lines) if lines.start() == lines.end() => write!(f, ":{}", lines.start()),
+            Some(lines) => write!(f, ":{}-{}", lines.start(), lines.end()),
         }
     }
 }
@@ -77,6 +83,16 @@ mod tests {
         }
         for written in ["a.rs:3-5", "a.rs#L3-L5", "a.rs:3–5", "a.rs:3:1-5:9", "file:///my repo/a.rs:3-5"] {
             assert_eq!(read(written).as_deref(), Some("a.rs:3-5"), "{written}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_looks_like_a_place_is_read_back_as_it_was_written() {
+        for path in ["c:12", "e/x#L3", r"a\b", "\"q\"", "a.rs"] {
+            for lines in [None, Some(3..=3), Some(3..=5)] {
+                let location = Location { path: path.to_owned(), lines };
+                assert_eq!(Location::parse(&location.to_string(), Path::new("/repo")), Some(location));
+            }
         }
     }
 

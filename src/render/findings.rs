@@ -97,7 +97,7 @@ impl fmt::Display for ReviewResult<'_> {
 impl fmt::Display for OpenFinding<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         static PLACE: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"^(.+?)(?::L?|#L)([0-9]+)(.*)$").expect("constant pattern"));
+            LazyLock::new(|| Regex::new(r#"^(".+"|[^"].*?)(?::L?|#L)([0-9]+)(.*)$"#).expect("constant pattern"));
         let (location, text) = (self.location.unwrap_or(NO_LOCATION), self.text.trim().replace('\n', "\n    "));
         let (first, rest) = text.split_at(text.find('\n').unwrap_or(text.len()));
         let text = format!("{first} [{}]{rest}", self.id);
@@ -122,6 +122,7 @@ mod tests {
             (Some("a b.rs:2"), "Wrong.", "a b.rs:2: P1: Wrong. [F1]"),
             (Some("a.rs#L2"), "Wrong.", "a.rs:2: P1: Wrong. [F1]"),
             (Some("a.rs:2-5, b.rs:1"), "Wrong.", "a.rs:2: P1: Wrong. [F1] (at a.rs:2-5, b.rs:1)"),
+            (Some("\"c:12\":3"), "Wrong.", "\"c:12\":3: P1: Wrong. [F1]"),
             (Some("a.rs"), "Wrong.", "a.rs: P1: Wrong. [F1]"),
             (None, "Wrong.\nb.rs:1: P0: quoted", "-: P1: Wrong. [F1]\n    b.rs:1: P0: quoted"),
         ] {
