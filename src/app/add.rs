@@ -29,6 +29,8 @@ use crate::sys::git::{Contents, Repo};
 pub struct Added {
     pub store: Store,
     pub findings: Vec<FindingId>,
+    /// The branch has no change, by which the findings would be known on another.
+    pub has_no_change: bool,
 }
 
 /// The user's own finding. `place` is `FILE`, `FILE:LINE` or `FILE:LINE-LINE`, from `folder`.
@@ -47,13 +49,33 @@ fn locate(root: &Path, folder: &Path, place: &str) -> Result<Location> {
         folder.pop();
         rest = below;
     }
-    // `loop review` prints places from the root, so they work from any folder.
-    let readings = [folder.join(rest), root.join(place)].map(|path| Location::parse(&path.to_string_lossy(), root));
-    let found = readings.iter().flatten().find(|it| root.join(&it.path).symlink_metadata().is_ok());
-    let location = found.or(readings.iter().flatten().next()).cloned();
+    let is_lines = |text: &str| text.split('-').all(|number| number.parse::<u32>().is_ok());
+    let (name, lines) = rest.rsplit_once(':').filter(|(_, lines)| is_lines(lines)).unwrap_or((rest, ""));
+    if let Some((first, last)) = lines.split_once('-') {
+        let is_in_order = first.parse::<u32>().ok() <= last.parse().ok() || root.join(place).exists();
+        ensure!(is_in_order, "`{place}` ends before it begins; give the lines as {last}-{first}");
+    }
+    // `loop review` prints places from the root, so they work from any folder. A file's name may look like a place.
+    let mut written = Vec::new();
+    for folder in [folder.as_path(), root].into_iter().take(if rest == place { 2 } else { 1 }) {
+        written.push(folder.join(rest).display().to_string());
+        if !lines.is_empty() {
+            written.insert(written.len() - 1, format!("\"{}\":{lines}", folder.join(name).display()));
+        }
+        written.push(format!("\"{}\"", folder.join(rest).display()));
+    }
+    if place.starts_with('"') {
+        written.insert(0, place.to_owned());
+    }
+    let readings: Vec<_> = written.iter().filter_map(|it| Location::parse(it, root)).collect();
+    let found = readings.iter().find(|it| root.join(&it.path).symlink_metadata().is_ok());
+    let location = found.or(readings.first()).filter(|it| !it.path.split('/').any(|part| part == ".git")).cloned();
     let location = location.with_context(|| format!("`{place}` is no place in this worktree; give FILE:LINE"))?;
     let lacks_line = location.lines.is_none() && !place.ends_with(location.path.rsplit('/').next().unwrap_or_default());
-    ensure!(!lacks_line || place.ends_with('/'), "`{place}` names no line that a file can have; lines count from 1");
+    ensure!(
+        !lacks_line || place.ends_with(['/', '"']),
+        "`{place}` names no line that a file can have; lines count from 1"
+    );
     let (path, repo) = (root.join(&location.path), Repo::open(root)?);
     if let Ok(content) = files::read_plain(&path) {
         let lines = content.split_inclusive(|&byte| byte == b'\n').count().max(1);
@@ -96,9 +118,10 @@ pub fn add(repo: &Repo, mut remarks: Vec<(Remark, Option<Thread>)>) -> Result<Op
     let is_own = |name: Option<&String>, at| lineage.was_called(name, at) || (name.is_none() && work.branch.is_none());
     let latest = book.entries.iter().find(|it| !it.is_checkout && is_own(it.branch.as_ref(), it.started_at));
     let mut keep = |store: &Store| checker.judge.trees.keep(Some(&candidate.fork), &work.tree, &[], &store.objects());
+    let has_no_change = repo.tree(&work.base).is_ok_and(|tree| tree == work.tree);
     let newest = |store: Store, state: &Loop| {
         let ids = state.ledger().ids(|_| true);
-        Added { store, findings: ids[ids.len().saturating_sub(count)..].to_vec() }
+        Added { store, findings: ids[ids.len().saturating_sub(count)..].to_vec(), has_no_change }
     };
     if let Some(store) = latest.and_then(|entry| book.store(&entry.id))
         && store.load().is_ok_and(|state| state.takes_findings())

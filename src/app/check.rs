@@ -122,7 +122,7 @@ pub fn document(store: &Store, state: &Loop, repo: &Repo) -> Result<Check> {
 
 /// How the work that a loop is about stands now. `None` if that cannot be told, as once its worktree is gone.
 pub fn of_loop(store: &Store, state: &Loop) -> Option<Check> {
-    let repo = store.worktree(state)?;
+    let repo = store.workplace(state)?;
     if let UnderReview::Plan(_) = state.under_review() {
         return document(store, state, &repo).ok();
     }

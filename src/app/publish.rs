@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::answers;
-use super::branch::other_loops;
+use super::branch::{missing, other_loops, speaks_for};
 use super::check::{Checker, committed};
 use super::destination::Destination;
 use super::target::pull_request_alias;
@@ -75,6 +75,8 @@ pub async fn publish(store: &Store, pull_request: Option<&str>, dry_run: bool) -
     let name = pull_request.map(str::to_owned).or_else(|| reviewed.pull_request_name());
     let pull_request = gh.pull_request(name.as_deref()).await?;
     let (api, (story, candidate)) = (gh.api(&pull_request)?, reviewed.story(&pull_request)?);
+    let missing = missing(&mut reviewed.checker.judge, &candidate, &state)?;
+    let state = state.clone().with_open(missing);
 
     let login = api.login().await?;
     // Anyone can write a comment that begins with our marker.
@@ -243,7 +245,9 @@ impl<'a> Reviewed<'a> {
         let (candidate, destination) = self.candidate(request)?;
         let (check, judge) = (self.checker.check(&candidate, &destination)?, &mut self.checker.judge);
         let is_head = is_same(&candidate, id, &self.work, &state.setup().excluded(), judge);
-        if let Some(other) = check.id.as_ref().filter(|other| *other != id && check.result == CheckResult::Rejected) {
+        if let Some(other) = check.id.as_ref().filter(|other| *other != id && check.result == CheckResult::Rejected)
+            && !speaks_for(judge, &candidate, state)
+        {
             bail!("loop {other} has open findings on pull request {number}; run `loop publish {other}`");
         } else if let Some(other) =
             check.id.as_ref().filter(|other| *other != id && check.passes() && !state.has_passed())

@@ -17,7 +17,7 @@ pub struct Report {
 }
 
 pub fn of(store: &Store, layout: SummaryLayout<'_>) -> Result<Report> {
-    let state = store.load()?;
+    let state = branch::with_open(store, store.load()?);
     // A fault in the config must not keep anyone from the findings. Every command that starts a loop names it.
     let prices = config::user_settings().map(|settings| settings.prices).unwrap_or_default();
     let overview = Overview::of(&state).with(&branch::story(store, &state)).priced(&prices);

@@ -3,13 +3,15 @@
 use anyhow::{Context, Result, ensure};
 use chrono::Utc;
 
+use super::branch;
 use super::caller::{ensure_no_agent, ensure_user};
 use super::change::{changed_since_last, take_snapshot, trees_of};
 use super::router::{launch, tidy_up};
-use super::waivers;
+use super::{check, waivers};
 use crate::model::error::WithKind;
 use crate::model::id::{FindingId, WaiverId};
 use crate::model::review::Severity;
+use crate::model::text::list;
 use crate::redact::Masked;
 use crate::rules::machine::ledger::Finding;
 use crate::rules::machine::steering::Order;
@@ -55,7 +57,7 @@ fn give(store: &Store, order: Order) -> Result<Loop> {
     Ok(store.apply([Input::Order(order)])??)
 }
 
-/// Waives the findings and every open one of the severity. Returns all that were waived, duplicates included.
+/// Waives the findings and every open one of the severity, whichever loop of the branch raised them. Returns all that were waived, duplicates included.
 pub async fn waive(
     store: &Store,
     findings: Vec<FindingId>,
@@ -70,6 +72,20 @@ pub async fn waive(
 pub async fn accept(store: &Store, reason: &str) -> Result<Vec<FindingId>> {
     let state = store.load()?;
     ensure_user(&state, "accept the work").await?;
+    if (state.has_passed() || state.is_list()) && !state.is_running() {
+        let shown = branch::with_open(store, state.clone());
+        let findings: Vec<_> = shown.blocking().map(|finding| finding.id).collect();
+        if let Some(check) = check::of_loop(store, &state).filter(|_| !findings.is_empty()) {
+            // This loop has no review to accept, so the passes that there are must cover the work.
+            ensure!(
+                check.changed.is_empty(),
+                "no pass covers the changes to {}; run `loop review` first, or only `loop waive` {}",
+                list(&check.changed),
+                list(&findings)
+            );
+            return give_and_remember(store, Order::Waive { findings, severity: None, reason: checked(reason)? });
+        }
+    }
     store.ensure_ours(&state)?;
     let order = Order::Accept { reason: checked(reason)?, changed: changed_since_review(store, &state)? };
     let waived = give_and_remember(store, order)?;
@@ -135,10 +151,24 @@ fn give_and_remember(store: &Store, order: Order) -> Result<Vec<FindingId>> {
     let is_new =
         |it: &Finding| it.waiver().is_some() && before.ledger().get(it.id).is_none_or(|old| old.waiver().is_none());
     let waived = |state: &Loop| state.ledger().ids(|it| is_new(it) && it.inherited_waiver().is_none());
-    let mut expected = before.clone();
+    let (mut missing, checker) = match branch::missing_now(store, &before) {
+        Some((missing, checker)) => (missing, Some(checker)),
+        None => (Vec::new(), None),
+    };
+    let mut expected = before.clone().with_open(missing.clone());
     expected.handle(Utc::now(), Input::Order(order.clone()))?;
+    // The others stay with the loops that have them.
+    missing.retain(|finding| waived(&expected).contains(&finding.id));
+    if let Some(mut checker) = checker {
+        for inherited in missing.iter().filter_map(|finding| finding.inherited.as_ref()) {
+            for tree in [&inherited.work.tree, &inherited.snapshot.tree] {
+                // Git may have dropped what an old finding was raised on. The finding counts without it.
+                let _ = checker.judge.trees.keep(Some(&inherited.work.base), tree, &[], &store.objects());
+            }
+        }
+    }
     waivers::remember(store, &expected, &waived(&expected)).context("cannot keep the waiver")?;
-    let state = give(store, order)?;
+    let state = store.apply([Input::TakeUp(missing), Input::Order(order)])??;
     // A reviewer may have raised one more just now.
     let late: Vec<_> = waived(&state).into_iter().filter(|id| !waived(&expected).contains(id)).collect();
     waivers::remember(store, &state, &late).after_sending().map(|()| waived(&state))

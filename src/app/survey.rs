@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::branch;
 use super::change::NEW_CONTENT;
 use super::check::{self, Checker};
 use super::destination::Destination;
@@ -15,6 +17,7 @@ use crate::rules::machine::Loop;
 use crate::rules::machine::ledger::Finding;
 use crate::rules::protocol::UnderReview;
 use crate::rules::standing::check::Check;
+use crate::rules::standing::entry::Fate;
 use crate::rules::standing::{Candidate, History, Standing};
 use crate::store::Store;
 use crate::store::book::Book;
@@ -28,8 +31,8 @@ const MOST_READ: usize = 20;
 pub struct Survey {
     /// Its name now, which a rename has changed.
     pub branch: Option<String>,
-    /// The loop's worktree has the branch, so work on it can go on there.
-    pub is_checked_out: bool,
+    /// The worktree that has the branch, so that work on it can go on there.
+    pub worktree: Option<PathBuf>,
     /// Of its files, committed or not.
     pub files: Check,
     /// Of its last commit, which is what a push sends.
@@ -42,6 +45,8 @@ pub struct Survey {
     pub is_worth_a_review: bool,
     /// The gravest first.
     pub open: Vec<Finding>,
+    /// What the loop must take up to show the branch's one list.
+    pub missing: Vec<Finding>,
 }
 
 /// A branch's change as it is now.
@@ -62,7 +67,7 @@ pub fn mark(store: &Store, state: &Loop) -> Result<u64> {
     let (repo, mut hasher) = (repository(store, state)?, DefaultHasher::new());
     let trunks = repo.resolve_all(&repo.remote_trunks(&repo.home_remotes()))?;
     let files = Trees::new(&repo)?.snapshot(Contents::Hashed)?;
-    (files.tree, files.head, repo.branch(), repo.branches(), trunks).hash(&mut hasher);
+    (&repo.root, files.tree, files.head, repo.branch(), repo.branches(), trunks).hash(&mut hasher);
     // A plan may be in a file that git ignores.
     if let UnderReview::Plan(_) = state.under_review() {
         check::of_loop(store, state).map(|check| check.passes()).hash(&mut hasher);
@@ -72,7 +77,7 @@ pub fn mark(store: &Store, state: &Loop) -> Result<u64> {
 
 pub fn take(store: &Store, state: &Loop) -> Result<Survey> {
     let mut checker = Checker::open(&repository(store, state)?)?;
-    let (candidate, destination, is_checked_out) = work(&mut checker, state)?;
+    let (candidate, destination, worktree) = work(&mut checker, state)?;
     let files = checker.check(&candidate, &destination)?;
     let commit = match &candidate.head {
         Some(head) if checker.judge.repo().tree(head)? != candidate.tree => {
@@ -96,9 +101,11 @@ pub fn take(store: &Store, state: &Loop) -> Result<Survey> {
     let holders = holders(&book, &standing);
     let mut open: Vec<_> = open_findings(&holders, &standing).map(|(_, finding)| finding.clone()).collect();
     open.sort_by_key(|finding| (finding.severity(), finding.id));
+    let missing = branch::missing(&mut checker.judge, &candidate, state)?;
     Ok(Survey {
         branch: candidate.branch,
-        is_checked_out,
+        worktree,
+        missing,
         files,
         commit,
         subject,
@@ -141,32 +148,40 @@ pub fn change(store: &Store, state: &Loop) -> Result<BranchChange> {
 }
 
 fn repository(store: &Store, state: &Loop) -> Result<Repo> {
-    store.repository(state).context("its worktree is gone")
+    store.branch_worktree(state).or_else(|| store.repository(state)).context("its repository is gone")
 }
 
-/// The loop's branch as it is now, and whether the loop's worktree has it checked out.
-fn work(checker: &mut Checker, state: &Loop) -> Result<(Candidate, Destination, bool)> {
+/// The loop's branch as it is now, and the worktree if that has it checked out.
+fn work(checker: &mut Checker, state: &Loop) -> Result<(Candidate, Destination, Option<PathBuf>)> {
     let (repo, setup) = (checker.judge.repo().clone(), state.setup());
     if setup.checkout.is_some() {
-        return checker.candidate_of(state).map(|(candidate, destination)| (candidate, destination, false));
+        return checker.candidate_of(state).map(|(candidate, destination)| (candidate, destination, None));
     }
     let (current, branch) = (repo.branch(), setup.branch.as_ref());
     let tip = branch.and_then(|name| repo.commit(&format!("refs/heads/{name}")).ok());
     let is_renamed = || repo.lineage(current.as_deref(), None, None).was_called(branch, state.started_at());
-    let is_here = current.as_ref() == branch || (tip.is_none() && is_renamed());
+    let is_same = current.as_ref() == branch && (branch.is_some() || repo.root == setup.root);
+    let is_here = is_same || (tip.is_none() && is_renamed());
     let (candidate, destination) = match is_here {
         true => checker.worktree_candidate()?,
         false => checker.commit_candidate(&tip.ok_or(Gone)?, branch.map(String::as_str))?,
     };
-    Ok((candidate, destination, is_here && repo.root == setup.root))
+    Ok((candidate, destination, is_here.then_some(repo.root)))
 }
 
 /// The loops that have the open findings, by their ids.
 fn holders(book: &Book, standing: &Standing<'_>) -> BTreeMap<String, Loop> {
+    let load = |id: &String| {
+        let state = book.store(id)?.load().ok()?;
+        // A finding whose fix is gone is closed in its loop.
+        let own = standing.findings.iter().filter(|open| open.entry.id == *id && open.copy.fate != Fate::Open);
+        let closed = own.filter_map(|open| state.ledger().get(open.copy.id).cloned()).collect();
+        Some((id.clone(), state.with_open(closed)))
+    };
     let mut ids: Vec<_> = standing.findings.iter().map(|finding| &finding.entry.id).collect();
     ids.sort();
     ids.dedup();
-    ids.into_iter().rev().take(MOST_READ).filter_map(|id| Some((id.clone(), book.store(id)?.load().ok()?))).collect()
+    ids.into_iter().rev().take(MOST_READ).filter_map(load).collect()
 }
 
 fn open_findings<'a>(

@@ -65,19 +65,25 @@ pub async fn run(args: &AddArgs, out: Output) -> Result<Exit> {
         }
         _ => bail!("give FILE:LINE and what is wrong there, or --pr"),
     };
-    if let Some(Added { store, findings }) = added {
+    if let Some(Added { store, findings, has_no_change }) = added {
         let state = store.load()?;
         let mut news: Vec<_> = findings.iter().filter_map(|&id| thread_lines(&state, id)).collect();
-        news.push(format!("Added {}. {}", list(&findings), next_step(&state)));
+        news.push(format!("Added {}. {}", list(&findings), next_step(&state, has_no_change)));
         lines.splice(..0, news);
         (result.id, result.findings) = (Some(state.id().to_owned()), findings);
     }
     out.print(&result, lines.join("\n")).map(|()| Exit::Done)
 }
 
-fn next_step(state: &Loop) -> String {
+fn next_step(state: &Loop, has_no_change: bool) -> String {
     if state.is_running() {
         format!("Loop {} takes it up.", state.id())
+    } else if state.is_list() && has_no_change {
+        let here = state.setup().branch.as_deref().unwrap_or("this commit");
+        format!(
+            "It stays on {here}, which has no change that could carry it to a new branch. `loop start --worker PANE` \
+             has your agent fix it here. To fix it on another branch, waive it here and add it there."
+        )
     } else if state.is_list() {
         "`loop start --worker PANE` has your agent fix it.".to_owned()
     } else {

@@ -51,7 +51,7 @@ pub fn run(args: &ReportArgs, out: Output) -> Result<Exit> {
     } else {
         let store = branch::find(args.id.as_deref().or(args.source.as_deref()))?;
         if args.format == Format::Sarif {
-            let log = sarif::of(&store.load()?);
+            let log = sarif::of(&branch::with_open(&store, store.load()?));
             return out.print(&log, format!("{log:#}")).map(|()| Exit::Done);
         }
         let layout = match () {

@@ -1,14 +1,18 @@
 //! `loop status` and `loop list`.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 
 use super::output::{Exit, Output, progress, table};
 use super::steer::IdArgument;
-use crate::app::{check, steer};
+use crate::app::{branch, check, steer};
 use crate::model::text::excerpt;
 use crate::model::wording::Circumstances;
 use crate::render::report::status::{Status, StatusKind};
+use crate::store::book::Book;
 use crate::store::summary::{LoopSummary, SummaryCache};
 use crate::store::{Store, catalog};
 
@@ -54,7 +58,7 @@ fn short(which: &IdArgument, out: Output) -> Result<Exit> {
 fn most_urgent() -> String {
     let is_current = |summary: &&LoopSummary| match summary.status.kind {
         StatusKind::Clean | StatusKind::Findings => Utc::now() - summary.updated_at < SHOWN_AFTER_END,
-        kind => !matches!(kind, StatusKind::Stopped | StatusKind::Retired),
+        kind => !matches!(kind, StatusKind::Stopped | StatusKind::Retired | StatusKind::Settled),
     };
     let list = SummaryCache::default().list(catalog::everywhere());
     let current: Vec<_> = list.loops.iter().map(|(_, summary)| &**summary).filter(is_current).collect();
@@ -79,8 +83,12 @@ fn one_line(status: &Status) -> String {
     parts.into_iter().flatten().collect()
 }
 
-fn status_of(store: &Store) -> Result<Status> {
-    let (pid, state) = (store.router(), store.load()?);
+pub fn status_of(store: &Store) -> Result<Status> {
+    let (pid, mut state) = (store.router(), store.load()?);
+    let check = if state.is_running() { None } else { check::of_loop(store, &state) };
+    if check.as_ref().is_some_and(|check| !check.findings.is_empty()) {
+        state = branch::with_open(store, state);
+    }
     let mut status = Status::of(&state, pid);
     if status.kind == StatusKind::Escalated {
         status.set_retired_by(&state, store.retired_by());
@@ -89,10 +97,28 @@ fn status_of(store: &Store) -> Result<Status> {
         let is_retired = status.retired_by.is_some();
         status.next_step = state.next_step_in(Circumstances { files_changed: true, is_retired });
     }
-    if !state.is_running() {
-        status.set_check(check::of_loop(store, &state));
+    if !state.setup().root.exists() {
+        status.set_worktree_removed(&state, store.folder());
     }
+    status.set_check(check);
     Ok(status)
+}
+
+/// A list's findings are closed by later loops, which its own state does not know.
+fn listed(store: &Store, status: &Status, books: &mut BTreeMap<PathBuf, Option<Book>>) -> Status {
+    let mut status = status.clone();
+    if status.kind == StatusKind::Findings
+        && status.seats.is_empty()
+        && let Some(folder) = store.git_folder()
+        && let Some(book) = books.entry(folder.to_owned()).or_insert_with(|| Some(Book::open(&store.any_worktree()?).0))
+        && let Some(open) = branch::unsettled(book, store.id())
+    {
+        status.blocking_findings_open = open;
+        if open == 0 {
+            (status.kind, status.next_step) = (StatusKind::Settled, None);
+        }
+    }
+    status
 }
 
 pub fn print(store: &Store, out: Output) -> Result<Exit> {
@@ -108,7 +134,8 @@ pub fn list(args: &ListArgs, out: Output) -> Result<Exit> {
     };
     let list = SummaryCache::default().list(stores);
     list.errors.iter().for_each(|error| progress(format!("loop: {error}")));
-    let statuses: Vec<_> = list.loops.iter().map(|(_, summary)| &summary.status).collect();
+    let mut books = BTreeMap::new();
+    let statuses: Vec<_> = list.loops.iter().map(|(store, it)| listed(store, &it.status, &mut books)).collect();
     let rows = statuses.iter().map(|status| {
         [
             status.id.clone(),

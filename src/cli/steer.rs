@@ -72,10 +72,13 @@ pub struct ReadyArgs {
 /// Says what was done, and then what the loop waits for, if anything.
 pub fn confirm(store: &Store, done: &str, out: Output) -> Result<Exit> {
     let (pid, state) = (store.router(), store.load()?);
-    let status = Status::of(&state, pid);
+    confirm_with(&Status::of(&state, pid), done, out)
+}
+
+pub fn confirm_with(status: &Status, done: &str, out: Output) -> Result<Exit> {
     let next =
         status.next_step.as_ref().or(status.needs_you.as_ref()).map(|step| format!(" {step}")).unwrap_or_default();
-    out.print(&status, format!("{done}{next}")).map(|()| Exit::Done)
+    out.print(status, format!("{done}{next}")).map(|()| Exit::Done)
 }
 
 pub fn pause(which: &IdArgument, out: Output) -> Result<Exit> {

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::output::{Exit, Output, table};
-use super::steer::{IdArgument, IdFlag, confirm};
-use super::wait;
+use super::steer::{IdArgument, IdFlag, confirm, confirm_with};
+use super::{status, wait};
 use crate::app::branch;
 use crate::app::{steer, waivers};
 use crate::model::id::{FindingId, WaiverId};
@@ -74,18 +74,23 @@ pub async fn run(args: WaiveArgs, out: Output) -> Result<Exit> {
     } else if !args.undo.is_empty() {
         return undo(&args, out);
     }
-    let store = branch::find_with(args.which.id(), &args.findings)?;
+    let store = branch::find_with(args.which.id(), &args.findings, args.severity)?;
     let waived = steer::waive(&store, args.findings, args.severity, &args.reason.unwrap_or_default()).await?;
-    let state = store.load()?;
-    let open = count(state.blocking().count(), "blocking finding");
+    let (state, status) = (store.load()?, status::status_of(&store)?);
+    let open = count(status.blocking_findings_open, "blocking finding");
     let findings = waived.iter().filter_map(|&id| state.ledger().get(id));
     let waived: Vec<_> = findings.map(|finding| format!("{} [{}]", finding.id, finding.severity())).collect();
-    confirm(&store, &format!("Waived {} of loop {}; {open} open.", list(&waived), store.id()), out)
+    confirm_with(&status, &format!("Waived {} of loop {}; {open} open.", list(&waived), store.id()), out)
 }
 
 pub async fn accept(args: &AcceptArgs, out: Output) -> Result<Exit> {
     let store = branch::find_unambiguous(args.which.id())?;
+    let before = store.load()?;
     let waived = steer::accept(&store, &args.reason).await?;
+    if before.has_passed() || before.is_list() {
+        let done = format!("Accepted, with {} waived. The work has its pass already.", count(waived.len(), "finding"));
+        return out.print(&status::status_of(&store)?, done).map(|()| Exit::Done);
+    }
     // The files are compared once more before an unconfirmed pass counts.
     let (mut events, is_compared) = (store.events(), |state: &Loop| state.phase() != Phase::Checking);
     if !is_compared(&store.load()?) {

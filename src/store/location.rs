@@ -34,6 +34,12 @@ pub(super) fn homes(repo: &Repo) -> impl Iterator<Item = PathBuf> + use<> {
     files::entries(&repo.common_dir.join(LINKED)).chain([repo.common_dir.join(MAIN)])
 }
 
+/// The root of the linked worktree that has this git folder.
+fn linked_root(git_dir: &Path) -> Option<PathBuf> {
+    let dot_git = git_dir.join(fs::read_to_string(git_dir.join("gitdir")).ok()?.trim_end_matches(['\r', '\n']));
+    dot_git.parent().map(Path::to_owned)
+}
+
 /// Makes the worktree's `.loop`, private and out of git's sight.
 pub fn worktree_folder(root: &Path) -> Result<PathBuf> {
     let folder = root.join(FOLDER);
@@ -120,15 +126,33 @@ impl Store {
         if !home.parent()?.ends_with(LINKED) {
             return git_folder.parent().map(Path::to_owned);
         }
-        let git_dir = git_folder.join("worktrees").join(home.file_name()?);
-        let dot_git = git_dir.join(fs::read_to_string(git_dir.join("gitdir")).ok()?.trim_end_matches(['\r', '\n']));
-        dot_git.parent().map(Path::to_owned)
+        linked_root(&git_folder.join("worktrees").join(home.file_name()?))
     }
 
-    /// Any worktree of the loop's repository: its own, or else the current one.
+    /// Any worktree of the loop's repository, and its own if that is there.
     pub fn repository(&self, state: &Loop) -> Option<Repo> {
-        let current = || Repo::open(&super::catalog::current_worktree()?).ok();
-        self.worktree(state).or_else(|| current().filter(|repo| self.folder.starts_with(&repo.common_dir)))
+        self.worktree(state).or_else(|| self.any_worktree())
+    }
+
+    /// The worktree that has the loop's branch checked out now.
+    pub fn branch_worktree(&self, state: &Loop) -> Option<Repo> {
+        let branch = state.setup().branch.as_ref().filter(|_| state.setup().checkout.is_none())?;
+        let has_branch = |repo: &Repo| repo.branch().as_ref() == Some(branch);
+        self.worktree(state).filter(has_branch).or_else(|| self.worktrees().into_iter().find(has_branch))
+    }
+
+    /// Where the loop's work is now: in its own worktree, or once that is gone in the one that has its branch.
+    pub fn workplace(&self, state: &Loop) -> Option<Repo> {
+        self.worktree(state).or_else(|| self.branch_worktree(state))
+    }
+
+    /// The worktrees of the loop's repository, the main one first.
+    fn worktrees(&self) -> Vec<Repo> {
+        let Some(git_folder) = self.git_folder() else { return Vec::new() };
+        let mut roots = Vec::from_iter(git_folder.parent().map(Path::to_owned));
+        roots.extend(files::entries(&git_folder.join("worktrees")).filter_map(|git_dir| linked_root(&git_dir)));
+        let repos = roots.iter().filter_map(|root| Repo::open(root).ok());
+        repos.filter(|repo| self.folder.starts_with(&repo.common_dir)).collect()
     }
 
     /// The git folder of the loop's repository.
@@ -138,11 +162,10 @@ impl Store {
         home.ancestors().nth(depth)
     }
 
-    /// The current worktree if it is of the loop's repository, or else that repository's main one.
+    /// The current worktree if it is of the loop's repository, or else another of that repository's.
     pub fn any_worktree(&self) -> Option<Repo> {
-        let roots =
-            super::catalog::current_worktree().into_iter().chain(self.git_folder()?.parent().map(Path::to_owned));
-        roots.filter_map(|root| Repo::open(&root).ok()).find(|repo| self.folder.starts_with(&repo.common_dir))
+        let current = super::catalog::current_worktree().and_then(|root| Repo::open(&root).ok());
+        current.filter(|repo| self.folder.starts_with(&repo.common_dir)).or_else(|| self.worktrees().into_iter().next())
     }
 
     /// Makes the worktree's link to the loop again, if the worktree is there.

@@ -7,6 +7,7 @@ use std::path::Path;
 use super::app::{App, Page};
 use crate::app::survey::Survey;
 use crate::model::seat::Role;
+use crate::model::text::excerpt;
 use crate::render::report::status::{Status, StatusKind};
 use crate::rules::machine::progress::Phase;
 use crate::store::Store;
@@ -15,6 +16,8 @@ use crate::store::summary::{LoopList, LoopSummary};
 /// One branch of one repository. Loops are given by their index in the list of all.
 #[derive(Debug, Clone)]
 pub struct Branch {
+    /// The name of its repository.
+    pub project: String,
     /// Latest first.
     pub loops: Vec<usize>,
     /// The loop that speaks for it: one that needs the user, else one that runs, else the latest.
@@ -58,7 +61,8 @@ pub fn gather(list: &LoopList) -> Vec<Branch> {
         (!summary.status.kind.needs_user(), summary.has_ended(), index)
     };
     let branch = |((repository, ..), loops): ((&Path, _, _, _), Vec<usize>)| {
-        Some(Branch { lead: loops.iter().copied().min_by_key(rank)?, loops, stamp: stamps.get(repository)?.finish() })
+        let (lead, stamp) = (loops.iter().copied().min_by_key(rank)?, stamps.get(repository)?.finish());
+        Some(Branch { project: project(repository), lead, loops, stamp })
     };
     let mut branches: Vec<_> = groups.into_iter().filter_map(branch).collect();
     branches.sort_by_key(|branch| rank(&branch.lead));
@@ -70,7 +74,19 @@ fn repository<'a>(store: &'a Store, summary: &'a LoopSummary) -> &'a Path {
     shared.unwrap_or(&summary.status.worktree)
 }
 
+/// `api` for the git folder `api/.git`, and for the bare `api.git`.
+fn project(repository: &Path) -> String {
+    let mut names = repository.iter().rev().map(|name| name.to_string_lossy());
+    excerpt(names.find(|name| !matches!(&**name, ".git" | ".bare")).unwrap_or_default().trim_end_matches(".git"), 40)
+}
+
 impl App {
+    /// The name that the loop's branch has now.
+    pub fn branch_name(&self, status: &Status) -> String {
+        let now = self.survey(&status.id).and_then(|survey| survey.branch.as_ref());
+        status.target.as_ref().or(now).or(status.branch.as_ref()).map_or("(detached)".to_owned(), String::clone)
+    }
+
     pub fn lead(&self, branch: &Branch) -> &LoopSummary {
         &self.all()[branch.lead].1
     }
@@ -91,11 +107,13 @@ impl App {
 
     /// The kind of a listed loop, with what is known of its branch. `None` for a pass that may or may not still hold.
     pub fn kind(&self, status: &Status) -> Option<StatusKind> {
-        if status.kind != StatusKind::Clean {
-            return Some(status.kind);
+        match (status.kind, self.survey(&status.id).and_then(|survey| survey.subject.as_ref())) {
+            (StatusKind::Clean, check) => Some(if check?.passes() { StatusKind::Clean } else { StatusKind::Stale }),
+            (StatusKind::Findings | StatusKind::Settled, Some(check)) => {
+                Some(if check.findings.is_empty() { StatusKind::Settled } else { StatusKind::Findings })
+            }
+            (kind, _) => Some(kind),
         }
-        let check = self.survey(&status.id)?.subject.as_ref()?;
-        Some(if check.passes() { StatusKind::Clean } else { StatusKind::Stale })
     }
 
     pub fn next_step(&self) -> Option<NextStep> {
@@ -108,7 +126,7 @@ impl App {
             _ if !lead.has_ended() => return None,
             _ => {}
         }
-        let survey = self.survey(detail.state.id()).filter(|it| it.is_checked_out && !it.files.passes())?;
+        let survey = self.survey(detail.state.id()).filter(|it| !it.files.passes() && lead.status.target.is_none())?;
         let statuses = branch.loops.iter().map(|&index| &self.all()[index].1.status);
         let last =
             statuses.filter(|it| matches!(it.protocol.as_str(), "review" | "quick")).find(|it| !it.seats.is_empty());

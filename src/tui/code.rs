@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use super::highlight::{HighlightedLine, highlight};
+use crate::app::branch;
 use crate::app::change::{NEW_CONTENT, trees_of};
 use crate::app::survey::{self, BranchChange};
 use crate::model::change::Snapshot;
@@ -82,8 +84,10 @@ pub struct ChangedFile {
     pub removed: usize,
     /// How many of its findings are open.
     pub findings: usize,
-    /// Its path and the lines that can be shown, in lower case.
+    /// Its path and the lines of its patch, in lower case.
     pub words: String,
+    /// It has changed, and has no patch to search.
+    pub is_unread: bool,
     /// Of its path and its whole patch.
     pub digest: u64,
 }
@@ -96,6 +100,8 @@ pub struct CodeLine {
     pub old: Option<u32>,
     pub new: Option<u32>,
     pub tokens: HighlightedLine,
+    /// All the code of a diff that the row stands for, shown or not, in lower case.
+    pub words: Arc<str>,
     /// A finding points at this line.
     pub is_marked: bool,
     /// The findings that are shown below this line, by their index in those of the file.
@@ -131,7 +137,7 @@ struct Pin<'a> {
 
 /// The snapshots of one loop.
 struct CodeReader<'a> {
-    trees: Trees,
+    trees: &'a mut Trees,
     diffs: &'a mut BTreeMap<(String, String), Diff>,
 }
 
@@ -166,8 +172,7 @@ impl Scope {
 impl CodeLine {
     /// `query` is in lower case. No line has an empty one.
     pub fn has(&self, query: &str) -> bool {
-        let text = || self.tokens.iter().map(|(_, text)| text.to_lowercase()).collect::<String>();
-        !query.is_empty() && self.kind != LineKind::Note && text().contains(query)
+        !query.is_empty() && self.words.contains(query)
     }
 
     fn note(words: &str) -> Self {
@@ -186,10 +191,17 @@ pub fn read(store: &Store, state: &Loop, request: &CodeRequest, cache: &mut Diff
         let pins =
             change.findings.iter().map(|(finding, at)| Pin { finding, location: at.clone(), number: |it| it.new });
         let diff = if scope == Scope::Now { &change.whole } else { &change.remainder };
-        return Ok(lay_out(diff, &[], &pins.collect::<Vec<_>>(), index));
+        return Ok(lay_out(diff, &[], (&pins.collect::<Vec<_>>(), scope == Scope::Now), index));
     }
-    let repo = store.repository(state).context("its worktree is gone; open the dashboard in its repository")?;
-    let mut reader = CodeReader { trees: trees_of(store, &repo)?, diffs: &mut cache.reviewed };
+    if let CodeRequest::Finding(id) = *request
+        && state.ledger().get(id).is_none()
+        && let Some((missing, mut checker)) = branch::missing_now(store, state)
+        && let Some(finding) = missing.iter().find(|finding| finding.id == id)
+    {
+        return CodeReader { trees: &mut checker.judge.trees, diffs: &mut cache.reviewed }.excerpt(state, finding);
+    }
+    let repo = store.repository(state).context("its repository is gone")?;
+    let mut reader = CodeReader { trees: &mut trees_of(store, &repo)?, diffs: &mut cache.reviewed };
     match request {
         CodeRequest::Finding(id) => reader.excerpt(state, state.ledger().get(*id).context("it is gone")?),
         CodeRequest::Change(scope, index) => reader.change(state, *scope, *index),
@@ -253,40 +265,50 @@ impl CodeReader<'_> {
             Some(Pin { finding, location, number })
         };
         let pins: Vec<_> = state.ledger().iter().filter_map(pin).collect();
-        Ok(lay_out(self.diff(from, to)?, state.unshown(), &pins, index))
+        Ok(lay_out(self.diff(from, to)?, state.unshown(), (&pins, scope == Scope::Whole), index))
     }
 }
 
 /// The files of the diff, and the lines of the one at `index`. A finding whose line is not among them goes on top.
-fn lay_out(diff: &Diff, unshown: &[Unshown], pins: &[Pin<'_>], index: usize) -> Code {
+/// With `shows_all`, a file that is not in the diff is listed too if it has an open finding.
+fn lay_out(diff: &Diff, unshown: &[Unshown], (pins, shows_all): (&[Pin<'_>], bool), index: usize) -> Code {
     let unshown: BTreeMap<_, _> = diff.unshown.iter().chain(unshown).map(|it| (it.path.as_str(), it.reason)).collect();
     let mut patches: BTreeMap<_, _> = diff.unshown.iter().map(|file| (file.path.as_str(), "")).collect();
     patches.extend(diff.patches.iter().map(|patch| (patch.path.as_str(), patch.text.as_str())));
+    let is_in = |path: &str, at: &str| path.strip_suffix(at).is_some_and(|it| it.is_empty() || it.ends_with('/'));
+    for pin in pins.iter().filter(|pin| shows_all && pin.finding.is_live()) {
+        if !patches.keys().any(|path| is_in(path, &pin.location.path)) {
+            patches.insert(&pin.location.path, "");
+        }
+    }
     let in_file = |path: &str| {
-        let is_in = |at: &str| path.strip_suffix(at).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'));
-        let mut pins: Vec<_> = pins.iter().filter(|pin| is_in(&pin.location.path)).collect();
+        let mut pins: Vec<_> = pins.iter().filter(|pin| is_in(path, &pin.location.path)).collect();
         pins.sort_by_key(|pin| pin.finding.severity());
         pins
     };
     let files = patches.iter().map(|(&path, &patch)| {
         let body = || patch.lines().skip_while(|line| !line.starts_with("@@"));
         let [added, removed] = ['+', '-'].map(|sign| body().filter(|line| line.starts_with(sign)).count());
-        let code = body().take(MOST_LINES).filter_map(|line| line.strip_prefix([' ', '+', '-']));
-        let words = std::iter::once(path).chain(code).collect::<Vec<_>>().join("\n").to_lowercase();
+        let words = format!("{}\n{}", path.to_lowercase(), words_of(body()));
+        let is_unread = patch.is_empty() && unshown.contains_key(path);
         let mut hasher = DefaultHasher::new();
         (path, patch).hash(&mut hasher);
         let findings = in_file(path).iter().filter(|pin| pin.finding.is_live()).count();
-        ChangedFile { path: path.to_owned(), added, removed, findings, words, digest: hasher.finish() }
+        ChangedFile { path: path.to_owned(), added, removed, findings, words, is_unread, digest: hasher.finish() }
     });
     let files = files.collect();
     let Some((&path, &patch)) = patches.iter().nth(index) else {
         return Code::Change { files, lines: Vec::new(), findings: Vec::new() };
     };
     let (mut lines, pins) = (hunks(path, patch).concat(), in_file(path));
+    let mut header = patch.lines().take_while(|line| !line.starts_with("@@"));
+    if let Some(old) = header.find_map(|line| line.strip_prefix("rename from ")) {
+        lines.insert(0, CodeLine::note(&format!("Renamed from {old}.")));
+    }
     if let Some(reason) = unshown.get(path) {
         lines.insert(0, CodeLine::note(&format!("Reviewers are not shown this in full: {reason}.")));
     } else if lines.is_empty() {
-        lines.push(CodeLine::note(patch.lines().last().unwrap_or_default()));
+        lines.push(CodeLine::note(patch.lines().last().unwrap_or("This file is not in the diff.")));
     }
     for (index, Pin { location, number, .. }) in pins.iter().enumerate() {
         let is_named =
@@ -352,15 +374,21 @@ fn hunks(path: &str, patch: &str) -> Vec<Vec<CodeLine>> {
                 Some('-') => (LineKind::Removed, old.next(), None),
                 _ => (LineKind::Same, old.next(), new.next()),
             };
-            CodeLine { kind, old, new, tokens, ..CodeLine::default() }
+            CodeLine { kind, old, new, tokens, words: words_of(std::iter::once(*row)).into(), ..CodeLine::default() }
         });
         hunks.push(std::iter::once(CodeLine::note(heading)).chain(lines).collect());
     }
-    let rest = rows.count();
-    if rest > 0 {
-        hunks.push(vec![CodeLine::note(&format!("{rest} more lines are not shown."))]);
+    let rest: Vec<_> = rows.collect();
+    if !rest.is_empty() {
+        let note = CodeLine::note(&format!("{} more lines are not shown.", rest.len()));
+        hunks.push(vec![CodeLine { words: words_of(rest.into_iter()).into(), ..note }]);
     }
     hunks
+}
+
+/// The code in these rows of a patch, as a search sees it.
+fn words_of<'a>(rows: impl Iterator<Item = &'a str>) -> String {
+    rows.filter_map(|row| row.strip_prefix([' ', '+', '-'])).collect::<Vec<_>>().join("\n").to_lowercase()
 }
 
 #[cfg(test)]
@@ -388,7 +416,7 @@ pub mod tests {
                 let patches = vec![patch(&path), patch("tests/a/folder/with/a/long/name/report.rs")];
                 let location = Location::parse("src/stats.rs:4", Path::new("/repo")).unwrap();
                 let pin = state.ledger().iter().next().map(|finding| Pin { finding, location, number: |it| it.new });
-                lay_out(&Diff { patches, ..Diff::default() }, &[], pin.as_slice(), *index)
+                lay_out(&Diff { patches, ..Diff::default() }, &[], (pin.as_slice(), true), *index)
             }
         }
     }
@@ -398,6 +426,48 @@ pub mod tests {
         let numbers: Vec<_> =
             hunks("a.rs", PATCH).concat().iter().map(|it| (it.old.unwrap_or(0), it.new.unwrap_or(0))).collect();
         assert_eq!(numbers, [(0, 0), (3, 3), (4, 0), (0, 4), (5, 5), (0, 0), (40, 40), (0, 41)]);
+    }
+
+    fn laid_out(text: &str, pins: &[Pin<'_>], index: usize) -> (Vec<ChangedFile>, Vec<CodeLine>) {
+        let patch =
+            crate::rules::diff::Patch { path: "a.rs".into(), text: text.into(), is_tracked: true, is_deletion: false };
+        match lay_out(&Diff { patches: vec![patch], ..Diff::default() }, &[], (pins, true), index) {
+            Code::Change { files, lines, .. } => (files, lines),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    fn text(line: &CodeLine) -> String {
+        line.tokens.iter().map(|(_, text)| text.as_str()).collect()
+    }
+
+    #[test]
+    fn what_is_cut_is_marked_and_still_searched() {
+        let patch = format!("@@ -0,0 +1,4000 @@\n+{}WIDE\n{}+DEEP\n", "x ".repeat(200), "+y\n".repeat(3998));
+        let (files, lines) = laid_out(&patch, &[], 0);
+        let found = |query| lines.iter().find(|line| files[0].words.contains(query) && line.has(query)).map(text);
+        assert!(found("wide").unwrap().ends_with("… (4 more characters not shown)"));
+        assert_eq!(found("deep").unwrap(), "1001 more lines are not shown.");
+    }
+
+    #[test]
+    fn a_renamed_file_says_from_what() {
+        for hunk in ["", "@@ -1 +1 @@\n-a\n+b\n"] {
+            let (_, lines) =
+                laid_out(&format!("diff --git a/z.rs b/a.rs\nrename from z.rs\nrename to a.rs\n{hunk}"), &[], 0);
+            assert_eq!(text(&lines[0]), "Renamed from z.rs.");
+        }
+    }
+
+    #[test]
+    fn a_file_that_has_not_changed_is_listed_for_its_finding() {
+        use crate::rules::machine::tests::{R1, Sim, issues};
+        let mut sim = Sim::reviewing(Default::default());
+        sim.answer(R1, &issues(&["[P1] [b.rs:3] Wrong."]));
+        let (finding, location) =
+            (sim.state.ledger().iter().next().unwrap(), Location::parse("b.rs:3", Path::new("/")));
+        let (files, lines) = laid_out(PATCH, &[Pin { finding, location: location.unwrap(), number: |it| it.new }], 1);
+        assert_eq!((files[1].path.as_str(), files[1].findings, &lines[0].findings[..]), ("b.rs", 1, &[0][..]));
     }
 
     #[test]

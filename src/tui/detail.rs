@@ -27,7 +27,10 @@ use crate::sys::files;
 #[derive(Debug)]
 pub struct LoopDetail {
     pub store: Store,
+    /// With the open findings that it has taken up from its branch.
     pub state: Loop,
+    /// Those findings, and the state without them.
+    taken_up: Option<(Vec<Finding>, Box<Loop>)>,
     pub summary: LoopSummary,
     pub events: Vec<Event>,
     pub stop_reason: Option<String>,
@@ -79,6 +82,7 @@ impl LoopDetail {
         let can_resume = state.allows(Order::Resume);
         Self {
             can_resume,
+            taken_up: None,
             // Elsewhere a resume goes on with the cycle that was cut short.
             can_extend: state.phase() == Phase::Deciding && state.allows(Order::Extend(1)),
             groups,
@@ -90,6 +94,18 @@ impl LoopDetail {
             summary,
             events,
         }
+    }
+
+    /// Whether it shows just these findings beside those of its saved state.
+    pub fn has_taken_up(&self, missing: &[Finding]) -> bool {
+        self.taken_up.as_ref().map_or(&[][..], |(taken, _)| taken) == missing
+    }
+
+    pub fn taking_up(self, missing: &[Finding]) -> Self {
+        let saved = self.taken_up.map_or_else(|| Box::new(self.state), |(_, saved)| saved);
+        let shown = saved.clone().with_open(missing.to_vec());
+        let detail = Self::new(self.store, shown, self.summary.status.pid, self.events);
+        Self { taken_up: Some((missing.to_vec(), saved)), ..detail }
     }
 
     pub fn status(&self) -> &Status {

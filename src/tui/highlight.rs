@@ -5,6 +5,7 @@ use std::path::Path;
 use synoptic::TokOpt;
 
 use super::text::clean;
+use crate::model::text::count;
 use crate::redact;
 use crate::redact::Masked;
 
@@ -29,7 +30,9 @@ pub type HighlightedLine = Vec<(TokenKind, String)>;
 pub fn highlight<'a>(path: &str, lines: impl Iterator<Item = &'a str>) -> Vec<HighlightedLine> {
     let shown = |line: &str| clean(line.trim_end_matches('\r')).replace('\n', " ");
     let lines: Vec<_> = lines.map(shown).collect();
-    let lines: Vec<String> = masked(lines).iter().map(|line| line.chars().take(LONGEST_LINE).collect()).collect();
+    let mut lines = masked(lines);
+    let cut = |line: &mut String| Some(line.split_off(line.char_indices().nth(LONGEST_LINE)?.0).chars().count());
+    let cuts: Vec<_> = lines.iter_mut().map(cut).collect();
     let extension = Path::new(path).extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let mut highlighter = synoptic::from_extension(&extension, 4).unwrap_or_else(|| synoptic::Highlighter::new(4));
     highlighter.run(&lines);
@@ -44,7 +47,13 @@ pub fn highlight<'a>(path: &str, lines: impl Iterator<Item = &'a str>) -> Vec<Hi
         }
         // The code that is shown must be the file's, whatever the highlighter makes of it.
         let is_whole = tokens.iter().map(|(_, text)| text.as_str()).collect::<String>() == *line;
-        if is_whole { tokens } else { vec![(TokenKind::Plain, line.clone())] }
+        if !is_whole {
+            tokens = vec![(TokenKind::Plain, line.clone())];
+        }
+        if let Some(rest) = cuts[row] {
+            tokens.push((TokenKind::Comment, format!("… ({} not shown)", count(rest, "more character"))));
+        }
+        tokens
     };
     lines.iter().enumerate().map(tokens).collect()
 }

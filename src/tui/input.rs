@@ -78,6 +78,7 @@ impl App {
                 self.help.scroll_detail(movement(key)?);
                 self.dialog = Some(Dialog::Help);
             }
+            (Dialog::Refusal(_), _) if !self.busy => self.dialog = self.submitted.take(),
             (Dialog::Input(InputKind::Filter, _), KeyCode::Esc) => self.search(String::new()),
             (Dialog::Input(InputKind::Filter, _), KeyCode::Enter) | (_, KeyCode::Esc) => {}
             // While a task runs the dialog stays open, so that what the user has typed is not lost.
@@ -90,15 +91,16 @@ impl App {
             (Dialog::Stop(_) | Dialog::Refusal(_) | Dialog::Warning(_), _) => {}
             (Dialog::Input(kind, input), KeyCode::Enter) if !input.value().trim().is_empty() => {
                 self.cursor.anchor = None;
-                return submit(kind, input.value().trim().to_owned());
+                let task = submit(kind.clone(), input.value().trim().to_owned());
+                self.submitted = Some(Dialog::Input(kind, input));
+                return task;
             }
-            (
-                Dialog::Input(InputKind::Finding { id, branch, place, severity }, input),
-                KeyCode::Tab | KeyCode::BackTab,
-            ) => {
-                let step = if key.code == KeyCode::Tab { 1 } else { -1 };
-                let severity = neighbour(&SEVERITIES, &severity, step).unwrap_or(severity);
-                self.dialog = Some(Dialog::Input(InputKind::Finding { id, branch, place, severity }, input));
+            (Dialog::Input(mut kind, input), KeyCode::Tab | KeyCode::BackTab) => {
+                if let InputKind::Finding { severity, .. } = &mut kind {
+                    let step = if key.code == KeyCode::Tab { 1 } else { -1 };
+                    *severity = neighbour(&SEVERITIES, severity, step).unwrap_or(*severity);
+                }
+                self.dialog = Some(Dialog::Input(kind, input));
             }
             (Dialog::Input(kind, mut input), _) => {
                 edit(&mut input, key);
@@ -184,8 +186,8 @@ fn submit(kind: InputKind, words: String) -> Option<Task> {
         InputKind::Filter => None,
         InputKind::Note { id } => Some(Task::OnLoop(id, LoopTask::Note(words))),
         InputKind::Waiver { id, findings } => Some(Task::OnLoop(id, LoopTask::Waive { findings, reason: words })),
-        InputKind::Finding { id, branch, place, severity } => {
-            Some(Task::OnLoop(id, LoopTask::Add { branch, place, severity, text: words }))
+        InputKind::Finding { id, branch, root, place, severity } => {
+            Some(Task::OnLoop(id, LoopTask::Add { branch, root, place, severity, text: words }))
         }
         InputKind::Acceptance { id } => Some(Task::OnLoop(id, LoopTask::Accept { reason: words })),
     }

@@ -161,12 +161,12 @@ impl App {
 
     fn loop_bindings(&self, detail: &LoopDetail) -> Vec<Binding> {
         use StatusKind::{
-            Clean, Dead, Escalated, Findings, NeedsYou, Paused, RateLimited, Retired, Running, Stale, Stopped,
+            Clean, Dead, Escalated, Findings, NeedsYou, Paused, RateLimited, Retired, Running, Settled, Stale, Stopped,
         };
         let (kind, state) = (detail.status().kind, &detail.state);
         let is_halted = matches!(kind, Paused | Dead | Escalated | Retired | Stopped) || state.paused();
-        let is_over = matches!(kind, Clean | Stale | Findings);
-        let can_waive = kind == Findings || !is_over;
+        let is_over = matches!(kind, Clean | Stale | Findings | Settled);
+        let can_waive = kind == Findings || !is_over || state.counts_for_branch();
         let can_accept = self.may_accept() && self.changed_since_review.as_deref() != Some(state.id());
         let is_disputed = self.finding().is_some_and(|finding| finding.is_live() && finding.is_disputed());
         let keys = [
@@ -226,17 +226,22 @@ impl App {
     }
 
     fn take_next_step(&mut self) -> Option<Task> {
-        let state = &self.current()?.state;
-        let (id, root) = (state.id().to_owned(), state.setup().root.clone());
-        match self.next_step()? {
-            NextStep::Decide => self.open(id),
-            NextStep::Resume => return Some(Task::OnLoop(id, LoopTask::Resume)),
-            NextStep::Review(Some(earlier)) => {
+        let detail = self.current()?;
+        let id = detail.state.id().to_owned();
+        match (self.next_step()?, self.survey(&id).and_then(|survey| survey.worktree.clone())) {
+            (NextStep::Decide, _) => self.open(id),
+            (NextStep::Resume, _) => return Some(Task::OnLoop(id, LoopTask::Resume)),
+            (_, None) => {
+                let name = self.branch_name(detail.status());
+                let why = format!("No worktree has {name} checked out. Switch to it in one, and press s again.");
+                self.dialog = Some(Dialog::Refusal(why));
+            }
+            (NextStep::Review(Some(earlier)), Some(root)) => {
                 let branch = self.survey(&id)?.branch.clone();
                 return Some(Task::OnLoop(earlier, LoopTask::ReviewAgain { branch, root }));
             }
             // The pane may have other work by now, so the user sees it before anything is typed there.
-            NextStep::Fix | NextStep::Review(None) => {
+            (NextStep::Fix | NextStep::Review(None), Some(root)) => {
                 let mut seats = self.branch()?.loops.iter().flat_map(|&index| &self.all()[index].1.status.seats);
                 self.picker = Picker::within(root, seats.find(|it| it.role == Role::Worker).and_then(|it| it.pane_id));
                 self.go_to(Page::Picker);
@@ -260,8 +265,9 @@ impl App {
             Action::Fold => self.shows_nits ^= true,
             Action::Uphold => return Some(Task::OnLoop(id, LoopTask::Uphold(self.finding()?.id))),
             Action::Comment => {
-                let (branch, place) = (self.survey(&id)?.branch.clone(), self.comment_place()?);
-                self.dialog = ask(InputKind::Finding { id, branch, place, severity: Severity::P1 });
+                let (survey, place) = (self.survey(&id)?, self.comment_place()?);
+                let (branch, root) = (survey.branch.clone(), survey.worktree.clone()?);
+                self.dialog = ask(InputKind::Finding { id, branch, root, place, severity: Severity::P1 });
             }
             Action::BySeverity | Action::ByReviewer | Action::ByStatus => {
                 match action {

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::app::{App, Page};
 use super::code::{ChangedFile, Code, CodeLine, LineKind};
+use crate::model::location::Location;
 
 /// The place in the selected file's lines.
 #[derive(Debug, Default)]
@@ -125,13 +126,9 @@ impl App {
 
     /// `FILE`, `FILE:LINE` or `FILE:LINE-LINE`, if the diff shows the worktree's files, which a new finding is about.
     pub fn comment_place(&self) -> Option<String> {
-        self.survey(self.current()?.state.id()).filter(|survey| survey.is_checked_out && self.scope.is_live())?;
+        self.survey(self.current()?.state.id()).filter(|survey| survey.worktree.is_some() && self.scope.is_live())?;
         let path = &self.changed_file().filter(|_| !self.diff_lines().is_empty())?.path;
-        Some(match self.cursor_lines().map(RangeInclusive::into_inner) {
-            Some((first, last)) if first < last => format!("{path}:{first}-{last}"),
-            Some((line, _)) => format!("{path}:{line}"),
-            None => path.clone(),
-        })
+        Some(Location { path: path.clone(), lines: self.cursor_lines() }.to_string())
     }
 
     /// A mark is for the file's patch, so it goes when the file changes.

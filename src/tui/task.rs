@@ -47,9 +47,10 @@ pub enum LoopTask {
         reason: String,
     },
     Uphold(FindingId),
-    /// The user's own finding, on `branch` in the loop's worktree.
+    /// The user's own finding, on `branch` in the worktree at `root`.
     Add {
         branch: Option<String>,
+        root: PathBuf,
         place: String,
         severity: Severity,
         text: String,
@@ -129,10 +130,10 @@ impl LoopTask {
                 resume::resume(store, Changes { ruling, ..changes }).await?;
                 &format!("Upheld {id}. The worker must fix it.")
             }
-            Self::Add { branch, place, severity, text } => {
-                let root = store.load()?.setup().root.clone();
+            Self::Add { branch, root, place, severity, text } => {
                 ensure_checked_out(&root, branch)?;
-                &format!("Added {}.", list(&add::own(&root, &root, &place, severity, &text)?.findings))
+                let added = add::own(&root, &root, &place, severity, &text)?;
+                return Ok(Message::Added(added.store.id().to_owned(), format!("Added {}.", list(&added.findings))));
             }
             Self::ReviewAgain { branch, root } => {
                 ensure_checked_out(&root, branch)?;

@@ -118,7 +118,7 @@ impl Theme {
             Dead | Escalated => self.bad,
             Running => self.accent,
             Clean => self.good,
-            Retired | Stopped => self.muted,
+            StatusKind::Settled | Retired | Stopped => self.muted,
         }
     }
 

@@ -119,6 +119,7 @@ fn a_branch_is_reviewed_again_with_one_key_and_a_comment_takes_back_its_pass() {
         .shows("┃ Count on.")
         .shows("more.txt:1-2");
     stage.run("check").exits(1).mentions("F1");
+    terminal.shows("1 blocking").press(&["2"]).shows("● open").shows("Count on.");
     terminal
         .press(&["Escape"])
         .shows("✗ no")
@@ -127,6 +128,41 @@ fn a_branch_is_reviewed_again_with_one_key_and_a_comment_takes_back_its_pass() {
         .shows("(added findings)");
     stage.sh("echo three >> more.txt").exits(0);
     terminal.shows("s start review").press(&["s"]).shows("✓ clean").press(&["Escape"]).shows("topic   commit");
+}
+
+#[test]
+fn the_findings_page_has_the_branchs_one_list_and_waives_a_finding_whose_fix_is_gone() {
+    let stage = crate::standing::on_branch(Stage::new());
+    stage.reviewed(r"say 'Verdict: ISSUES\n\n- [P0] [work.txt:42] Grave.'", "").exits(1);
+    stage.run("add work.txt:43 Mine.").exits(0);
+    let terminal = Terminal::running(&stage, "loop");
+    terminal.shows("✗ no").press(&["Enter"]).shows("2 blocking").shows("Grave.").shows("Mine.");
+    terminal.press(&["g"]).shows("▶42   OLD 2").press(&["w", "No.", "Enter"]).shows("Waived F1.").shows("1 blocking");
+    terminal.press(&["q"]).is_restored(0);
+    stage.sh("echo fix >> work.txt; git commit -qam fix").exits(0);
+    stage.reviewed("say 'Verdict: PASS'", "").exits(0);
+    stage.sh("git reset -q --hard HEAD~").exits(0);
+    let terminal = Terminal::running(&stage, "loop");
+    terminal.shows("F2  P1  work.txt:43  Mine.").press(&["Enter", "2"]).shows("● open");
+    terminal.press(&["w", "No.", "Enter"]).shows("Waived F2.").shows("0 blocking");
+    stage.stands("", "stale");
+}
+
+#[test]
+fn a_row_follows_its_branch_to_another_worktree() {
+    let stage = crate::standing::on_branch(Stage::new());
+    stage.cli("codex", "say 'Verdict: PASS'");
+    stage
+        .sh("git switch -q main; git worktree add -q ~/first work; cd ~/first; loop review --reviewer headless:codex")
+        .exits(0);
+    stage.sh("cd ~/first; echo more >> work.txt; git commit -qam more").exits(0);
+    stage.sh("git worktree remove --force ~/first").exits(0);
+    let terminal = Terminal::running(&stage, "cd /; loop");
+    terminal.shows("my répo  work    ✗ no").shows("s start review").press(&["s"]).shows("No worktree has work");
+    terminal.press(&["Escape"]);
+    stage.sh("git worktree add -q ~/second work; echo draft >> ~/second/work.txt").exits(0);
+    terminal.shows("2 lines").press(&["s"]).shows("✓ clean");
+    stage.sh("cd ~/second; loop check").exits(0);
 }
 
 #[test]

@@ -36,6 +36,8 @@ fn a_place_that_is_not_there_is_refused() {
         ("work.txt:99", "ends at line 49"),
         ("work.txt:0", "count from 1"),
         ("/etc/hosts:1", "no place"),
+        (".git/config:1", "no place"),
+        ("work.txt:9-3", "give the lines as 3-9"),
     ] {
         stage.run(&format!("add {place} Wrong.")).exits(2).mentions(cause);
     }
@@ -144,4 +146,81 @@ fn the_report_says_which_checks_passed_and_that_a_red_one_kept_reviewers_away() 
     stage.sh("echo fix >> work.txt").exits(0);
     stage.reviewed(APPROVE, "").exits(0);
     stage.run("report").exits(0).mentions("these files: `true`, `grep -q fix work.txt`").mentions("passes now");
+}
+
+#[test]
+fn a_file_whose_name_looks_like_a_place_takes_a_finding() {
+    let stage = branch();
+    stage
+        .sh("mkdir e; seq 3 | tee c:12 > 'e/x#L3'; loop add c:12:2 A.; loop add c:12 B.; cd e; loop add 'x#L3:1-2' C.")
+        .exits(0);
+    stage.run(r#"add "c:12":3 D."#).exits(0);
+    let log = stage.run("report --format sarif").exits(0).json();
+    let places = log["runs"][0]["results"].as_array().unwrap().iter().map(|it| &it["locations"][0]["physicalLocation"]);
+    let places: Vec<_> = places.map(|it| json!([it["artifactLocation"]["uri"], it["region"]["endLine"]])).collect();
+    assert_eq!(json!(places), json!([["c%3A12", 2], ["c%3A12", null], ["e/x%23L3", 2], ["c%3A12", 3]]));
+}
+
+#[test]
+fn an_added_finding_joins_the_reviewers_in_one_list() {
+    let stage = branch();
+    stage.sh("echo draft >> work.txt").exits(0);
+    stage.reviewed(r"say 'Verdict: ISSUES\n\n- [nit] [work.txt:41] A name.\n- [P0] [work.txt:42] Grave.'", "").exits(1);
+    stage.run("add work.txt:27 Mine.").exits(0);
+    let report = stage.run("report --full").exits(0).mentions("Open findings: 3").mentions("findings, by codex").stdout;
+    assert!(report.find("Grave.") < report.find("Mine.") && report.find("Mine.") < report.find("A name."), "{report}");
+    stage.run("report --format sarif").exits(0).mentions("Grave.");
+    stage.run("status").exits(0).mentions("3 blocking findings");
+    stage.run("accept --reason All.").exits(2).mentions("no pass covers");
+    stage.run("waive --severity nit --reason Later.").exits(0).mentions("F1 [nit]").mentions("2 blocking");
+    stage.run("waive F2 F3 --reason Never.").exits(0).mentions("0 blocking");
+    stage.stands("", "unreviewed");
+    stage.run("list").exits(0).mentions("settled");
+    stage.run("waive --undo F2").exits(0);
+    stage.run("check").exits(1).mentions("(F2)");
+}
+
+#[test]
+fn a_finding_whose_fix_is_gone_shows_as_open_and_can_be_waived() {
+    for (later_reviews, decision) in [(0, "waive F1"), (1, "waive --severity P1"), (0, "accept")] {
+        let stage = branch();
+        stage.reviewed(APPROVE, "").exits(0);
+        stage.sh("loop add work.txt:42 Mine.; git tag before").exits(0);
+        for _ in 0..=later_reviews {
+            stage.sh("echo fix >> work.txt; git commit -qam fix").exits(0);
+            stage.reviewed(APPROVE, "").exits(0);
+        }
+        stage.run("list").exits(0).mentions("settled  -      0");
+        stage.sh("git reset -q --hard before").exits(0);
+        let report = stage.run("report").exits(0).mentions("Open findings: 1").stdout;
+        assert!(!report.contains("Closed findings") && !report.contains("Left open"), "{report}");
+        stage.run("status").exits(0).mentions("1 blocking finding open");
+        stage.run(&format!("{decision} --reason Fine.")).exits(0);
+        stage.stands("", "clean");
+        stage.run("report").exits(0).mentions("Waived findings: 1");
+    }
+}
+
+#[test]
+fn a_loop_whose_worktree_was_removed_gives_advice_and_a_path_that_work() {
+    let stage = branch();
+    stage.cli("codex", OBJECT);
+    stage
+        .sh("git switch -q main; git worktree add -q ~/other work; cd ~/other; loop review --reviewer headless:codex")
+        .exits(1);
+    stage.sh("git worktree remove --force ~/other; git switch -q work").exits(0);
+    assert!(!stage.run("waive F1 --reason Fine.").exits(0).mentions("worktree was removed").stdout.contains("accept"));
+    let record = stage.status()["artifacts"].as_str().unwrap().to_owned();
+    assert!(std::path::Path::new(&record).join("CROSS-REVIEW-LOOP.json").is_file(), "{record}");
+}
+
+#[test]
+fn a_finding_on_a_branch_with_no_change_says_that_it_stays_there_and_is_fixed_there() {
+    let stage = on_branch(Stage::new());
+    let worker = stage.agent("claude", json!({"replies": [{"run": "echo fix >> work.txt", "say": READY}]}));
+    stage.cli("codex", APPROVE);
+    stage.sh("git switch -q main; loop add work.txt:3 MINE").exits(0).mentions("It stays on main");
+    stage.run(&format!("start --wait --worker {} --reviewer headless:codex", worker.pane)).exits(0);
+    assert!(worker.request(0).contains("MINE"));
+    stage.stands("", "clean");
 }

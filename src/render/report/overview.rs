@@ -329,6 +329,7 @@ pub fn history(finding: &Finding) -> Vec<StepView<'_>> {
             Change::Closed if matches!(finding.source, Source::Check(_)) => {
                 ("passes now, so closed".into(), Author::Check.into(), None)
             }
+            Change::Reopened => ("open again, since no reviewed fix holds".into(), Actor::Reviewers, None),
             Change::Kept => ("not raised again, but nothing has changed".into(), Actor::Reviewers, None),
             Change::Closed => ("not raised again, so closed".into(), Actor::Reviewers, None),
         };

@@ -1,7 +1,7 @@
 //! A loop at a glance: what `status`, `list` and `wait` print.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +46,8 @@ pub enum StatusKind {
     /// The loop passed files that have since changed.
     Stale,
     Clean,
+    /// None of its findings blocks any more, which is no pass.
+    Settled,
     /// The loop escalated, and a later loop has started on its branch.
     Retired,
     Stopped,
@@ -134,6 +136,7 @@ impl StatusKind {
             Self::Findings => "◆",
             Self::Stale => "≠",
             Self::Clean => "✓",
+            Self::Settled => "○",
             Self::Retired => "△",
             Self::Stopped => "■",
         }
@@ -151,6 +154,7 @@ impl StatusKind {
             Self::Findings => "findings",
             Self::Stale => "stale",
             Self::Clean => "clean",
+            Self::Settled => "settled",
             Self::Retired => "retired",
             Self::Stopped => "stopped",
         }
@@ -161,6 +165,7 @@ impl StatusKind {
         match &state.outcome() {
             Some(Outcome::Clean) => Self::Clean,
             Some(Outcome::Escalated(Reason::Stopped(_) | Reason::SteppedBack(_))) => Self::Stopped,
+            Some(_) if state.is_list() && state.blocking().next().is_none() => Self::Settled,
             Some(Outcome::Escalated(Reason::Findings)) => Self::Findings,
             Some(Outcome::Escalated(_)) => Self::Escalated,
             None if router == RouterStatus::Dead => Self::Dead,
@@ -231,6 +236,17 @@ impl Status {
             self.kind = if id.is_some() { StatusKind::Retired } else { StatusKind::Escalated };
             self.next_step = state.next_step_in(Circumstances { is_retired: id.is_some(), files_changed: false });
             self.retired_by = id;
+        }
+    }
+
+    /// Nothing resumes or accepts a loop whose worktree was removed. `folder` is where the loop is kept.
+    pub fn set_worktree_removed(&mut self, state: &Loop, folder: &Path) {
+        if self.artifacts == state.folder() {
+            self.artifacts = folder.to_owned();
+        }
+        if self.next_step.is_some() {
+            let step = "Its worktree was removed. To go on, run `loop review` or `loop start --worker PANE` in one that has the work.";
+            self.next_step = Some(step.to_owned());
         }
     }
 

@@ -35,6 +35,11 @@ impl Loop {
         sentences
     }
 
+    /// The findings over which it has escalated, if its reason names any.
+    pub fn at_issue(&self) -> Vec<FindingId> {
+        self.escalation().map(|reason| self.findings_at_issue(reason)).unwrap_or_default()
+    }
+
     fn findings_at_issue(&self, reason: &Reason) -> Vec<FindingId> {
         match reason {
             Reason::Deadlock | Reason::NoProgress => self.blocking().map(|finding| finding.id).collect(),
@@ -138,9 +143,8 @@ impl Loop {
                 sentences.push(format!("{words} {}.", list(&waived)));
             }
         }
-        let excused = self
-            .ledger
-            .ids(|finding| finding.is_live() && !finding.is_aside && finding.severity() != Severity::StyleOnly);
+        let is_left = |it: &Finding| it.is_live() && !it.is_aside && !it.blocks(&self.policy);
+        let excused = self.ledger.ids(|finding| is_left(finding) && finding.severity() != Severity::StyleOnly);
         if !excused.is_empty() {
             let nits = self.policy.nit_cycles.map(|cycles| format!(" --nit-cycles {cycles}")).unwrap_or_default();
             let choice = format!("--block-on {}{nits}", self.policy.block_on);
@@ -163,9 +167,12 @@ impl Loop {
                 format!("The last cycle ({}) ended with {findings} open.", self.cycle())
             }
             Reason::Deadlock => format!("The plan is in deadlock after {}.", count(self.cycle() as usize, "round")),
-            Reason::Findings if self.is_list() && open().is_empty() => "No added finding blocks.".to_owned(),
+            Reason::Findings if self.is_list() && open().is_empty() => "No finding blocks.".to_owned(),
             Reason::Findings if self.is_list() => {
-                format!("This is no review, but a list of findings that people added. Blocking: {}.", list(&open()))
+                format!(
+                    "This is no review, but a list of what people added and all else that is open. Blocking: {}.",
+                    list(&open())
+                )
             }
             Reason::Findings if self.is_held_by_check() => "A check failed, so no reviewer was asked.".to_owned(),
             Reason::Findings => format!("The review ended with {} open.", count(open().len(), "blocking finding")),

@@ -61,6 +61,8 @@ pub enum Change {
     Kept,
     /// A review left it out after an edit, a dispute or a new report.
     Closed,
+    /// It was closed, but no reviewed fix holds for the branch as it is now.
+    Reopened,
 }
 
 /// A [`Change`], with the cycle in which it happened.

@@ -34,6 +34,7 @@ mod waiting;
 mod worker;
 
 use self::checks::CheckRun;
+use self::ledger::Finding;
 use self::outcome::Reason;
 use self::progress::{Phase, Progress, Step};
 use self::self_start::Sighting;
@@ -68,6 +69,8 @@ pub enum Input {
     /// The oldest notice has been sent, or has failed for good.
     Notified,
     Order(Order),
+    /// Open findings of its branch that it lacks or has closed, which the next order is about.
+    TakeUp(Vec<Finding>),
     /// Time has passed, so a deadline may be due. If none is, the state stays as it was and need not be saved.
     Tick,
     /// The router did not run for this long, as while a laptop sleeps. That is neither silence, waiting nor time spent.
@@ -148,7 +151,7 @@ impl Loop {
     pub fn handle(&mut self, now: Time, input: Input) -> Result<Vec<Event>, Refusal> {
         self.now = now;
         // An order may come when no router has looked at the panes for hours, so it sets off no deadline.
-        let watched = !matches!(input, Input::Order(_));
+        let watched = !matches!(input, Input::Order(_) | Input::TakeUp(_));
         match input {
             Input::Seat(request, event) => self.handle_seat_event(request, event)?,
             Input::Snapshot(_) if !self.wants_snapshot() => return Err(Refusal::Stale),
@@ -160,6 +163,7 @@ impl Loop {
             Input::Sighting(sighting) => self.handle_sighting(sighting)?,
             Input::Notified => drop(self.outbox.drain(..self.outbox.len().min(1))),
             Input::Order(order) => self.apply_order(order)?,
+            Input::TakeUp(findings) => self.take_up(findings),
             Input::Tick => {}
             Input::Unwatched(gap) => self.discount(gap),
         }

@@ -1,6 +1,7 @@
 //! Findings that a person raises, and the user's ruling in a dispute. No agent can dismiss either.
 
-use super::ledger::{Change, Finding, Inherited, SignedRemark, Subject};
+use super::branch::Inheritance;
+use super::ledger::{Change, Finding, FindingStatus, Inherited, SignedRemark, Subject};
 use super::progress::Phase;
 use super::state::Loop;
 use super::steering::Refusal;
@@ -58,6 +59,26 @@ impl Loop {
         Ok(())
     }
 
+    /// The loop with these open findings of its branch, for showing. Saved, they would outlast the return of their fix.
+    pub fn with_open(mut self, findings: Vec<Finding>) -> Self {
+        self.take_up(findings);
+        self
+    }
+
+    pub(super) fn take_up(&mut self, findings: Vec<Finding>) {
+        for finding in findings {
+            match self.copy_of(&self.origin_of(&finding)).map(|own| (own.id, own.status())) {
+                Some((id, FindingStatus::Closed)) => self.ledger.record(id, self.cycle(), Change::Reopened),
+                Some(_) => {}
+                None => _ = self.ledger.take_over(finding, self.cycle(), self.last_finding),
+            }
+        }
+    }
+
+    pub fn copy_of(&self, origin: &Origin) -> Option<&Finding> {
+        self.ledger.iter().find(|own| self.origin_of(own) == *origin)
+    }
+
     /// Sides with the findings against the worker's dispute, and goes on. With no id, that is every disputed one.
     pub(super) fn uphold(&mut self, mut ids: Vec<FindingId>, reason: Option<Masked>) -> Result<(), Refusal> {
         let disputed = self.disputed();
@@ -91,6 +112,14 @@ impl Loop {
     pub(super) fn is_news_to_worker(&self, finding: &Finding) -> bool {
         let was_sent = self.cycles.last().is_some_and(|cycle| cycle.sent.contains(&finding.id));
         finding.has_person_behind() && finding.awaits_worker() && !was_sent
+    }
+
+    /// Whether the worker's first request is to fix a person's finding, which needs no change to be there yet.
+    pub(super) fn begins_with_persons_finding(&self, inheritance: &Inheritance) -> bool {
+        let is_due = |it: &Finding| {
+            it.has_person_behind() && it.awaits_worker() && !inheritance.aside.contains(&self.origin_of(it))
+        };
+        self.worker().is_some() && self.round().is_none() && inheritance.findings.iter().any(is_due)
     }
 
     /// A review that is under way is no review of the finding's fix.

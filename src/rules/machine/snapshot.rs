@@ -106,7 +106,7 @@ impl Loop {
         }
         if is_empty && self.is_unattended() {
             return self.step_back(StepBack::Unneeded);
-        } else if is_empty {
+        } else if is_empty && !self.begins_with_persons_finding(&inheritance) {
             return self.escalate(Reason::EmptyChange);
         }
         if self.cycles.last().is_some_and(|cycle| cycle.rounds.is_empty()) {

@@ -3,6 +3,7 @@
 mod update;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use chrono::{FixedOffset, Offset, Utc};
@@ -58,6 +59,8 @@ pub enum Message {
     Done(String),
     /// A loop's id, and what the user should know about it.
     Started(String, Vec<String>),
+    /// The id of the loop that holds a new finding, and the words for the user.
+    Added(String, String),
     Report(String),
     Refused(String),
     Quit,
@@ -96,7 +99,7 @@ pub enum InputKind {
     Note { id: String },
     Waiver { id: String, findings: Vec<FindingId> },
     Acceptance { id: String },
-    Finding { id: String, branch: Option<String>, place: String, severity: Severity },
+    Finding { id: String, branch: Option<String>, root: PathBuf, place: String, severity: Severity },
 }
 
 /// What a part of the screen means to the mouse.
@@ -148,6 +151,10 @@ pub struct App {
     /// The selected row's detail has the whole page, and the keys scroll it.
     pub reading: bool,
     pub dialog: Option<Dialog>,
+    /// The text box whose task is under way, or was refused. It opens again after the refusal has been read.
+    pub submitted: Option<Dialog>,
+    /// The loop that holds the user's new finding. The pages turn to it once it is listed.
+    holder: Option<String>,
     pub help: Listing,
     pub toast: Option<(String, Time)>,
     /// A task is under way. No second task begins, so a repeated key gives only one order.
@@ -188,6 +195,8 @@ impl App {
             filter: FindingFilter::default(),
             reading: false,
             dialog: None,
+            submitted: None,
+            holder: None,
             help: Listing::default(),
             toast: None,
             busy: false,
@@ -305,19 +314,20 @@ impl App {
 
     /// The place in the worktree of the code that is shown.
     pub fn file_line(&self) -> Option<FileLine> {
-        let setup = self.current().map(|detail| detail.state.setup()).filter(|setup| setup.checkout.is_none())?;
+        let state = self.current().map(|detail| &detail.state).filter(|state| state.setup().checkout.is_none())?;
+        let root = self.survey(state.id()).and_then(|it| it.worktree.as_ref()).unwrap_or(&state.setup().root);
         let (path, lines) = match self.code()? {
             Code::Excerpt(excerpt) => (&excerpt.path, &excerpt.lines),
             Code::Change { .. } => {
                 let line = self.cursor_lines().map_or(1, |lines| *lines.start());
-                return Some(FileLine { path: setup.root.join(&self.changed_file()?.path), line });
+                return Some(FileLine { path: root.join(&self.changed_file()?.path), line });
             }
             Code::Missing(_) => return None,
         };
         let first =
             |wanted: fn(&CodeLine) -> bool| lines.iter().skip_while(|line| !wanted(line)).find_map(|line| line.new);
         let line = first(|line| line.is_marked).or_else(|| first(|line| line.kind == LineKind::Added));
-        Some(FileLine { path: setup.root.join(path), line: line.unwrap_or(1) })
+        Some(FileLine { path: root.join(path), line: line.unwrap_or(1) })
     }
 
     pub fn exchange(&self) -> Option<&Exchange> {

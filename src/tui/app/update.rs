@@ -9,7 +9,7 @@ use crate::render::report::status::StatusKind;
 use crate::rules::machine::ledger::Finding;
 use crate::store::summary::{LoopList, LoopSummary};
 use crate::tui::branches;
-use crate::tui::code::Scope;
+use crate::tui::code::{CodeRequest, Scope};
 use crate::tui::detail::LoopDetail;
 use crate::tui::listing::{FindingFilter, Listing, is_nit};
 use crate::tui::review::Cursor;
@@ -32,6 +32,9 @@ impl App {
             Message::Surveyed(id, surveyed) => {
                 self.surveys.insert(id, *surveyed);
                 self.annotate_detail();
+                if matches!(self.page, Page::Findings | Page::Escalation) {
+                    self.relist();
+                }
             }
             Message::Previews(previews) => self.previews = previews,
             Message::ExchangeFiles(files) => self.exchange_files = files,
@@ -50,6 +53,11 @@ impl App {
             Message::Activity(activity) => self.activity = activity,
             Message::Discovered(found) => self.picker.found = Some(found),
             Message::Done(words) => self.finish(words),
+            Message::Added(id, words) => {
+                self.finish(words);
+                self.holder = Some(id);
+                self.turn_to_holder();
+            }
             Message::Report(_) => self.finish("Copied the report.".to_owned()),
             Message::Started(id, warnings) => {
                 self.dialog = (!warnings.is_empty()).then(|| Dialog::Warning(warnings.join("\n")));
@@ -63,7 +71,26 @@ impl App {
     }
 
     fn finish(&mut self, words: String) {
-        (self.busy, self.toast) = (false, Some((words, self.now + TOAST)));
+        (self.busy, self.submitted, self.toast) = (false, None, Some((words, self.now + TOAST)));
+    }
+
+    /// Both loops show the same change of the branch, so the user keeps their place in it.
+    fn turn_to_holder(&mut self) {
+        let Some(branch) = self.holder.as_ref().and_then(|id| self.branch_of(id)) else { return };
+        let (Some(id), Some(left)) = (self.holder.take(), self.opened.clone()) else { return };
+        if id == left || !self.scope.is_live() {
+            return;
+        }
+        if let Some((read_for, CodeRequest::Change(..), _)) = &mut self.code {
+            read_for.clone_from(&id);
+        }
+        if let Some(surveyed) = self.surveys.get(&left).cloned() {
+            self.surveys.entry(id.clone()).or_insert(surveyed);
+        }
+        (self.opened, self.opened_branch) = (Some(id), Some(branch));
+        for page in [Page::Seats, Page::Findings, Page::Events, Page::Exchanges, Page::Escalation] {
+            self.listings[page as usize] = Listing::default();
+        }
     }
 
     fn update_loops(&mut self, list: LoopList) {
@@ -73,6 +100,7 @@ impl App {
             |it: &LoopSummary| if it.status.pid.is_some() { Time::MAX_UTC } else { it.status.started_at + YOUNG };
         self.ticks_until = list.loops.iter().map(|(_, summary)| ticks_until(summary)).max();
         (self.branches, self.loops) = (branches::gather(&list), Some(list));
+        self.turn_to_holder();
         self.opened_branch = self.opened.as_ref().and_then(|id| self.branch_of(id));
         self.list_branches(selected.and_then(|id| self.branch_of(&id)));
         if self.page == Page::Loops {
@@ -103,6 +131,7 @@ impl App {
             (Page::Branches, None) => return,
             _ if now == Some(StatusKind::Escalated) && before != now && self.dialog.is_none() => {
                 self.go_to(Page::Escalation);
+                self.select_at_issue();
             }
             _ if !self.tabs().contains(&self.page) => self.go_to(Page::Seats),
             _ if now != before => self.select_waiting_seat(),
@@ -111,9 +140,13 @@ impl App {
         self.relist();
     }
 
-    /// Adds what a loop's own state does not say: whether it is retired, or its pass stale.
+    /// Adds what a loop's own state does not say: whether it is retired, its pass stale, and what else is open.
     fn annotate_detail(&mut self) {
         let Some(mut detail) = self.detail.take() else { return };
+        let missing = self.survey(detail.state.id()).map_or(&[][..], |survey| &survey.missing);
+        if !detail.has_taken_up(missing) {
+            *detail = detail.taking_up(missing);
+        }
         let status = &mut detail.summary.status;
         status.set_retired_by(
             &detail.state,
@@ -130,6 +163,21 @@ impl App {
         }
     }
 
+    /// Selects the finding that the loop has escalated over, so that a key decides on that one.
+    fn select_at_issue(&mut self) {
+        let Some(state) = self.current().filter(|_| self.page == Page::Escalation).map(|it| &it.state) else { return };
+        let ids = state.at_issue();
+        let rows = positions(state.ledger().iter(), |it| ids.contains(&it.id) && it.blocks(state.policy()));
+        let first = |app: &Self| app.listing().rows.iter().position(|row| rows.contains(row));
+        if !rows.is_empty() && first(self).is_none() {
+            self.shows_nits = true;
+            self.relist();
+        }
+        if let Some(position) = first(self) {
+            self.listing_mut().select(position);
+        }
+    }
+
     /// A loop that has only just started opens as soon as it has been read.
     pub fn open(&mut self, id: String) {
         self.opened_branch = self.branch_of(&id);
@@ -139,7 +187,7 @@ impl App {
             (Page::Branches, Some(id), FindingFilter::default(), false);
         self.page = match self.current().map(|detail| detail.status().kind) {
             Some(StatusKind::Escalated) => Page::Escalation,
-            Some(StatusKind::Findings) => Page::Findings,
+            Some(StatusKind::Findings | StatusKind::Settled) => Page::Findings,
             Some(_) => Page::Seats,
             None => Page::Branches,
         };
@@ -149,6 +197,7 @@ impl App {
         self.listings[Page::Seats as usize..].fill_with(Listing::default);
         self.relist();
         self.select_waiting_seat();
+        self.select_at_issue();
     }
 
     pub fn go_to(&mut self, page: Page) {
@@ -162,7 +211,9 @@ impl App {
     fn list_branches(&mut self, kept: Option<usize>) {
         let listing = self.listing_of(Page::Branches);
         let rows = positions(&self.branches, |branch| {
-            listing.matches(|| branch.loops.iter().map(|&index| self.words_of_loop(index)).collect())
+            let loops = || branch.loops.iter().map(|&index| self.words_of_loop(index)).collect::<String>();
+            listing
+                .matches(|| format!("{} {} {}", branch.project, self.branch_name(&self.lead(branch).status), loops()))
         });
         self.listings[Page::Branches as usize].replace(rows, kept);
     }

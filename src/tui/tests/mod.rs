@@ -157,7 +157,8 @@ fn surveyed(state: &Loop, result: CheckResult) -> Message {
     open.sort_by_key(|finding| finding.severity());
     let survey = Survey {
         branch: state.setup().branch.clone(),
-        is_checked_out: true,
+        worktree: Some(state.setup().root.clone()),
+        missing: Vec::new(),
         files: check.clone(),
         commit: check.clone(),
         unreviewed_lines: 12 * check.changed.len(),
@@ -355,4 +356,23 @@ fn files_that_reviewers_were_not_shown_are_named_while_the_loop_runs_and_after_i
         assert_eq!(sim.state.is_running(), !has_ended);
         assert!(Harness::opened(sim).shows("!  Withheld from reviewers: .env"));
     }
+}
+
+#[test]
+fn an_escalation_opens_on_the_finding_that_is_disputed() {
+    let mut sim = fixing();
+    sim.order(crate::rules::machine::tests::people::addition(&sim, "Mine."));
+    sim.content += 1;
+    sim.worker_ready("- F1: fixed - yes\n- F2: fixed - yes\n- F3: fixed - yes\n- F4: disputed - no");
+    assert_eq!(Harness::opened(sim).app.finding().unwrap().id.0, 4);
+}
+
+#[test]
+fn a_row_has_room_for_its_name_and_is_found_by_it() {
+    let (mut long, mut detached) = (named(clean(), "api", "long"), named(clean(), "web", "head"));
+    long.state.setup_mut().branch = Some("feature/export-totals".into());
+    detached.state.setup_mut().branch = None;
+    let mut harness = Harness::listing(&[long, detached]);
+    assert!(harness.screen((80, 24)).contains("feature/export-totals"));
+    assert_eq!(harness.keys("/detach").app.listing().rows.len(), 1);
 }

@@ -33,7 +33,13 @@ fn the_cursor_goes_by_line_hunk_file_and_match() {
 #[test]
 fn a_comment_is_a_finding_at_the_range_with_the_chosen_severity() {
     let (branch, place) = (Some("add-mean".into()), "src/stats.rs:4-5".into());
-    let add = LoopTask::Add { branch, place, severity: Severity::P2, text: "No.".into() };
+    let add = LoopTask::Add {
+        branch,
+        root: fixing().state.setup().root.clone(),
+        place,
+        severity: Severity::P2,
+        text: "No.".into(),
+    };
     assert_eq!(reviewing("vjjc\tNo.\n").tasks, [Task::OnLoop("260101-000000-abcd".into(), add)]);
 }
 
@@ -59,4 +65,25 @@ fn the_cursor_stays_in_view_in_a_low_terminal() {
 #[test]
 fn a_long_line_goes_on_in_the_next_row() {
     assert!(reviewing("").screen((40, 20)).contains("↪ + as f64"));
+}
+
+#[test]
+fn a_comment_that_is_refused_keeps_its_text_and_severity() {
+    let mut harness = reviewing("c\tNo.\n");
+    harness.app.update(Message::Refused("it has another branch now".into()));
+    assert!(harness.shows("another branch"));
+    let harness = harness.keys("\n\n");
+    assert!(harness.tasks.len() == 2 && harness.tasks[0] == harness.tasks[1]);
+}
+
+#[test]
+fn the_list_of_files_is_as_wide_as_their_names() {
+    let mut harness = reviewing("");
+    let (request, state) = (harness.app.subscription().code.unwrap(), fixing().state);
+    let mut code = crate::tui::code::tests::sample(&state, &request);
+    if let crate::tui::code::Code::Change { files, .. } = &mut code {
+        files[1].path = "src/billing/invoice_export_spreadsheet.rs".into();
+    }
+    harness.app.update(Message::Code(state.id().to_owned(), request, code));
+    assert!(harness.screen((120, 40)).contains("/invoice_export_spreadsheet.rs"));
 }

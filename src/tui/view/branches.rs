@@ -10,9 +10,8 @@ use crate::app::survey::Survey;
 use crate::model::between;
 use crate::model::text::count;
 use crate::render::check;
-use crate::render::report::status::{Status, StatusKind};
+use crate::render::report::status::StatusKind;
 use crate::rules::standing::check::CheckResult;
-use crate::tui::app::App;
 use crate::tui::branches::{Branch, turn};
 use crate::tui::detail::LoopDetail;
 use crate::tui::text::{cell, elapsed, flat, opening};
@@ -20,8 +19,8 @@ use crate::tui::theme::Theme;
 
 /// The least in which the selected loop's seats are worth drawing.
 const SEATS_HEIGHT: u16 = 9;
-/// The columns that are always the same, with the gaps.
-const FIXED_WIDTH: usize = 50;
+/// PUSH, OPEN, UNREVIEWED and LOOP, each with the gap before it.
+const FIXED_WIDTH: usize = 39;
 
 pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) {
     if canvas.app.loops.is_none() {
@@ -44,25 +43,20 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) {
 fn table(canvas: &mut Canvas<'_>, area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
     // The first screenful decides the widths, so that thousands of branches cost no more than a few.
-    let sample = app.branches.iter().take(area.height.into()).map(|branch| &app.lead(branch).status);
-    let widest = |text: &dyn Fn(&Status) -> String| sample.clone().map(|it| Line::from(text(it)).width()).max();
+    let sample = app.branches.iter().take(area.height.into());
+    let widest = |text: &dyn Fn(&Branch) -> String| sample.clone().map(|it| Line::from(text(it)).width()).max();
     let room = room_in(area).saturating_sub(FIXED_WIDTH);
-    let project = if room < 20 { 0 } else { widest(&Status::project).unwrap_or(0).clamp(7, (room / 3).clamp(7, 28)) };
-    let room = room.saturating_sub(if project > 0 { project + 2 } else { 0 });
-    let branch = widest(&|it| name(app, it)).unwrap_or(0).clamp(6, room.saturating_sub(2).clamp(12, 32));
-    let roomy = room >= branch + 28;
+    let (mut project, mut turn_width) = (0, 0);
+    if room >= 30 {
+        project = widest(&|it| it.project.clone()).unwrap_or(0).clamp(7, (room / 4).clamp(7, 28));
+        // Only a running loop has a turn that is longer than the heading.
+        turn_width = if sample.clone().all(|it| app.lead(it).has_ended()) { 4 } else { 9 };
+    }
+    let room = room.saturating_sub(if project > 0 { project + turn_width + 4 } else { 0 });
+    let branch = widest(&|it| app.branch_name(&app.lead(it).status)).unwrap_or(0).clamp(6, room.clamp(12, 60));
+    let roomy = room >= branch + 30;
     let names = ["PROJECT", "BRANCH", "PUSH", "OPEN", "UNREVIEWED", "TURN", "LOOP", "AGE", "TASK"];
-    let widths = [
-        project,
-        branch,
-        6,
-        4,
-        10,
-        if project > 0 { 9 } else { 0 },
-        11,
-        if roomy { 7 } else { 0 },
-        if roomy { 200 } else { 0 },
-    ];
+    let widths = [project, branch, 6, 4, 10, turn_width, 11, if roomy { 7 } else { 0 }, if roomy { 200 } else { 0 }];
     let line = |cells: [(String, Style); 9]| {
         let (mut line, mut left) = (Line::default(), room_in(area));
         for ((text, style), width) in cells.into_iter().zip(widths).filter(|(_, width)| *width > 0) {
@@ -85,8 +79,8 @@ fn table(canvas: &mut Canvas<'_>, area: Rect) {
             other => (other.unwrap_or("–").to_owned(), if other.is_some() { theme.text } else { theme.muted }),
         };
         line([
-            (status.project(), theme.strong),
-            (name(app, status), theme.accent),
+            (app.branches[index].project.clone(), theme.strong),
+            (app.branch_name(status), theme.accent),
             push,
             open,
             unreviewed,
@@ -98,11 +92,6 @@ fn table(canvas: &mut Canvas<'_>, area: Rect) {
     };
     let heading = Some(line(names.map(|name| (name.to_owned(), theme.muted))));
     canvas.list(area, List { title: "Branches", heading, empty: "No branch matches.", ..List::default() }, row);
-}
-
-fn name(app: &App, status: &Status) -> String {
-    let now = app.survey(&status.id).and_then(|survey| survey.branch.as_ref());
-    status.target.as_ref().or(now).or(status.branch.as_ref()).map_or("(detached)".to_owned(), String::clone)
 }
 
 /// Whether it can be pushed, what blocks, and how much is unreviewed.

@@ -15,6 +15,8 @@ use crate::tui::theme::Theme;
 
 /// From this width the files stand beside the code.
 const FACING: u16 = 116;
+/// The marks, signs and gaps in a file's row.
+const BESIDE_PATH: usize = 11;
 /// The lines that stay in view on each side of the cursor.
 const MARGIN: usize = 2;
 
@@ -25,7 +27,13 @@ pub fn draw(canvas: &mut Canvas<'_>, mut area: Rect) {
     } else if app.reading || area.height < 14 {
         (Rect::ZERO, area)
     } else if area.width >= FACING {
-        Layout::horizontal([Constraint::Length((area.width / 4).clamp(34, 48)), Constraint::Fill(1)]).areas(area).into()
+        let files = app.changed_files();
+        let name = files.iter().map(|file| Line::from(file.path.rsplit('/').next().unwrap_or_default()).width()).max();
+        let (added, removed) = digits(files);
+        // A folder that is cut away leaves `…/`.
+        let needed = name.unwrap_or(0) + 2 + added + removed + BESIDE_PATH + usize::from(area.width) - room_in(area);
+        let width = (area.width / 4).clamp(34, 48).max(needed.min(usize::from(area.width / 2)) as u16);
+        Layout::horizontal([Constraint::Length(width), Constraint::Fill(1)]).areas(area).into()
     } else {
         let height = (rows + 2).min(usize::from(area.height / 4).max(4));
         (take_top(&mut area, height), area)
@@ -46,11 +54,16 @@ fn title(scope: Scope) -> String {
     }
 }
 
+/// How many digits the counts of added and of removed lines have.
+fn digits(files: &[ChangedFile]) -> (usize, usize) {
+    let most = |of: fn(&ChangedFile) -> usize| files.iter().map(of).max().unwrap_or(0).to_string().len();
+    (most(|file| file.added), most(|file| file.removed))
+}
+
 fn files(canvas: &mut Canvas<'_>, area: Rect) {
     let (app, theme, files) = (canvas.app, canvas.theme, canvas.app.changed_files());
-    let digits = |of: fn(&ChangedFile) -> usize| files.iter().map(of).max().unwrap_or(0).to_string().len();
-    let (added, removed) = (digits(|file| file.added), digits(|file| file.removed));
-    let width = room_in(area).saturating_sub(added + removed + 11).min(60);
+    let (added, removed) = digits(files);
+    let width = room_in(area).saturating_sub(added + removed + BESIDE_PATH).min(60);
     let row = |index: usize| {
         let Some(file) = files.get(index) else { return Line::default() };
         let is_seen = app.seen.contains(&file.digest);
@@ -65,6 +78,9 @@ fn files(canvas: &mut Canvas<'_>, area: Rect) {
     let empty = match app.code() {
         None => "Reading…",
         Some(Code::Missing(why)) => why,
+        Some(_) if files.iter().any(|file| file.is_unread) => {
+            "No match, but files that are not shown were not searched."
+        }
         Some(_) if !files.is_empty() => "No file has those words.",
         Some(_) if app.scope == Scope::Remainder => "All of the change has passed.",
         Some(_) => "No file has changed.",

@@ -123,7 +123,13 @@ pub fn draw(canvas: &mut Canvas<'_>, mut screen: Rect) {
             let lines = [paragraph(&format!("Stop loop {name}?"), theme.strong), paragraph(words, theme.text)].concat();
             tell(canvas, screen, "Stop", theme.bad, lines);
         }
-        Dialog::Refusal(why) => tell(canvas, screen, "✗ That did not work", theme.bad, paragraph(why, theme.text)),
+        Dialog::Refusal(why) => {
+            let mut lines = paragraph(why, theme.text);
+            if app.submitted.is_some() {
+                lines.extend(paragraph("Any key goes back to your text.", theme.muted));
+            }
+            tell(canvas, screen, "✗ That did not work", theme.bad, lines);
+        }
         Dialog::Help => {
             let key = |&(keys, what): &(&str, &str)| {
                 Line::from(vec!["  ".into(), cell(keys, 10, theme.accent.bold()), span(what, theme.text)])

@@ -6,7 +6,7 @@ mod endings;
 mod findings;
 mod panel;
 mod parts;
-mod people;
+pub mod people;
 mod plan;
 mod self_start;
 mod simulation;
