@@ -34,11 +34,14 @@ pub fn owed(
         let missing = || format!("loop {} no longer has {}; run this again", held.entry.id, held.copy.id);
         let state = book.store(&held.entry.id).with_context(missing)?.load()?;
         let finding = state.ledger().get(held.copy.id).with_context(missing)?;
+        let is_on_head = |it: &Comment| it.id == thread && it.original_commit_id == candidate.head;
         let now = match held.copy.fate {
             _ if is_open && finding.is_disputed() => ThreadState::Disputed,
             _ if is_open => ThreadState::Open,
             Fate::Open => ThreadState::Open,
             Fate::Waived(_) => ThreadState::Waived,
+            // Whatever edit closed it, such as dropping local work, the pull request has gained none.
+            Fate::Fixed(_) | Fate::Dropped if comments.iter().any(is_on_head) => continue,
             Fate::Fixed(_) | Fate::Dropped => ThreadState::Fixed,
         };
         let ours = comments.iter().filter(|it| it.in_reply_to_id == Some(thread) && it.login() == Some(login));

@@ -1,6 +1,7 @@
 //! Takes the unresolved threads of a pull request as findings of its branch.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -9,14 +10,17 @@ use serde::Serialize;
 
 use super::add::{self, Added};
 use super::caller::ensure_no_agent;
+use super::change::NEW_CONTENT;
+use crate::model::change::short;
 use crate::model::location::Location;
 use crate::model::review::{Remark, Severity};
 use crate::model::source::Thread;
 use crate::model::text::{count, excerpt, printable};
 use crate::redact::Masked;
 use crate::render::report::pull_request::MARKER_START;
+use crate::rules::diff::Diff;
 use crate::sys::gh::{Api, Comment, Forbidden, Gh, PullRequest, PullRequestState, ReviewThread};
-use crate::sys::git::Repo;
+use crate::sys::git::{Contents, DiffTerms, Globs, Repo, Trees};
 
 /// The severity of a person's finding, unless the user names another.
 pub const USUAL_SEVERITY: Severity = Severity::P1;
@@ -67,10 +71,20 @@ pub async fn take(root: &Path, name: Option<&str>, named: &[String], severity: S
     let request = gh.pull_request(name).await?;
     let PullRequest { number, head_branch, head_commit, .. } = &request;
     ensure!(request.state == PullRequestState::Open, "pull request {number} is closed; name another with --pr NUMBER");
-    let is_checked_out = name.is_none()
-        || repo.branch().as_ref() == Some(head_branch)
-        || repo.head().is_some_and(|head| repo.is_ancestor(head_commit, &head));
+    let has_head = repo.head().is_some_and(|head| repo.is_ancestor(head_commit, &head));
+    let is_checked_out = name.is_none() || repo.branch().as_ref() == Some(head_branch) || has_head;
     ensure!(is_checked_out, "pull request {number} is not what is checked out; run `gh pr checkout {number}` first");
+    // Otherwise the pull itself would count as the edit that fixes a thread.
+    ensure!(
+        has_head,
+        "this checkout lacks {}, the head of pull request {number} that its threads are about; run `git pull`, or push \
+         first if you have rewritten the branch",
+        short(head_commit)
+    );
+    let mut trees = Trees::new(&repo)?;
+    let terms = DiffTerms { base: head_commit, generated: &Globs::default(), room: NEW_CONTENT };
+    let files = trees.snapshot(Contents::Copied)?;
+    let since = trees.diff(head_commit, &files, &terms)?;
 
     let api = gh.api(&request)?;
     let (threads, comments) = (api.threads().await?, api.inline_comments().await?);
@@ -96,7 +110,9 @@ pub async fn take(root: &Path, name: Option<&str>, named: &[String], severity: S
         if !taken.is_empty() {
             let url = format!("{}#discussion_r{}", request.url, first.id);
             let source = Thread { comment: first.id, login: excerpt(author(first), 80), url };
-            let (location, text) = (location(root, thread), text(thread, &taken, unheard));
+            let lines = present_lines(thread, &since);
+            let text = text(thread, lines.is_some(), &taken, unheard);
+            let location = location(root, Location { path: thread.path.clone(), lines });
             remarks.push((Remark { severity, location, text }, Some(source)));
         }
     }
@@ -130,18 +146,23 @@ async fn exclusion(api: &Api<'_>, login: &str, named: &[String]) -> Result<Optio
     }
 }
 
-/// The thread's lines in the pull request's head, if it still has them.
-fn present_lines(thread: &ReviewThread) -> Option<std::ops::RangeInclusive<u32>> {
+/// The thread's lines in the worktree, if that still has them. `since` leads there from the pull request's head.
+fn present_lines(thread: &ReviewThread, since: &Diff) -> Option<RangeInclusive<u32>> {
     let last = thread.line.filter(|_| !thread.is_outdated && !thread.is_on_base())?;
-    Some(thread.start_line.unwrap_or(last).min(last)..=last)
+    let first = thread.start_line.unwrap_or(last).min(last);
+    if !since.paths.contains(&thread.path) {
+        return Some(first..=last);
+    }
+    let patch = since.patches.iter().find(|patch| patch.path == thread.path)?;
+    Some(patch.new_line(first)?..=patch.new_line(last)?)
 }
 
-fn location(root: &Path, thread: &ReviewThread) -> Option<String> {
-    let place = Location { path: thread.path.clone(), lines: present_lines(thread) }.to_string();
+fn location(root: &Path, location: Location) -> Option<String> {
+    let place = location.to_string();
     (!place.contains(char::is_control) && Location::parse(&place, root).is_some()).then_some(place)
 }
 
-fn text(thread: &ReviewThread, comments: &[&Comment], unheard: usize) -> String {
+fn text(thread: &ReviewThread, has_lines: bool, comments: &[&Comment], unheard: usize) -> String {
     // A comment is masked before it is cut, since half a key would not be known for one.
     let words = |comment: &Comment| bounded(Masked::from(printable(&comment.body)).trim(), LONGEST_COMMENT);
     let said = comments.iter().enumerate().map(|(nth, comment)| match nth {
@@ -149,7 +170,7 @@ fn text(thread: &ReviewThread, comments: &[&Comment], unheard: usize) -> String 
         _ => format!("{} replied: {}", excerpt(author(comment), 80), words(comment)),
     });
     let mut text = bounded(&said.collect::<Vec<_>>().join("\n\n"), LONGEST_THREAD);
-    if let Some(line) = thread.original_line.filter(|_| present_lines(thread).is_none()) {
+    if let Some(line) = thread.original_line.filter(|_| !has_lines) {
         let version = if thread.is_on_base() { "the base's" } else { "an earlier" };
         text += &format!("\n\n(This is about line {line} of {version} version of the file.)");
     }

@@ -59,6 +59,8 @@ pub struct Comment {
     pub node_id: String,
     /// The first comment of its thread, if it is a reply.
     pub in_reply_to_id: Option<u64>,
+    /// The commit on which an inline comment was written.
+    pub original_commit_id: Option<String>,
     pub body: String,
     pub html_url: Option<String>,
     /// `None` for an account that was deleted.

@@ -159,3 +159,61 @@ fn a_teammates_finding_names_its_author_and_thread_wherever_it_is_shown() {
     reviewed.mentions("work.txt:20: P1: Use digits. [F1]\n").mentions(&format!("\n    From mate: {link}"));
     stage.run("report").exits(0).mentions(&format!("from [mate]({link})"));
 }
+
+#[test]
+fn a_checkout_that_lacks_the_head_takes_no_thread() {
+    let (stage, github) = pull_request();
+    stage.sh("echo new >> work.txt; git commit -qam new; git push -q; git reset -q --hard HEAD~").exits(0);
+    github.state().begin_thread("mate", "Not this.", &json!({"line": 41}));
+    for line in ["add --pr", "add --pr 7"] {
+        github.run(&stage, line).exits(2).mentions("git pull");
+    }
+    stage.sh("git merge -q --ff-only origin/work").exits(0);
+    github.run(&stage, "add --pr").exits(0).mentions("work.txt:41");
+    stage.reviewed(crate::headless::APPROVE, "").exits(1);
+}
+
+#[test]
+fn a_thread_is_not_called_fixed_on_the_commit_that_it_was_written_on() {
+    let (stage, github) = pull_request();
+    let thread = github.state().begin_thread("mate", "Use digits.", HERE);
+    let head = github.state().head();
+    github.state().inline[0]["original_commit_id"] = json!(head);
+    stage.sh("echo draft >> work.txt").exits(0);
+    github.run(&stage, "add --pr").exits(0);
+    stage.sh("git checkout -q work.txt").exits(0);
+    review(&stage, "", &[]);
+    github.run(&stage, "publish").exits(0);
+    assert_eq!(answers(&github, thread), [""; 0]);
+}
+
+#[test]
+fn a_threads_lines_follow_the_edits_that_the_pull_request_lacks() {
+    let (stage, github) = pull_request();
+    for lines in
+        [json!({"line": 2}), json!({"startLine": 19}), json!({"line": 30, "originalLine": 30}), json!({"line": 33})]
+    {
+        github.state().begin_thread("mate", "Here.", &lines);
+    }
+    stage.sh("(seq 5; seq -f 'new %g' 8; tail -n +6 work.txt) > new; mv new work.txt; git commit -qam ahead").exits(0);
+    stage.sh("grep -vx 30 work.txt > new; mv new work.txt").exits(0);
+    github.run(&stage, "add --pr").exits(0);
+    let expected = json!([
+        ["work.txt:2", "Here."],
+        ["work.txt:27-28", "Here."],
+        ["work.txt", "Here.\n\n(This is about line 30 of an earlier version of the file.)"],
+        ["work.txt:40", "Here."],
+    ]);
+    assert_eq!(json!(findings(&stage)), expected);
+}
+
+#[test]
+fn an_added_finding_is_published_in_one_list_with_the_reviewers() {
+    let (stage, github) = pull_request();
+    review(&stage, "", &["[nit] [work.txt:19] A name.", "[P0] [work.txt:20] It is wrong."]);
+    stage.run("add work.txt:21 Mine.").exits(0);
+    github.run(&stage, "publish").exits(0).mentions("2 new").mentions("3 blocking findings open");
+    assert!(github.state().comments[0]["body"].as_str().unwrap().contains("Open findings: 3\n\n- **F2** [P0]"));
+    stage.run("waive F3 --reason No.").exits(0);
+    github.run(&stage, "publish").exits(0).mentions("0 new, 1 there already").mentions("2 blocking findings open");
+}

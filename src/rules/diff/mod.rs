@@ -26,6 +26,29 @@ pub struct Diff {
 }
 
 impl Patch {
+    /// The number that a line of the old file has in the new one. `None` if the line was changed or removed.
+    pub fn new_line(&self, line: u32) -> Option<u32> {
+        let (mut old, mut new) = (1u32, 1u32);
+        for row in self.text.lines().skip_while(|row| !row.starts_with("@@")) {
+            match row.chars().next() {
+                Some('@') => {
+                    let start: u32 = row.strip_prefix("@@ -")?.split([',', ' ']).next()?.parse().ok()?;
+                    if start > line {
+                        break;
+                    }
+                    (old, new) = (start.max(old), new + start.saturating_sub(old));
+                }
+                Some('-') if old == line => return None,
+                Some(' ') | None if old == line => break,
+                Some('-') => old += 1,
+                Some('+') => new += 1,
+                Some(' ') | None => (old, new) = (old + 1, new + 1),
+                _ => {}
+            }
+        }
+        new.checked_add(line.checked_sub(old)?)
+    }
+
     /// What is left of the file when its patch does not fit. A deletion is told in full by the name.
     fn past_cap(&self) -> Unshown {
         let reason = if self.is_deletion { Omission::Deleted } else { Omission::PastCap };
