@@ -166,6 +166,17 @@ fn a_row_follows_its_branch_to_another_worktree() {
 }
 
 #[test]
+fn a_row_whose_findings_are_all_waived_is_settled() {
+    let stage = crate::standing::on_branch(Stage::new());
+    stage.sh("git switch -q --detach").exits(0);
+    stage.reviewed(crate::headless::OBJECT, "").exits(1);
+    let terminal = Terminal::running(&stage, "loop");
+    terminal.shows("(detached)").shows("◆ findings");
+    stage.run("waive F1 --reason Fine.").exits(0);
+    terminal.shows("○ settled");
+}
+
+#[test]
 fn one_key_sides_with_the_reviewer_in_a_dispute() {
     let stage = Stage::new().with_change();
     let dispute = format!("{}\n\n## Responses\n\n- F1: disputed - it cannot happen", crate::stage::READY);
