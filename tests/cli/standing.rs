@@ -451,3 +451,15 @@ fn a_loop_that_ends_clean_after_a_part_of_a_fix_was_undone_leaves_its_branch_cle
     stage.run(&format!("start --wait --worker {} --reviewer headless:codex", worker.pane)).exits(0);
     stage.stands("", "clean");
 }
+
+#[test]
+fn a_finding_of_the_trunk_stays_closed_once_its_fix_on_a_branch_has_landed() {
+    let stage = branch();
+    let script = "git switch -q main; echo 'the faulty line' >> work.txt; git commit -qam fault";
+    stage.sh(script).exits(0);
+    stage.reviewed(OBJECT, "").exits(1);
+    stage.sh("git switch -qc fix; echo 'the fix' >> work.txt; git commit -qam fix").exits(0);
+    stage.reviewed(APPROVE, "").exits(0);
+    stage.sh("git switch -q main; git merge -q fix; git push -q; echo later >> work.txt").exits(0);
+    assert_eq!(stage.run("check --json").json()["findings"], json!([]));
+}

@@ -126,10 +126,10 @@ fn is_fixed(candidate: &Candidate, copy: OpenFinding<'_>, history: &mut impl His
     let (Some(fix), raised, lineage) = (copy.entry.works.get(index), copy.work(), history.lineage(candidate)) else {
         return Ok(false);
     };
-    // A fix on a branch above does not mend the branch below.
+    // A fix on a branch above does not mend the branch below until it has landed.
     let is_here = |work: &Work| lineage.was_called(work.branch.as_ref(), work.at);
     if is_here(raised) && !is_here(fix) && !lineage.contains(fix) && fix.tree != candidate.tree {
-        return Ok(false);
+        return Ok(copy.entry.passes.iter().any(|pass| history.has_landed(pass, &candidate.base.commit)));
     }
     let sketch = history.sketch(&copy.entry.id, &raised.base, &raised.tree);
     let outline = history.outline(&candidate.base.commit, &candidate.tree)?;
