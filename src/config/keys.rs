@@ -28,6 +28,10 @@ fn check_below(prefix: &str, table: &Table, shape: &Value, schema: &Value) -> Re
             }
             (None, Some(known)) => {
                 let advice = match closest(key, known.keys().map(String::as_str)) {
+                    // TOML reads the dot in a model's name as the start of a table within a table.
+                    _ if prefix.starts_with("prices.") && value.is_table() => {
+                        "quote a name that has a dot, as in [prices.\"gpt-5.1\"]".to_owned()
+                    }
                     _ if schema["properties"].get(key).is_some() => "move it above the first [table]".to_owned(),
                     Some(meant) => format!("did you mean `{prefix}{meant}`?"),
                     None => format!("use one of {}", known.keys().cloned().collect::<Vec<_>>().join(", ")),

@@ -57,4 +57,24 @@ fn the_users_prices_give_estimates_and_a_wrong_one_is_named() {
         set(price).exits(0);
         stage.run("stats").exits(2).mentions(cause);
     }
+    stage.configure("[prices.gpt-5.1]\ninput = 1\noutput = 2");
+    stage.run("stats").exits(2).mentions("quote a name");
+}
+
+#[test]
+fn the_fate_of_a_finding_in_a_later_loop_counts_once_for_its_first_reviewer() {
+    let stage = Stage::without_server().with_change();
+    let figures = || {
+        let row = stage.run("stats --json").exits(0).json()["reviewers"][0].clone();
+        ["findings", "fixed", "waived", "open"].map(|name| row[name].as_u64().unwrap())
+    };
+    let findings = [FINDING, "[P2] [work.txt:2] It is slow."];
+    review(&stage, "", &findings);
+    review(&stage, "", &findings);
+    assert_eq!(figures(), [2, 0, 0, 2]);
+    stage.run("waive F2 --reason Fine").exits(0);
+    assert_eq!(figures(), [2, 0, 1, 1]);
+    stage.sh("echo fix >> work.txt").exits(0);
+    review(&stage, "", &[]);
+    assert_eq!(figures(), [2, 1, 1, 0]);
 }

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::report::cost::TotalCost;
 
+use crate::model::Time;
 use crate::model::ask::Ask;
 use crate::model::id::{FindingId, SeatId};
 use crate::model::location::Location;
@@ -19,8 +20,9 @@ use crate::model::price::Prices;
 use crate::model::reply::Disposition;
 use crate::model::review::{Severity, Verdict};
 use crate::model::seat::Seat;
+use crate::model::work::Origin;
 use crate::rules::machine::Loop;
-use crate::rules::machine::ledger::{Change, Finding, FindingStatus};
+use crate::rules::machine::ledger::{Change, Finding, FindingStatus, SignedRemark};
 use crate::rules::machine::outcome::{Outcome, Reason};
 
 /// What `loop stats` prints.
@@ -31,8 +33,11 @@ pub struct Stats {
     /// Loops of several repositories are counted, whose branches may have the same names.
     #[serde(skip)]
     names_worktrees: bool,
+    /// A finding has a copy in each loop that took it over, so its fate is known only once all loops are read.
+    #[serde(skip)]
+    fates: BTreeMap<Origin, Fate>,
     loops: LoopCounts,
-    /// A row for each runner and model. The row with the most fixed findings is first.
+    /// A row for each runner, model and effort. The row with the most fixed findings is first.
     reviewers: Vec<ReviewerStats>,
     workers: Vec<AgentCost>,
     /// What all reviewers and workers took.
@@ -67,7 +72,7 @@ enum LoopEnding {
     Running,
 }
 
-/// What one runner and model took.
+/// What one runner, model and effort took.
 #[derive(Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct AgentCost {
@@ -111,11 +116,13 @@ struct Spend {
 struct ReviewerStats {
     #[serde(flatten)]
     cost: AgentCost,
+    #[serde(skip)]
+    raised: Vec<Origin>,
     reviews: usize,
     /// The findings that this reviewer was the first to raise. Each figure below counts a part of these findings.
     findings: usize,
     by_severity: BTreeMap<&'static str, usize>,
-    /// The worker said that it fixed the finding, and the next review did not raise the finding again.
+    /// A review after the fix did not raise the finding again, in the same loop or a later one.
     fixed: usize,
     /// At any time, whatever followed.
     disputed: usize,
@@ -127,12 +134,45 @@ struct ReviewerStats {
     unique: usize,
 }
 
+/// What became of one finding, in all the loops that have had it.
+#[derive(Debug, Default)]
+struct Fate {
+    is_disputed: bool,
+    is_waived: bool,
+    /// When the latest of those loops started. The fields below are as that loop has them.
+    latest: Time,
+    is_fixed: bool,
+    is_open: bool,
+}
+
+impl Fate {
+    fn add(&mut self, state: &Loop, finding: &Finding) {
+        let is_dispute =
+            |change: &Change| matches!(change, Change::Answered { disposition: Disposition::Disputed, .. });
+        self.is_disputed |= finding.history.iter().any(|step| is_dispute(&step.change));
+        self.is_waived |= finding.status() == FindingStatus::Waived;
+        if state.started_at() < self.latest {
+            return;
+        }
+        let has_fix = match finding.response() {
+            Some((disposition, _)) => disposition == Disposition::Fixed,
+            // It was fixed between two loops, where no worker says so.
+            None => finding.inherited.is_some() && finding.would_block(finding.severity(), state.policy()),
+        };
+        (self.latest, self.is_open) = (state.started_at(), finding.is_live());
+        self.is_fixed = has_fix && finding.status() == FindingStatus::Closed;
+    }
+}
+
 impl Stats {
     pub fn new(prices: Prices, names_worktrees: bool) -> Self {
         Self { prices, names_worktrees, ..Self::default() }
     }
 
     pub fn add(&mut self, state: &Loop) {
+        for finding in state.ledger().iter().filter(|finding| !finding.is_aside) {
+            self.fates.entry(state.origin_of(finding)).or_default().add(state, finding);
+        }
         if state.is_list() {
             return;
         }
@@ -176,7 +216,16 @@ impl Stats {
         row.spend.add(state, None, &self.prices);
     }
 
+    /// Credits each finding's fate to the reviewer that first raised it, and sorts the rows.
     pub fn ranked(mut self) -> Self {
+        for row in &mut self.reviewers {
+            for fate in row.raised.drain(..).filter_map(|origin| self.fates.get(&origin)) {
+                row.disputed += usize::from(fate.is_disputed);
+                row.waived += usize::from(fate.is_waived);
+                row.fixed += usize::from(fate.is_fixed && !fate.is_waived);
+                row.open += usize::from(fate.is_open && !fate.is_waived);
+            }
+        }
         self.branches.sort_by(|a, b| {
             let (a, b) = (a.spend.known, b.spend.known);
             b.usd.unwrap_or(0.0).total_cmp(&a.usd.unwrap_or(0.0)).then(b.tokens.total().cmp(&a.tokens.total()))
@@ -238,15 +287,9 @@ impl ReviewerStats {
         for finding in
             state.ledger().iter().filter(|finding| finding.first.reviewer == seat.id && finding.first.round > 0)
         {
-            let is_dispute =
-                |change: &Change| matches!(change, Change::Answered { disposition: Disposition::Disputed, .. });
-            let is_fix = matches!(finding.response(), Some((Disposition::Fixed, _)));
             self.findings += 1;
             *self.by_severity.entry(finding.first.remark.severity.name()).or_default() += 1;
-            self.fixed += usize::from(is_fix && finding.status() == FindingStatus::Closed);
-            self.disputed += usize::from(finding.history.iter().any(|step| is_dispute(&step.change)));
-            self.waived += usize::from(finding.status() == FindingStatus::Waived);
-            self.open += usize::from(finding.is_live());
+            self.raised.push(state.origin_of(finding));
             if had_another_reviewer(state, seat.id, finding.first.round) {
                 self.compared += 1;
                 self.unique += usize::from(!shared.contains(&finding.id));
@@ -267,21 +310,23 @@ fn had_another_reviewer(state: &Loop, seat: SeatId, round: u32) -> bool {
 
 /// The findings that more than one reviewer raised.
 fn shared_findings(state: &Loop) -> BTreeSet<FindingId> {
-    let place = |finding: &Finding| Location::parse(finding.first.remark.location.as_deref()?, state.setup().files());
-    let placed: Vec<_> = state.ledger().iter().map(|finding| (finding, place(finding))).collect();
-    let is_shared = |(finding, place): &&(&Finding, Option<Location>)| {
-        let first = &finding.first;
-        let is_by_another =
-            |change: &Change| matches!(change, Change::RaisedAgain(said) if said.reviewer != first.reviewer);
-        let is_twin = |(other, other_place): &(&Finding, Option<Location>)| {
-            let overlap = place.as_ref().zip(other_place.as_ref()).is_some_and(|(a, b)| a.overlaps(b));
-            let is_same = overlap || other.first.remark.text == first.remark.text;
-            other.first.reviewer != first.reviewer && other.first.round == first.round && is_same
+    let place = |said: &SignedRemark| Location::parse(said.remark.location.as_deref()?, state.setup().files());
+    // A repeat counts as much as a first remark. Round 0 stands for all earlier loops, and is no one review.
+    let remarks = state.ledger().iter().flat_map(|finding| finding.all_remarks().map(|said| (finding.id, said)));
+    let placed: Vec<_> = remarks.filter(|(_, said)| said.round > 0).map(|(id, said)| (id, said, place(said))).collect();
+    let is_shared = |finding: &Finding| {
+        let author = finding.first.reviewer;
+        let has_twin = |(_, said, place): &(FindingId, &SignedRemark, Option<Location>)| {
+            placed.iter().any(|(_, other, other_place)| {
+                let overlap = place.as_ref().zip(other_place.as_ref()).is_some_and(|(a, b)| a.overlaps(b));
+                other.reviewer != author
+                    && other.round == said.round
+                    && (overlap || other.remark.text == said.remark.text)
+            })
         };
         let duplicates = state.ledger().group_of(finding.id);
-        duplicates.iter().filter_map(|&id| state.ledger().get(id)).any(|other| other.first.reviewer != first.reviewer)
-            || finding.history.iter().any(|step| is_by_another(&step.change))
-            || placed.iter().any(is_twin)
+        duplicates.iter().filter_map(|&id| state.ledger().get(id)).any(|other| other.first.reviewer != author)
+            || placed.iter().filter(|(id, ..)| *id == finding.id).any(has_twin)
     };
-    placed.iter().filter(is_shared).map(|(finding, _)| finding.id).collect()
+    state.ledger().ids(is_shared).into_iter().collect()
 }

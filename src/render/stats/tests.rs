@@ -48,6 +48,20 @@ fn a_finding_is_unique_unless_another_reviewer_raised_it_too() {
 }
 
 #[test]
+fn a_finding_on_the_lines_of_another_reviewers_repeat_is_not_unique() {
+    let mut sim = Sim::new(&[Role::Required, Role::Required], Policy::default());
+    sim.state.seats_mut()[2].runner = "two".into();
+    sim.worker_ready("");
+    sim.answer(R1, &issues(&["[P1] [a.rs:2] It divides by zero."]));
+    sim.answer(R2, PASS);
+    sim.worker_fixes();
+    sim.answer(R1, &issues(&["[P1] [a.rs:2] It divides by zero."]));
+    sim.answer(R2, &issues(&["[P1] [a.rs:2] The divisor may be 0."]));
+    let rows = stats(&[sim]).reviewers;
+    assert_eq!(rows.iter().map(|row| (row.unique, row.compared)).collect::<Vec<_>>(), [(0, 1); 2]);
+}
+
+#[test]
 fn a_review_whose_other_reviewer_was_skipped_has_no_unique_finding() {
     let mut sim = Sim::new(&[Role::Required, Role::Optional], Policy::default());
     sim.worker_ready("");
