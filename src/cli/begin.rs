@@ -17,7 +17,7 @@ use crate::config::ProjectFiles;
 use crate::model::coverage::{self, Coverage};
 use crate::model::error::WithKind;
 use crate::model::policy::Policy;
-use crate::model::text::list;
+use crate::model::text::{count, list};
 use crate::redact::Masked;
 use crate::render::report::status::Status;
 use crate::rules::machine::Loop;
@@ -119,12 +119,11 @@ pub fn preview(ready: &Ready, out: Output) -> Result<Exit> {
     lines.extend(
         setup.checks.iter().map(|check| format!("Before each review it runs: {}", Masked::from(check.as_str()))),
     );
-    lines.push(format!(
-        "Up to {} cycles; {} and graver block. Record: {}",
-        policy.max_cycles,
-        policy.block_on,
-        record.display()
-    ));
+    let length = match ready.draft.worker {
+        Some(_) => format!("Up to {}", count(policy.max_cycles as usize, "cycle")),
+        None => "One review".to_owned(),
+    };
+    lines.push(format!("{length}; {} and graver block. Record: {}", policy.block_on, record.display()));
     lines.extend(ready.warnings());
     let value = DryRun {
         worktree: &setup.root,

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use clap::Command;
+use clap::error::{ContextKind, ContextValue};
 
 /// The commands that a day with a branch needs. Each line fits 80 columns.
 pub const DAILY: [(&str, &str); 13] = [
@@ -54,6 +55,18 @@ pub fn with_all_commands(program: Command) -> Command {
         list += &format!("  {literal}{name:longest$}{literal:#}  {about}\n");
     }
     with_list(program, &list)
+}
+
+/// Clap suggests hidden commands too.
+pub fn without_hidden_commands(mut error: clap::Error, program: &Command) -> clap::Error {
+    if let Some(ContextValue::Strings(mut names)) = error.get(ContextKind::SuggestedSubcommand).cloned() {
+        names.retain(|name| !program.find_subcommand(name).is_some_and(Command::is_hide_set));
+        error.remove(ContextKind::SuggestedSubcommand);
+        if !names.is_empty() {
+            error.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(names));
+        }
+    }
+    error
 }
 
 fn with_list(program: Command, list: &str) -> Command {

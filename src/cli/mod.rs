@@ -133,7 +133,8 @@ enum Command {
 
 pub fn run() -> ExitCode {
     completions::answer_shell();
-    let matches = help::with_daily_commands(CommandLine::command()).get_matches();
+    let matches = help::with_daily_commands(CommandLine::command()).try_get_matches();
+    let matches = matches.unwrap_or_else(|error| help::without_hidden_commands(error, &CommandLine::command()).exit());
     let cli = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(cli)));

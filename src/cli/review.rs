@@ -66,10 +66,12 @@ pub struct ReviewArgs {
     common: CommonFlags,
 }
 
-/// These flags do nothing in one review with no worker.
+/// The settings that do nothing in one review with no worker, and their flags. Scripts may still pass those.
+const FOR_WORKER: [(&str, &str); 4] =
+    [("max_cycles", "--max-cycles"), ("finish", "--finish"), ("evidence", "--no-evidence"), ("on_clean", "--on-clean")];
+
 fn hide_if_for_worker(flag: clap::Arg) -> clap::Arg {
-    let is_for_worker =
-        ["max_cycles", "finish", "evidence", "nit_cycles", "on_clean"].contains(&flag.get_id().as_str());
+    let is_for_worker = flag.get_id() == "nit_cycles" || FOR_WORKER.iter().any(|(key, _)| flag.get_id() == key);
     if is_for_worker { flag.hide(true) } else { flag }
 }
 
@@ -78,6 +80,9 @@ pub async fn run(args: ReviewArgs, out: Output) -> Result<Exit> {
     let mut options = args.common.options()?;
     (options.settings, options.is_full) = (options.settings.and(args.settings.0), args.full);
     options.forces_checks = args.checks;
+    for (_, flag) in FOR_WORKER.iter().filter(|(key, _)| args.fix.is_none() && options.settings.has(key)) {
+        progress(format!("{flag} does nothing without --fix PANE."));
+    }
     let draft = ReviewDraft::new(args.fix.as_deref(), options).await?;
     let chosen = match draft.choices()? {
         // If no reviewer is chosen, the warnings may explain why: the unapproved settings may name a reviewer.

@@ -70,3 +70,13 @@ fn every_command_that_reports_has_a_schema_and_no_other_does() {
     let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/schemas/output")).unwrap();
     assert_eq!(files.map(|file| file.unwrap().file_name().into_string().unwrap()).collect::<BTreeSet<_>>(), wanted);
 }
+
+#[test]
+fn a_misspelt_command_leads_to_no_hidden_one() {
+    let advice = |word| {
+        let error = CommandLine::command().try_get_matches_from(["loop", word]).unwrap_err();
+        help::without_hidden_commands(error, &CommandLine::command()).to_string()
+    };
+    assert!(advice("stat").contains("'stats'") && !advice("stat").contains("stand-in"), "{}", advice("stat"));
+    assert!(!advice("supervisor").contains("'supervise'"));
+}

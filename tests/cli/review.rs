@@ -199,3 +199,11 @@ fn the_arguments_of_a_command_that_failed_are_not_in_a_report_that_may_be_publis
     stage.run("review --reviewer headless:mine").exits(3);
     assert!(!stage.run("report --full").mentions("the command was").stdout.contains("hunter"));
 }
+
+#[test]
+fn a_flag_that_needs_a_worker_is_taken_and_said_to_do_nothing() {
+    let stage = Stage::without_server().with_change();
+    stage.cli("codex", crate::headless::APPROVE);
+    let ran = stage.run("review --reviewer headless:codex --dry-run --max-cycles 5").exits(0);
+    ran.mentions("--max-cycles does nothing without --fix").mentions("One review;");
+}
