@@ -37,13 +37,14 @@ pub(super) fn seat_reviewers(draft: &mut Draft) -> Result<()> {
     }
     draft.seat(Role::Required, &required);
     draft.seat(Role::Optional, &optional);
+    let flagged = draft.flags.over_defaults()?;
     for Focus { seat, concern } in &draft.settings.focus {
         if draft.reviewers.iter().any(|(id, ..)| id == seat) {
             let focus = draft.setup.focus.entry(*seat).or_default();
             *focus = format!("{focus}\n{concern}").trim().into();
         } else {
             // A file's focus is for its own list of reviewers, which a flag may have shortened.
-            let is_excused = draft.flags.has("reviewers") && !draft.flags.has("focus");
+            let is_excused = draft.flags.has("reviewers") && flagged.focus.iter().all(|it| it.seat != *seat);
             ensure!(is_excused, "a focus names {seat}, but the reviewers end at r{}; add one", draft.reviewers.len());
         }
     }
@@ -52,15 +53,15 @@ pub(super) fn seat_reviewers(draft: &mut Draft) -> Result<()> {
         draft.reviewers.iter().any(is_general),
         "every required reviewer has a focus, so none would judge the whole; add one"
     );
-    assign_efforts(draft)
+    assign_efforts(draft, &flagged.effort)
 }
 
-fn assign_efforts(draft: &mut Draft) -> Result<()> {
+fn assign_efforts(draft: &mut Draft, flagged: &[Effort]) -> Result<()> {
     let usual: Vec<_> = draft.without_flags.reviewers.iter().chain(&draft.without_flags.optional_reviewers).collect();
     // A file's effort is for its own list of reviewers, which a flag may have replaced.
-    let is_for_others =
-        !draft.flags.has("effort") && (draft.flags.has("reviewers") || draft.flags.has("optional_reviewers"));
+    let has_other_list = draft.flags.has("reviewers") || draft.flags.has("optional_reviewers");
     for Effort { seat, level } in &draft.settings.effort {
+        let is_for_others = has_other_list && flagged.iter().all(|it| it.seat != *seat);
         let index = draft.reviewers.iter().position(|(id, ..)| id == seat);
         let is_meant = |index: usize| {
             let spec = &draft.reviewers[index].2;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -10,9 +10,11 @@ use serde_json::Value;
 use super::flags::PermissionFlags;
 use super::output::progress;
 use super::output::{Exit, Output, table};
+use crate::agent::{Runner, Runners};
 use crate::app::{installed::OTHER, trust};
 use crate::config::{self, Config, DECLARATIONS, SeatSpec, WORKTREE_FILE};
-use crate::config::{Settings, Unapproved};
+use crate::config::{Effort, Settings, Unapproved};
+use crate::model::id::SeatId;
 use crate::notify;
 use crate::redact::MASK;
 use crate::redact::Masked;
@@ -133,8 +135,40 @@ fn check(settings: &Settings) -> Result<()> {
             SeatSpec::Pane(_) => {}
         }
     }
-    Globs::new(&settings.fingerprint_exclude)?;
+    // With no required reviewer in the files, the command chooses one.
+    let chosen = settings.reviewers.is_empty().then_some(None);
+    let seats: Vec<_> =
+        chosen.into_iter().chain(settings.reviewers.iter().chain(&settings.optional_reviewers).map(Some)).collect();
+    let spec_of = |seat: SeatId| {
+        let spec = seats.get(seat.0.saturating_sub(1)).copied();
+        spec.with_context(|| format!("it names {seat}, but the reviewers end at r{}; add one", seats.len()))
+    };
+    for focus in &settings.focus {
+        spec_of(focus.seat).context("cannot use `focus`")?;
+    }
+    for effort in &settings.effort {
+        spec_of(effort.seat).and_then(|spec| check_effort(effort, spec, &runners)).context("cannot use `effort`")?;
+    }
+    Globs::new(&[&settings.fingerprint_exclude[..], &settings.generated].concat())?;
     settings.notify_webhook.as_deref().map_or(Ok(()), notify::webhook::check)
+}
+
+/// Where the files do not say which runner has the seat, it is enough that some runner has the level.
+fn check_effort(Effort { seat, level }: &Effort, spec: Option<&SeatSpec>, runners: &Runners) -> Result<()> {
+    let check = |runner: &Runner| runner.profile.launch.choose_effort(&runner.name, level).map(drop);
+    match spec {
+        Some(SeatSpec::Pane(_)) => bail!("{seat} is a pane of yours, whose effort loop cannot set; set it there"),
+        Some(SeatSpec::New { runner, .. }) if runner != OTHER => check(runners.get(runner)?),
+        Some(SeatSpec::Headless { runner, .. }) if runner != OTHER => {
+            let own = || format!("`{runner}` is a command of your own, which takes no effort; put it in the command");
+            check(&Runner::headless(runner).with_context(own)?)
+        }
+        _ => {
+            let mut ways = runners.iter().filter_map(|runner| runner.profile.launch.effort.as_ref());
+            ensure!(ways.any(|way| way.levels.contains(level)), "no runner has the effort `{level}`; try low or high");
+            Ok(())
+        }
+    }
 }
 
 fn written(path: Option<&Path>) -> Result<Value> {

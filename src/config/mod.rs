@@ -30,11 +30,13 @@ pub use self::settings::{DECLARATIONS, Settings};
 pub use self::values::{Effort, Focus, blocking_severity};
 use crate::agent::Runners;
 use crate::model::change::Base;
+use crate::model::id::SeatId;
 use crate::render::prompt;
 use crate::sys::git::Repo;
 
 pub const WORKTREE_FILE: &str = ".loop.toml";
 const CHECKS: &str = "checks";
+const SELF_START: &str = "self_start";
 pub const UNAPPROVED_CHECKS: &str =
     "The checks in .loop.toml do not run until the user has read them, and approved them with `loop config --trust`.";
 const LARGEST_FILE: u64 = 1 << 20;
@@ -123,11 +125,19 @@ impl Config {
         templates.extend(project.templates.clone());
         prompt::check(&templates).context("a template is faulty; fix it or remove it")?;
         table.extend(project.table.clone());
-        let without_flags = table.clone().try_into()?;
+        let without_flags: Settings = table.clone().try_into()?;
         table.extend(overrides.0.clone());
-        let (settings, worktree_overrides) = (table.try_into()?, project.names());
+        let (mut settings, worktree_overrides): (Settings, _) = (table.try_into()?, project.names());
+        keep_other_seats(&mut settings.effort, &without_flags.effort, |it| it.seat);
+        keep_other_seats(&mut settings.focus, &without_flags.focus, |it| it.seat);
         Ok(Self { settings, templates, worktree_overrides, project, unapproved, has_unapproved_checks, without_flags })
     }
+}
+
+/// A flag for one seat replaces only what the files say of that seat.
+fn keep_other_seats<T: Clone>(chosen: &mut Vec<T>, usual: &[T], seat: fn(&T) -> SeatId) {
+    let others: Vec<_> = usual.iter().filter(|it| chosen.iter().all(|own| seat(own) != seat(it))).cloned().collect();
+    chosen.extend(others);
 }
 
 /// The base that the settings name, if they name one.
@@ -145,11 +155,15 @@ fn choose_version(root: &Path, base: Option<&str>) -> Result<(ProjectFiles, Opti
     }
     // A base that does not exist is no error here. The command that needs the base for a review reports it.
     let base = repo.base(base).or_else(|_| repo.base(None))?;
-    let committed = ProjectFiles::in_base(&repo, &base).with_context(|| {
+    let mut committed = ProjectFiles::in_base(&repo, &base).with_context(|| {
         format!(
             "cannot use the {WORKTREE_FILE} of {base}; fix the worktree's, and approve that with `loop config --trust`"
         )
     })?;
+    // Turning the hook off loosens no verdict, so it needs no approval.
+    if files.as_ref().is_ok_and(|files| files.table.get(SELF_START) == Some(&false.into())) {
+        committed.table.insert(SELF_START.to_owned(), false.into());
+    }
     let differs = files.as_ref().ok() != Some(&committed);
     Ok((committed, differs.then_some(Unapproved { base, files })))
 }
