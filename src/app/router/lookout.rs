@@ -68,6 +68,7 @@ impl Lookout {
         }
         let left = Some(Sighting::Obstacle(StepBack::WorkerLeft));
         let (Some(agent), Some((turn, follower))) = (&self.agent, &mut self.readers) else { return Ok(left) };
+        follower.note_answer(agent, turn.answer().as_deref());
         let look = agent.look().await?;
         Ok(match (look.takes_input(), state.quiet_since()) {
             _ if look.exited || follower.is_cleared(agent, &look) => left,

@@ -88,20 +88,29 @@ impl LastAnswer {
         Self { last_words: last_words(text), known: None }
     }
 
+    /// Takes the answer of the latest turn, which is `None` while that runs. The conversations are noted before the
+    /// answer comes, since the user may clear it before any look has seen it.
+    pub(super) fn follow(&mut self, agent: &Agent, answer: Option<&str>) {
+        self.last_words = last_words(answer.unwrap_or_default());
+        if answer.is_none() || self.known.is_none() {
+            self.known = Some(present(agent));
+        }
+    }
+
     /// Whether the answer has left the screen and a new conversation has begun. Either sign alone may have another
     /// cause.
     pub(super) fn is_left_behind(&mut self, agent: &Agent, look: &Observation) -> bool {
-        let present = || -> BTreeSet<_> {
-            let in_database =
-                if agent.runner.profile.files.queries.is_some() { transcripts(agent) } else { Vec::new() };
-            in_database.iter().map(|path| path.display().to_string()).chain(agent.conversations()).collect()
-        };
         if letters(&text_of(&look.screen.rows)).contains(&self.last_words) {
-            self.known.get_or_insert_with(present);
+            self.known.get_or_insert_with(|| present(agent));
             return false;
         }
-        self.known.as_ref().is_some_and(|known| !present().is_subset(known))
+        self.known.as_ref().is_some_and(|known| !present(agent).is_subset(known))
     }
+}
+
+fn present(agent: &Agent) -> BTreeSet<String> {
+    let in_database = if agent.runner.profile.files.queries.is_some() { transcripts(agent) } else { Vec::new() };
+    in_database.iter().map(|path| path.display().to_string()).chain(agent.conversations()).collect()
 }
 
 pub(super) fn last_words(text: &str) -> String {

@@ -204,6 +204,11 @@ impl Follower {
         Turn { ending, background, tokens, cursor: self.cursor.clone(), tool_uses, model }
     }
 
+    /// Gives `is_cleared` the latest answer, for a follower that reads no turns itself.
+    pub fn note_answer(&mut self, agent: &Agent, answer: Option<&str>) {
+        self.last_answer.get_or_insert_with(|| LastAnswer::new("")).follow(agent, answer);
+    }
+
     /// Whether the user has begun another conversation, so that no answer can come in this one.
     pub fn is_cleared(&mut self, agent: &Agent, look: &Observation) -> bool {
         let is_elsewhere = || {
