@@ -91,6 +91,11 @@ pub trait Dialect: Sync {
         true
     }
 
+    /// Whether the records of a tool call's start and end bear the times of those moments.
+    fn times_tool_calls(&self) -> bool {
+        false
+    }
+
     /// Whether a database record is complete. The CLI fills records in as it goes.
     fn is_final(&self, _record: &Value) -> bool {
         true

@@ -14,6 +14,7 @@ pub mod doctor;
 pub mod gate;
 pub mod guard;
 pub mod hook;
+pub mod hook_fault;
 pub mod installed;
 pub mod judge;
 pub mod looser;

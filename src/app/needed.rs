@@ -10,11 +10,14 @@ use super::change::Worktree;
 use super::check::Checker;
 use super::self_start::{running_loops, working_turn};
 use super::start;
-use crate::config;
+use crate::config::{self, Config, Overrides};
 use crate::model::change::Base;
 use crate::model::id::PaneId;
 use crate::model::id::SeatId;
+use crate::model::seat::PaneRef;
 use crate::rules::machine::Loop;
+use crate::rules::machine::outcome::{Outcome, Reason};
+use crate::rules::machine::self_start::StepBack;
 use crate::rules::machine::setup::Setup;
 use crate::rules::standing::findings::is_same;
 use crate::seat::pane::caller::Caller;
@@ -46,6 +49,8 @@ pub enum Unneeded {
     NoEdit,
     /// The agent's latest turn ends in a question.
     Question,
+    /// The change's commits are someone else's, and the agent used no edit tool and made no commit.
+    OthersWork,
 }
 
 impl Unneeded {
@@ -61,6 +66,7 @@ impl Unneeded {
             Self::MidOperation => "git is in the middle of a merge, rebase or the like",
             Self::NoEdit => "the agent's latest turn shows no change to a file and no commit",
             Self::Question => "the agent's latest turn ends in a question",
+            Self::OthersWork => "the commits are someone else's, and the agent used no edit tool and made no commit",
         }
     }
 }
@@ -87,16 +93,23 @@ pub async fn prepare(asker: Asker<'_>, options: Options, stays: CommandWaits) ->
     }
 }
 
-/// Whether a loop runs in the worktree, as after a start that came just before ours. One in its quiet time gives way.
+/// Whether a loop runs in the worktree, as after a start that came just before ours. One in its quiet time gives way,
+/// and one that is leaving ends by itself.
 pub fn is_running(root: &Path) -> bool {
-    running_loops(root).iter().any(|(_, state)| !state.is_quiet())
+    running_loops(root).iter().any(|(_, state)| !state.is_quiet() && !state.is_leaving())
+}
+
+/// Whether an earlier loop of the worktree is still recording its last review.
+pub fn awaits_earlier_review(state: &Loop) -> bool {
+    running_loops(&state.setup().root).iter().any(|(store, earlier)| earlier.is_leaving() && store.router().is_some())
 }
 
 /// The pane of the agent that runs this command.
-pub async fn own_pane() -> Result<PaneId> {
-    let runners = config::user_runners()?;
+pub async fn own_pane() -> Result<PaneRef> {
+    // A faulty config is reported later, once it is known that an agent in a pane has asked.
+    let runners = config::user_runners().or_else(|_| config::runners(&toml::Table::new()))?;
     match Caller::identify(&runners, &Tmux::ambient()).await?.panes.as_slice() {
-        [pane] => Ok(pane.id),
+        [pane] => Ok(pane.clone()),
         _ => bail!("cannot tell which agent runs this command; name the worker with --worker PANE"),
     }
 }
@@ -106,14 +119,17 @@ async fn why_not(draft: &mut Draft, asker: Asker<'_>) -> Result<Option<Unneeded>
     let mut loops = catalog::in_worktree(&draft.setup.root).into_iter().filter_map(|store| store.load().ok());
     let latest = loops.find(|state| state.seat(SeatId::WORKER).is_some() && state.setup().branch == draft.setup.branch);
     let (latest, pane) = (latest.as_ref(), draft.worker.as_ref().map(|worker| &worker.pane));
-    let mut is_new_work = true;
+    let (mut is_new_work, mut is_inferred) = (true, false);
     if let Asker::Hook(_) = asker {
         // A reviewer's hook can fire after the loop has ended, and must not start a loop of its own.
         if latest.is_some_and(|state| state.reviewers().any(|seat| seat.pane() == pane)) {
             return Ok(Some(Unneeded::Reviewer));
         }
         match working_turn(draft, latest).await? {
-            Ok(turn) => (draft.setup.self_start, is_new_work) = (Some(turn.terms), turn.has_committed),
+            Ok(turn) => {
+                draft.setup.self_start = Some(turn.terms);
+                (is_new_work, is_inferred) = (turn.has_committed, turn.is_inferred);
+            }
             Err(why) => return Ok(Some(why)),
         }
     }
@@ -123,13 +139,21 @@ async fn why_not(draft: &mut Draft, asker: Asker<'_>) -> Result<Option<Unneeded>
         return Ok(Some(Unneeded::Escalated));
     }
     let mut files = Worktree::snapshot(&draft.setup.root, &[])?;
-    if let Some(why) = nothing_to_review(&mut files, &draft.fix_base()?, &draft.setup)? {
+    let base = draft.fix_base()?;
+    if let Some(why) = nothing_to_review(&mut files, &base, &draft.setup)? {
         return Ok(Some(why));
+    } else if is_inferred && files.repo().is_by_others(&base.commit) {
+        return Ok(Some(Unneeded::OthersWork));
     }
     let tree = &files.snapshot.tree;
+    let has_these_files = |state: &Loop| state.is_leaving() && state.snapshot().is_some_and(|it| it.tree == *tree);
+    if running_loops(&draft.setup.root).iter().any(|(_, state)| has_these_files(state)) {
+        return Ok(Some(Unneeded::Running));
+    }
     draft.setup.first_tree = Some(tree.clone());
     // Otherwise the end of the worker's turn would start again what the user has just stopped.
-    let stopped = latest.filter(|state| !(is_new_work && state.is_unattended()));
+    let awaited_answer = Some(Outcome::Escalated(&Reason::SteppedBack(StepBack::Question)));
+    let stopped = latest.filter(|state| !(state.is_unattended() && (is_new_work || state.outcome() == awaited_answer)));
     let last_tree = stopped.and_then(|state| state.snapshot().map(|it| &it.tree).or(state.setup().first_tree.as_ref()));
     Ok((last_tree == Some(tree)).then_some(Unneeded::Unchanged))
 }
@@ -150,7 +174,8 @@ fn nothing_to_review(files: &mut Worktree, base: &Base, setup: &Setup) -> Result
 /// Whether the cause for which a loop started by itself has gone during its quiet time.
 pub fn has_lapsed(state: &Loop) -> Result<bool> {
     let (setup, repo) = (state.setup(), Repo::open(&state.setup().root)?);
-    if repo.is_in_mid_operation() || is_running(&setup.root) {
+    let is_turned_off = Config::load(Some(&setup.root), &Overrides::default()).is_ok_and(|it| !it.settings.self_start);
+    if is_turned_off || repo.is_in_mid_operation() || is_running(&setup.root) {
         return Ok(true);
     }
     let mut files = Worktree::snapshot(&setup.root, &[])?;

@@ -170,8 +170,9 @@ async fn reseat(state: &Loop, changes: &Changes, is_live: bool) -> Result<(Vec<S
     let kept = state.seats().iter().filter(|seat| wanted.iter().all(|(id, _)| *id != seat.id));
     let kept: Vec<_> =
         kept.filter(|seat| seat.role != Role::Worker || changes.worker.is_none()).filter_map(Seat::pane).collect();
+    let is_own = |other: &Loop| other.id() == state.id();
     if wanted.is_empty() && changes.worker.is_none() {
-        return ensure_free(root, state.id(), &kept, Some(&state.setup().artifacts)).map(|()| (Vec::new(), variables));
+        return ensure_free(root, is_own, &kept, Some(&state.setup().artifacts)).map(|()| (Vec::new(), variables));
     }
     let info = match (&changes.worker, state.seat(SeatId::WORKER).and_then(Seat::pane)) {
         (Some(target), Some(_)) => Some(Tmux::ambient().resolve(target).await?),
@@ -219,7 +220,7 @@ async fn reseat(state: &Loop, changes: &Changes, is_live: bool) -> Result<(Vec<S
         plan.push(seating.plan(*id, role, &spec, effort).await?);
     }
     let panes: Vec<_> = kept.into_iter().chain(plan.iter().filter_map(PlannedSeat::pane)).collect();
-    ensure_free(root, state.id(), &panes, Some(&state.setup().artifacts))?;
+    ensure_free(root, is_own, &panes, Some(&state.setup().artifacts))?;
     let replaced = state.seats().iter().filter(|seat| {
         plan.iter().any(|new| new.id == seat.id) && seat.pane().is_some_and(|pane| !panes.contains(&pane))
     });

@@ -264,8 +264,14 @@ pub async fn close_opened(seats: &[Seat]) {
     }
 }
 
-/// Refuses panes and an artifact folder that another running loop has, and a pane that has two roles.
-pub fn ensure_free(root: &Path, own_id: &str, panes: &[&PaneRef], artifacts: Option<&Path>) -> Result<()> {
+/// Refuses panes and an artifact folder that another running loop has, and a pane that has two roles. An
+/// `is_exempt` loop is not in the way.
+pub fn ensure_free(
+    root: &Path,
+    is_exempt: impl Fn(&Loop) -> bool,
+    panes: &[&PaneRef],
+    artifacts: Option<&Path>,
+) -> Result<()> {
     for (index, pane) in panes.iter().enumerate() {
         ensure!(
             !panes[..index].contains(pane),
@@ -278,7 +284,7 @@ pub fn ensure_free(root: &Path, own_id: &str, panes: &[&PaneRef], artifacts: Opt
     let listed = SummaryCache::default().list(stores).loops;
     let others = listed.iter().filter(|(_, summary)| !summary.has_ended()).filter_map(|(store, _)| store.load().ok());
     // A loop in its quiet time gives way to any other.
-    for other in others.filter(|other: &Loop| other.is_running() && !other.is_quiet() && other.id() != own_id) {
+    for other in others.filter(|other: &Loop| other.is_running() && !other.is_quiet() && !is_exempt(other)) {
         let way_out = format!("let it end, or run `loop stop {}`", other.id());
         if let Some(pane) = other.panes().find(|pane| panes.contains(pane)) {
             bail!("pane {} already serves loop {}; {way_out}", pane.id, other.id());

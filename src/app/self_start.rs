@@ -4,7 +4,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
-use chrono::TimeDelta;
 
 use super::begin::Draft;
 use super::change::Worktree;
@@ -17,17 +16,21 @@ use crate::rules::answer::read_reply;
 use crate::rules::machine::self_start::{SelfStart, Sighting, StepBack};
 use crate::rules::machine::{Input, Loop};
 use crate::seat::pane::latest_turn::LatestTurn;
+use crate::seat::pane::tool_times::Span;
 use crate::store::summary::SummaryCache;
 use crate::store::{Store, catalog};
+use crate::sys::files;
 use crate::sys::git::Repo;
 
-/// The kernel stamps files by a clock that is behind by less than this.
-const FILE_CLOCK_LAG: TimeDelta = TimeDelta::milliseconds(20);
+/// Git takes a file for binary if so many bytes at its start hold a NUL.
+const SNIFFED: usize = 8000;
 
 /// A turn that has left work to review.
 pub(super) struct WorkingTurn {
     pub terms: SelfStart,
     pub has_committed: bool,
+    /// Only the times of files tell of the work, and the user or a command's side effect may be their cause.
+    pub is_inferred: bool,
 }
 
 /// The worktree's running loops that are about its own files.
@@ -38,9 +41,10 @@ pub(super) fn running_loops(root: &Path) -> Vec<(Store, Loop)> {
     running.filter_map(|(store, _)| store.load().ok().filter(Loop::is_running).map(|state| (store, state))).collect()
 }
 
-/// Ends the worktree's loops that are still in their quiet time.
-pub(super) fn replace_quiet_loops(root: &Path) -> Result<()> {
-    for (store, _) in running_loops(root).iter().filter(|(_, state)| state.is_quiet()) {
+/// Ends the worktree's loops that give way to the draft. One that starts by itself waits for a review that is paid for.
+pub(super) fn make_room(draft: &Draft) -> Result<()> {
+    let gives_way = |state: &Loop| state.is_quiet() || (state.is_leaving() && draft.setup.self_start.is_none());
+    for (store, _) in running_loops(&draft.setup.root).iter().filter(|(_, state)| gives_way(state)) {
         replace(store)?;
     }
     Ok(())
@@ -66,9 +70,10 @@ pub(super) async fn working_turn(draft: &Draft, latest: Option<&Loop>) -> Result
     let running = running_loops(root);
     let mut loops = running.iter().map(|(_, state)| state).chain(latest);
     let is_loops = turn.prompt.as_ref().is_some_and(|prompt| loops.any(|state| prompt.is_from_loop(state.id())));
-    let began = turn.prompt.as_ref().and_then(|prompt| prompt.at).filter(|_| turn.has_acted && !is_loops);
-    let Some((began, prompt)) = began.zip(turn.cursor()) else { return Ok(Err(Unneeded::NoEdit)) };
-    for (store, state) in running.iter().filter(|(_, state)| state.wants_sightings()) {
+    let Some(prompt) = turn.cursor().filter(|_| !is_loops) else { return Ok(Err(Unneeded::NoEdit)) };
+    let (spans, reply) = (turn.spans(), read_reply(&turn.last_message()));
+    let Some(began) = spans.iter().map(|span| span.from).min() else { return Ok(Err(Unneeded::NoEdit)) };
+    for (store, state) in running.iter().filter(|(_, state)| state.wants_sightings() || state.is_leaving()) {
         if state.is_unattended() && store.router().is_none() {
             // Nobody will resume a loop that nobody asked for, so it would block the hook for good.
             replace(store)?;
@@ -78,29 +83,42 @@ pub(super) async fn working_turn(draft: &Draft, latest: Option<&Loop>) -> Result
         if !is_followed || state.seat(SeatId::WORKER).and_then(Seat::pane) != Some(&worker.pane) {
             continue;
         }
-        // A short turn can end before the router has seen its prompt. If the router has, this is refused.
+        // The hook can run before the router has seen the turn's prompt or its end. If the router has, these are refused.
         let _ = store.apply([Input::Sighting(Sighting::Prompt(prompt.offset))])?;
-        if state.is_quiet() && state.setup().branch == draft.setup.branch {
+        if !state.is_quiet() && reply.ready.is_none() {
+            let _ = store.apply([Input::Sighting(Sighting::Obstacle(StepBack::UserWorks))])?;
+        } else if state.is_quiet() && state.setup().branch == draft.setup.branch {
             return Ok(Err(Unneeded::Running));
         }
     }
-    if read_reply(&turn.last_message()).asks_question {
+    if reply.asks_question {
         return Ok(Err(Unneeded::Question));
     }
-    let has_committed = repo.committed_at().is_some_and(|at| at.timestamp() >= began.timestamp());
-    if !has_committed && !has_written(root, began - FILE_CLOCK_LAG)? {
+    let has_committed = repo.has_committed(began, |at| spans.iter().any(|span| span.holds_second(at)));
+    let writing = if has_committed { Vec::new() } else { spans_with_writes(root, spans)? };
+    if !has_committed && writing.is_empty() {
         return Ok(Err(Unneeded::NoEdit));
     }
-    Ok(Ok(WorkingTurn { terms: SelfStart { quiet_time: draft.settings.quiet_time.0, prompt }, has_committed }))
+    let terms = SelfStart { quiet_time: draft.settings.quiet_time.0, prompt, leaving: None };
+    let is_inferred = !has_committed && writing.iter().all(|span| !span.has_edited);
+    Ok(Ok(WorkingTurn { terms, has_committed, is_inferred }))
 }
 
-/// Whether a file that is not committed has changed since then. The transcript cannot tell, because a shell command
-/// may or may not write. What a checkout or a pull wrote is committed, and so does not count.
-fn has_written(root: &Path, since: Time) -> Result<bool> {
-    let is_new = |path: &String| {
-        // A deleted file leaves its mark on its folder. Unlike the time of writing, this time also tells of a rename.
-        let file = root.join(path).ancestors().find_map(|path| path.symlink_metadata().ok());
-        file.and_then(|it| Time::from_timestamp(it.ctime(), it.ctime_nsec().try_into().ok()?)) >= Some(since)
+/// The spans in which a text file that is not committed last changed. The transcript cannot tell, because a shell
+/// command may or may not write. What a checkout or a pull wrote is committed, and so does not count.
+fn spans_with_writes(root: &Path, mut spans: Vec<Span>) -> Result<Vec<Span>> {
+    // Unlike the time of writing, this time also tells of a rename.
+    let changed_at = |path: &Path| {
+        let file = path.symlink_metadata().ok()?;
+        Time::from_timestamp(file.ctime(), file.ctime_nsec().try_into().ok()?)
     };
-    Ok(Worktree::snapshot(root, &[])?.uncommitted()?.iter().any(is_new))
+    let is_written = |path: &Path, span: &Span| match changed_at(path) {
+        // Running a program leaves binary files behind, such as those in `__pycache__`.
+        Some(at) => span.holds(at) && !files::read_start(path, SNIFFED).is_ok_and(|start| start.contains(&0)),
+        // A deleted file leaves its mark on its folder, which anything may have changed again since.
+        None => path.ancestors().find_map(changed_at) >= Some(span.from),
+    };
+    let paths = Worktree::snapshot(root, &[])?.uncommitted()?;
+    spans.retain(|span| paths.iter().any(|path| is_written(&root.join(path), span)));
+    Ok(spans)
 }

@@ -7,6 +7,7 @@ use super::seating::ensure_free;
 use crate::config::{Effort, Focus, SeatSpec};
 use crate::model::id::PaneId;
 use crate::model::seat::Role;
+use crate::rules::machine::Loop;
 use crate::rules::protocol::{FirstAsked, Protocol};
 
 /// Checks a review loop for the agent in that pane.
@@ -24,7 +25,7 @@ pub(super) async fn prepare_draft(mut draft: Draft, stays: CommandWaits) -> Resu
 pub async fn lacks_reviewers(worker: &str) -> Result<Option<PaneId>> {
     let draft = Draft::new(Some(worker), Options::default()).await?;
     let Some(worker) = draft.worker.filter(|_| draft.settings.reviewers.is_empty()) else { return Ok(None) };
-    ensure_free(&draft.setup.root, "", &[&worker.pane], None).map(|()| Some(worker.pane.id))
+    ensure_free(&draft.setup.root, Loop::is_leaving, &[&worker.pane], None).map(|()| Some(worker.pane.id))
 }
 
 /// Seats the reviewers that the flags or settings name, or else a new pane of the worker's runner.

@@ -104,7 +104,10 @@ fn set_hook(name: &str, remove: bool) -> Result<(PathBuf, FileChange, String)> {
         true => (FileChange::Removed, format!("Restart {name} for that to take effect.")),
         false => (
             FileChange::Created,
-            format!("Restart {name}. In tmux, a turn that leaves unreviewed work then starts a loop. {then}"),
+            format!(
+                "Restart {name}. In tmux, a loop then starts when it has changed files or committed, has asked no \
+                 question, and has had no prompt for `quiet_time` (by default 2 minutes). {then}"
+            ),
         ),
     };
     Ok((path, if has_changed { change } else { FileChange::Unchanged }, next_step.trim_end().to_owned()))

@@ -9,7 +9,7 @@ use super::watch;
 use crate::app::begin::{CommandWaits, Options};
 use crate::app::caller::is_reviewer;
 use crate::app::needed::{self, Asker, Unneeded};
-use crate::app::start;
+use crate::app::{hook_fault, start};
 use crate::config::Overrides;
 use crate::model::error::ErrorKind;
 use crate::store::catalog;
@@ -60,7 +60,13 @@ pub async fn run(args: StartArgs, out: Output) -> Result<Exit> {
     let from_hook = args.from_hook;
     match start(args, out).await {
         Err(error) if from_hook => {
-            fail(&error);
+            let is_new = match (catalog::current_worktree(), needed::own_pane().await) {
+                (Some(root), Ok(pane)) => hook_fault::tell_once(&root, pane, &error).await.unwrap_or(true),
+                _ => true,
+            };
+            if is_new {
+                fail(&error);
+            }
             Ok(Exit::Done)
         }
         result => result,
@@ -89,7 +95,7 @@ async fn start(args: StartArgs, out: Output) -> Result<Exit> {
         let asker = match &worker {
             Some(target) => Asker::Script(target),
             None => match needed::own_pane().await {
-                Ok(pane) => Asker::Hook(pane),
+                Ok(pane) => Asker::Hook(pane.id),
                 Err(_) if is_silent => return Ok(Exit::Done),
                 Err(error) => return Err(error),
             },
@@ -103,7 +109,7 @@ async fn start(args: StartArgs, out: Output) -> Result<Exit> {
             Err(unneeded) => return skip(unneeded),
         };
         let root = ready.draft.setup.root.clone();
-        return match ready.begin(None).await {
+        return match ready.begin(None).await.inspect(|_| hook_fault::forget(&root)) {
             Err(error) if ErrorKind::of(&error) == ErrorKind::Usage && needed::is_running(&root) => {
                 skip(Unneeded::Running)
             }

@@ -47,6 +47,20 @@ impl Alert {
         Self { notice, setup: state.setup().clone(), panes: state.panes().cloned().collect() }
     }
 
+    /// A call to the user at this pane that is about no loop.
+    pub fn without_loop(setup: Setup, pane: PaneRef, reason: String) -> Self {
+        let notice = Notice {
+            event: NoticeKind::NeedsYou,
+            id: String::new(),
+            reason: reason.into(),
+            next_step: None,
+            cycle: 0,
+            blocking_findings_open: 0,
+            artifacts: Default::default(),
+        };
+        Self { notice, setup, panes: vec![pane] }
+    }
+
     /// Tries every channel at once, and returns what failed.
     pub async fn send(self) -> Vec<anyhow::Error> {
         let results = join_all(CHANNELS.iter().map(|channel| (channel.send)(&self))).await;

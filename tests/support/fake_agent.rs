@@ -103,6 +103,11 @@ fn play(
         if command.contains("--from-hook") {
             let call = json!({"type": "tool_use", "id": "call", "name": "Bash", "input": {"command": command}});
             agent.record(json!({"type": "assistant", "message": {"content": [call]}}))?;
+            // Each CLI's reader passes over the records of the other.
+            let call = json!({"type": "function_call", "call_id": "call"});
+            let item = json!({"type": "item_completed", "item": {"type": "CommandExecution", "id": "call"}});
+            agent.record(json!({"type": "response_item", "payload": call}))?;
+            agent.record(json!({"type": "event_msg", "payload": item}))?;
         }
         let output = Command::new("sh").arg("-c").arg(format!("{{ {command}; }} 2>&1; echo \"exit $?\"")).output()?;
         append(&folder.join("output"), &String::from_utf8_lossy(&output.stdout))?;

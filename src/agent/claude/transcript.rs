@@ -49,6 +49,10 @@ impl Dialect for Claude {
         }
     }
 
+    fn times_tool_calls(&self) -> bool {
+        true
+    }
+
     fn status(&self, file: &Value, _pid: u32) -> Option<AgentStatus> {
         Some(AgentStatus {
             conversation: file["sessionId"].as_str()?.to_owned(),

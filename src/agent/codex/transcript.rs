@@ -34,6 +34,10 @@ impl Dialect for Codex {
         };
         vec![entry]
     }
+
+    fn times_tool_calls(&self) -> bool {
+        true
+    }
 }
 
 fn item(item: &Value) -> Vec<Entry> {

@@ -9,7 +9,7 @@ use crate::app::judge::Judge;
 use crate::app::review_plan::{ReviewPlan, Terms};
 use crate::app::router::launch;
 use crate::app::seating::{PlannedSeat, close_opened, ensure_free};
-use crate::app::self_start::replace_quiet_loops;
+use crate::app::self_start::make_room;
 use crate::model::coverage::Coverage;
 use crate::model::error::WithKind;
 use crate::model::seat::Role;
@@ -98,7 +98,8 @@ impl Ready {
     /// Refuses panes and a folder that another running loop has.
     pub fn ensure_free(&self) -> Result<()> {
         let panes: Vec<_> = self.seats.iter().filter_map(PlannedSeat::pane).collect();
-        ensure_free(&self.draft.setup.root, "", &panes, self.draft.artifacts.as_deref())
+        let gives_way = |other: &Loop| other.is_leaving() && self.draft.worker.is_some();
+        ensure_free(&self.draft.setup.root, gives_way, &panes, self.draft.artifacts.as_deref())
     }
 
     /// Opens the panes, saves the loop and starts its router. For a panel, `before` is the worktree before any agent
@@ -108,7 +109,7 @@ impl Ready {
         let reservation = catalog::reserve(&root)?;
         self.ensure_free()?;
         if self.draft.worker.is_some() {
-            replace_quiet_loops(&root)?;
+            make_room(&self.draft)?;
         }
         let warnings = self.warnings();
         let Self { mut draft, seats, coverage, inheritance, protocol, by_worker } = self;

@@ -76,6 +76,8 @@ impl Lookout {
             (false, since) => since.map(|_| Sighting::InUse),
             (true, None) => Some(Sighting::AtRest),
             (true, Some(_)) if !state.is_quiet_over(Utc::now()) || follower.may_be_cleared() => None,
+            // What an earlier loop's review finds decides what is left for this one.
+            (true, Some(_)) if needed::awaits_earlier_review(state) => None,
             // A worktree that cannot be read is left to the snapshot, which says why.
             (true, Some(_)) if needed::has_lapsed(state).unwrap_or(false) => {
                 Some(Sighting::Obstacle(StepBack::Unneeded))

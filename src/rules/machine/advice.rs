@@ -18,7 +18,7 @@ impl Loop {
         let Commands { accept, extend, finish, note, report, resume, uphold, waive, .. } =
             if circumstances.is_retired { Commands::new(Some(self.id())) } else { self.commands() };
         let Some(Outcome::Escalated(reason)) = self.outcome() else {
-            return self.paused().then(|| format!("Run `{resume}` to go on."));
+            return self.paused().then(|| format!("Run `{resume}` to go on.")).or_else(|| self.unattended_wait());
         };
         let step = match reason {
             Reason::DisputeRejected(_) | Reason::PersonDisputed(_) if self.blocking().any(Finding::is_disputed) => {

@@ -230,6 +230,9 @@ impl Loop {
     }
 
     pub(super) fn stall(&mut self, request: &Request, why: Wait) {
+        if why == Wait::NoAnswer && self.is_unattended_worker(request) {
+            return self.step_back(StepBack::NotReady);
+        }
         self.update(request.id, |request, _| request.stalled = Some(why));
     }
 
@@ -267,6 +270,10 @@ impl Loop {
         } else if self.is_optional(request.seat) && request.unconfirmed.is_none() {
             // One that has not confirmed its pass is not skipped, because its words may hold a finding.
             self.log(EventKind::Skipped, format!("skipping optional {name}, which {failure}"));
+            self.skip_reviewer(request.seat, failure);
+        } else if self.is_leaving() && request.unconfirmed.is_none() {
+            // No pass can follow, but the findings of the other reviewers are paid for.
+            self.log(EventKind::Skipped, format!("giving up on {name}, which {failure}"));
             self.skip_reviewer(request.seat, failure);
         } else {
             for other in self.requests.iter_mut().filter(|other| other.seat == request.seat) {

@@ -98,7 +98,14 @@ impl Loop {
         self.end(self.progress.interrupted(reason));
     }
 
-    fn end(&mut self, progress: Progress) {
+    fn end(&mut self, mut progress: Progress) {
+        // A loop that is leaving calls nobody, and leaves nothing to decide.
+        if let Some(why) = self.leaving()
+            && !matches!(progress, Progress::Clean | Progress::Over(Reason::SteppedBack(_)))
+        {
+            self.requests.clear();
+            progress = Progress::Over(Reason::SteppedBack(why));
+        }
         if let Some(cycle) = self.cycles.last_mut() {
             cycle.completed_at = Some(self.now);
         }

@@ -228,10 +228,15 @@ impl Loop {
 
     pub(super) fn conclude_round(&mut self, changed: Vec<String>, vanished: Vec<String>) {
         let gives_way = self.is_unattended() && !changed.is_empty();
+        // Only a loop that was leaving goes on without a required reviewer.
+        let lacks_verdict = self.round().is_some_and(|it| it.skipped.iter().any(|(seat, _)| !self.is_optional(*seat)));
+        let why = self.leaving().unwrap_or(StepBack::UserWorks);
         let Some(round) = self.round_mut() else { return };
         round.changed = changed.clone();
         if gives_way {
             return self.step_back(StepBack::FilesChanged);
+        } else if lacks_verdict {
+            return self.step_back(why);
         }
         let (number, unchanged, withheld) = (round.number, changed.is_empty(), round.coverage.withheld_tracked());
         if round.coverage.has_nothing_to_show() {

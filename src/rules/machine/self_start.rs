@@ -25,6 +25,9 @@ pub struct SelfStart {
     pub quiet_time: Duration,
     /// The user's latest prompt of which the loop knows.
     pub prompt: Cursor,
+    /// Why the loop ends once the review that is under way has been recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leaving: Option<StepBack>,
 }
 
 /// Why such a loop has given way.
@@ -75,8 +78,17 @@ impl Loop {
         self.is_running() && self.phase() == Phase::Quiet
     }
 
+    /// Whether it has left the worker alone for good, and only waits for reviews that are already paid for.
+    pub fn is_leaving(&self) -> bool {
+        self.leaving().is_some()
+    }
+
+    pub(super) fn leaving(&self) -> Option<StepBack> {
+        self.setup.self_start.as_ref()?.leaving.filter(|_| self.is_running() && self.is_unattended())
+    }
+
     pub fn wants_sightings(&self) -> bool {
-        self.is_quiet() || (self.is_running() && self.is_unattended())
+        self.is_quiet() || (self.is_running() && self.is_unattended() && !self.is_leaving())
     }
 
     /// Since when the worker's pane has been at rest, during the quiet time.
@@ -93,6 +105,15 @@ impl Loop {
         matches!(self.progress, Progress::Over(Reason::SteppedBack(_)))
     }
 
+    /// What a loop in its quiet time, or one that is leaving, waits for.
+    pub(super) fn unattended_wait(&self) -> Option<String> {
+        if let Some(why) = self.leaving() {
+            return Some(format!("It records the review that is under way and then ends, because {why}."));
+        }
+        let time = span(self.setup.self_start.as_ref().filter(|_| self.is_quiet())?.quiet_time);
+        Some(format!("It waits until the worker's pane has been at rest for {time}. `loop ready` ends the wait."))
+    }
+
     pub(super) fn begin_quiet(&mut self, time: Duration) {
         self.log(EventKind::Started, format!("waiting for {} with no new prompt", span(time)));
         self.progress.advance(Step::Quiet { since: None });
@@ -100,9 +121,12 @@ impl Loop {
 
     pub(super) fn handle_sighting(&mut self, sighting: Sighting) -> Result<(), Refusal> {
         match sighting {
+            Sighting::Obstacle(why @ StepBack::Replaced) if self.wants_sightings() || self.is_leaving() => {
+                self.step_back(why);
+            }
             _ if !self.wants_sightings() => return Err(Refusal::Stale),
             Sighting::Prompt(offset) => self.handle_prompt(offset)?,
-            Sighting::Obstacle(why) => self.step_back(why),
+            Sighting::Obstacle(why) => self.leave(why),
             _ if !self.is_quiet() => return Err(Refusal::Stale),
             Sighting::InUse => self.progress.advance(Step::Quiet { since: None }),
             Sighting::AtRest => self.progress.advance(Step::Quiet { since: self.quiet_since().or(Some(self.now)) }),
@@ -124,15 +148,36 @@ impl Loop {
         if self.is_quiet() {
             self.progress.advance(Step::Quiet { since: None });
         } else if !self.requests.iter().any(is_help) {
-            self.step_back(StepBack::UserWorks);
+            self.leave(StepBack::UserWorks);
         }
         Ok(())
     }
 
-    /// Whether the wait is for a user who is busy in the worker's pane, and needs no telling.
+    /// Steps back, but not before a review that is already paid for has been recorded.
+    fn leave(&mut self, why: StepBack) {
+        let is_paid = match self.phase() {
+            Phase::Reviewing => {
+                self.requests.iter().any(|request| !request.stage.is_unsent())
+                    || self.exchanges.iter().any(|it| it.seat != SeatId::WORKER && it.cycle == self.cycle())
+            }
+            phase => phase == Phase::Checking,
+        };
+        match &mut self.setup.self_start {
+            Some(terms) if is_paid => {
+                terms.leaving = Some(why);
+                self.log(EventKind::Review, format!("{why}, so the loop ends after this review"));
+            }
+            _ => self.step_back(why),
+        }
+    }
+
+    /// Whether the wait needs no telling: the user is busy in the worker's pane, or it ends by itself.
     pub(super) fn waits_silently(&self, request: &Request, wait: Wait) -> bool {
-        self.is_unattended_worker(request)
-            && matches!(wait, Wait::Held(Hold::Draft | Hold::Scrolled | Hold::Suspended | Hold::Compacting))
+        match wait {
+            Wait::Held(Hold::Compacting) => self.is_unattended_worker(request) || self.is_leaving(),
+            Wait::Held(Hold::Draft | Hold::Scrolled | Hold::Suspended) => self.is_unattended_worker(request),
+            _ => false,
+        }
     }
 
     /// Ends the loop without a notice. Its findings stay open on the branch.

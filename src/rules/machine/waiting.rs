@@ -65,6 +65,8 @@ impl Loop {
             if waited >= self.policy.max_wait {
                 self.step_back(StepBack::UserWorks);
             }
+        } else if wait.is_some() && self.is_leaving() {
+            self.fail(request, Failure::Lost("it has stalled, and the user is not to be called".to_owned()));
         } else if wait.is_some() && !self.paused() && waited >= self.policy.max_wait {
             self.fail(request, Failure::WaitedTooLong);
         } else if wait != request.told {

@@ -25,6 +25,9 @@ impl Loop {
     /// Begins a step of the worker's, and asks it.
     pub(super) fn turn_to(&mut self, _: Worker, step: Step) {
         self.progress.advance(step);
+        if let Some(why) = self.leaving() {
+            return self.step_back(why);
+        }
         self.ask(SeatId::WORKER, self.main_ask(SeatId::WORKER));
     }
 
@@ -76,7 +79,7 @@ impl Loop {
         let asks_question = reply.asks_question;
         let may_decline = self.is_unattended() && self.phase() == Phase::Preparing;
         // A report in the requested form may only have forgotten the ready line.
-        let is_owed_reminder = reply.validation.is_some() && !request.retries.asked_again && !answer.assisted;
+        let is_owed_reminder = reply.validation.is_some() && !request.retries.asked_again;
         // The user's own exchange with the worker is no part of its report.
         if let Some(draft) = self.progress.draft_mut()
             && (signal.is_some() || is_final || !answer.assisted)
@@ -89,6 +92,8 @@ impl Loop {
             self.worker_ready(request);
         } else if request.stage.is_unsent() {
             // The follow-up is still needed.
+        } else if self.is_unattended() && answer.assisted {
+            self.step_back(StepBack::UserWorks);
         } else if may_decline && asks_question {
             self.step_back(StepBack::Question);
         } else if may_decline && !is_owed_reminder {

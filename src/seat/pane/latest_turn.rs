@@ -7,11 +7,13 @@ use chrono::{TimeDelta, Utc};
 use super::agent::{Agent, Observation};
 use super::conversation::{last_words, letters, transcripts};
 use super::deliver::MARK_OPENING;
+use super::tool_times::{Span, ToolTimes};
 use crate::agent::Runner;
 use crate::agent::screen::text_of;
 use crate::agent::transcript::{Assembler, Entry, TurnEnd};
 use crate::model::Time;
 use crate::model::turn::Cursor;
+use crate::rules::answer::read_reply;
 use crate::seat::archive::{Archive, database, records};
 
 /// How many minutes back a turn's prompt is looked for, nearest first, so that a long transcript is not read whole.
@@ -42,8 +44,11 @@ pub struct LatestTurn {
     updated_at: Option<Time>,
     ending: Option<TurnEnd>,
     pub prompt: Option<Prompt>,
-    /// The agent has edited a file, run a command or started a subagent.
-    pub has_acted: bool,
+    tools: ToolTimes,
+    /// The spans of the turns just before this one that each ended in a question.
+    earlier: Vec<Span>,
+    /// The turn before those has been read, so none of them is missing.
+    is_whole: bool,
 }
 
 impl LatestTurn {
@@ -59,7 +64,9 @@ impl LatestTurn {
             updated_at: None,
             ending: None,
             prompt: None,
-            has_acted: false,
+            tools: ToolTimes::default(),
+            earlier: Vec::new(),
+            is_whole: false,
         }
     }
 
@@ -88,7 +95,8 @@ impl LatestTurn {
             };
             let mut turn = Self::at(runner, transcript, offset);
             turn.read_on(|_| {});
-            (turn.prompt.is_some() && !turn.is_foreign).then_some(turn)
+            let is_whole = turn.is_whole || offset == 0 || LOOK_BACK.last() == Some(&minutes);
+            (turn.prompt.is_some() && is_whole && !turn.is_foreign).then_some(turn)
         })
     }
 
@@ -103,20 +111,46 @@ impl LatestTurn {
                     Entry::Prompt(_) if self.is_continued => self.is_continued = false,
                     Entry::Prompt(text) => {
                         let prompt = Prompt { offset: record.start, at: self.updated_at, text: text.clone() };
+                        self.close_turn();
                         on_prompt(self.prompt.insert(prompt));
-                        (self.assembler, self.ending, self.has_acted) = (Assembler::default(), None, false);
                     }
                     Entry::Continued => self.is_continued = true,
                     Entry::Said { .. } => self.is_continued = false,
                     Entry::Foreign => self.is_foreign = true,
-                    Entry::Edit(_) | Entry::Command { .. } | Entry::Delegated => self.has_acted = true,
                     _ => {}
                 }
+                self.tools.push(&entry, self.updated_at.unwrap_or_default());
                 if let Some((ending, _)) = self.assembler.push(entry) {
                     self.ending = Some(ending);
                 }
             }
         }
+    }
+
+    /// Ends the turn that a new prompt follows. Work that ended in a question goes on in the next turn.
+    fn close_turn(&mut self) {
+        // Some CLIs open the next turn before they record its prompt.
+        let ending = if self.assembler.has_answer() { Some(self.assembler.abandon().0) } else { self.ending.take() };
+        match ending {
+            Some(TurnEnd::Answered { text, .. }) if read_reply(&text).asks_question => {
+                self.earlier.extend(self.own_spans(true));
+            }
+            _ => {
+                self.is_whole |= ending.is_some() || self.prompt.is_some();
+                self.earlier.clear();
+            }
+        }
+        (self.assembler, self.ending, self.tools) = Default::default();
+    }
+
+    fn own_spans(&self, is_over: bool) -> Vec<Span> {
+        let Some(began) = self.prompt.as_ref().and_then(|prompt| prompt.at) else { return Vec::new() };
+        self.tools.spans(began, is_over, self.archive.dialect.times_tool_calls())
+    }
+
+    /// When the agent may have changed files: in this turn, and in those just before it that ended in a question.
+    pub fn spans(&self) -> Vec<Span> {
+        [self.earlier.clone(), self.own_spans(false)].concat()
     }
 
     /// The message with which the agent meant to stop.

@@ -17,6 +17,7 @@ pub mod reset;
 mod search;
 #[cfg(test)]
 mod tests;
+pub mod tool_times;
 
 use std::time::{Duration, Instant};
 

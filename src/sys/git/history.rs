@@ -12,6 +12,17 @@ use crate::rules::standing::Lineage;
 /// A branch with more commits than this is known by its latest.
 const MOST_COMMITS: &str = "--max-count=5000";
 
+/// Whether a reflog's note tells of a new commit, and not of a move to one that was there.
+fn makes_commit(note: &str) -> bool {
+    let (action, detail) = note.split_once(": ").unwrap_or((note, ""));
+    let steps = ["(pick)", "(continue)", "(reword)", "(edit)", "(squash)", "(fixup)", "(merge)"];
+    match action.split(' ').next() {
+        _ if detail == "fast-forward" => false,
+        Some("commit" | "cherry-pick" | "revert" | "am") => true,
+        _ => detail.starts_with("Merge made") || steps.iter().any(|step| action.ends_with(step)),
+    }
+}
+
 impl Repo {
     /// A branch's names, its age, and the commits from `fork` to `head`.
     pub fn lineage(&self, branch: Option<&str>, head: Option<&str>, fork: Option<&str>) -> Lineage {
@@ -42,10 +53,28 @@ impl Repo {
         listed.unwrap_or_default().lines().filter_map(entry).collect()
     }
 
-    /// When the commit that is checked out was made.
-    pub fn committed_at(&self) -> Option<Time> {
-        let seconds = self.git(["log", "-1", "--no-show-signature", "--format=%ct", "HEAD", "--"]).line().ok()?;
-        DateTime::from_timestamp(seconds.parse().ok()?, 0)
+    /// Whether the commit that is checked out was made in this worktree at such a time `since` then.
+    pub fn has_committed(&self, since: Time, is_in_time: impl Fn(Time) -> bool) -> bool {
+        // The reflog has whole seconds, and the time of its file is finer.
+        let written = self.git_dir.join("logs/HEAD").metadata().and_then(|file| file.modified());
+        if written.is_ok_and(|at| Time::from(at) < since) {
+            return false;
+        }
+        let log = ["log", "--walk-reflogs", "-500", "--no-show-signature", "--date=unix", "--format=%H %gd %gs"];
+        let listed = self.git(log.into_iter().chain(["HEAD", "--"])).line().unwrap_or_default();
+        let Some(head) = self.head() else { return false };
+        let made_at = |line: &str| {
+            let (seconds, note) = line.strip_prefix(&head)?.split_once("@{")?.1.split_once("} ")?;
+            DateTime::from_timestamp(seconds.parse().ok()?, 0).filter(|_| makes_commit(note))
+        };
+        listed.lines().filter_map(made_at).any(is_in_time)
+    }
+
+    /// Whether `HEAD` has commits since `base`, and the user wrote none of them.
+    pub fn is_by_others(&self, base: &str) -> bool {
+        let own = self.git(["var", "GIT_AUTHOR_IDENT"]).line().unwrap_or_default().to_lowercase();
+        let authors = self.git(["log", "--format=<%ae>", "HEAD", "--not", base, "--"]).line().unwrap_or_default();
+        !authors.is_empty() && authors.to_lowercase().lines().all(|address| !own.contains(address))
     }
 
     /// Whether a merge, rebase, cherry-pick, revert or bisect has begun in this worktree and not ended.

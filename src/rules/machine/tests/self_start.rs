@@ -7,7 +7,7 @@ const FAULT: &str = "[P1] [a.rs:1] It divides by zero.";
 impl Sim {
     /// Starts the same loop as a hook would, with a quiet time of two minutes.
     pub fn by_hook(mut self) -> Self {
-        let terms = SelfStart { quiet_time: Duration::from_mins(2), prompt: self.cursor(false) };
+        let terms = SelfStart { quiet_time: Duration::from_mins(2), prompt: self.cursor(false), leaving: None };
         let Loop { id, protocol, setup, policy, seats, .. } = self.state;
         let setup = Setup { self_start: Some(terms), ..setup };
         Self { state: Loop::start(id, protocol, setup, policy, seats, self.now).0, ..self }
@@ -100,13 +100,86 @@ fn a_report_that_lacks_only_its_ready_line_gets_one_reminder() {
     sim.assert_stepped_back(StepBack::NotReady);
 }
 
-#[test]
-fn a_prompt_in_mid_review_ends_the_loop_and_its_findings_stay() {
+/// The user has sent a prompt while both reviewers are at work.
+fn leaving() -> Sim {
     let mut sim = reviewing();
-    sim.answer(R1, &issues(&[FAULT]));
+    sim.deliver(R1);
+    sim.deliver(R2);
+    sim.prompted();
+    sim
+}
+
+#[test]
+fn a_prompt_before_any_reviewer_is_asked_ends_the_loop_at_once() {
+    let mut sim = reviewing();
     sim.prompted();
     sim.assert_stepped_back(StepBack::UserWorks);
-    assert_eq!((sim.status(1), sim.entry().findings.len()), ("open", 1));
+}
+
+#[test]
+fn a_review_that_is_under_way_is_recorded_and_the_worker_hears_nothing_of_it() {
+    for max_cycles in [1, 2] {
+        let mut sim = leaving();
+        sim.state.policy.max_cycles = max_cycles;
+        sim.answer(R1, &issues(&[FAULT]));
+        sim.answer(R2, PASS);
+        sim.assert_stepped_back(StepBack::UserWorks);
+        assert_eq!((sim.status(1), sim.entry().findings.len()), ("open", 1));
+    }
+}
+
+#[test]
+fn a_pass_counts_after_a_prompt_or_a_clear_and_no_closing_prompt_follows() {
+    let mut cleared = reviewing();
+    cleared.deliver(R1);
+    cleared.input(Input::Sighting(Sighting::Obstacle(StepBack::WorkerLeft)));
+    for mut sim in [leaving(), cleared] {
+        sim.state.policy.on_clean = Some("Push.".into());
+        sim.answer(R1, PASS);
+        sim.answer(R2, PASS);
+        assert!(sim.is_clean() && sim.state.requests.is_empty() && sim.notices().is_empty());
+        assert_eq!(sim.entry().passes.len(), 1);
+    }
+}
+
+#[test]
+fn a_reviewer_that_fails_or_needs_the_user_meanwhile_costs_the_pass_and_calls_nobody() {
+    for event in [SeatEvent::Failed(Failure::Silent), SeatEvent::Activity(Activity::Held(Hold::Dialog))] {
+        for (answer, findings) in [(PASS.to_owned(), 0), (issues(&[FAULT]), 1)] {
+            let mut sim = leaving();
+            sim.event(R1, event.clone());
+            sim.wait(5);
+            sim.answer(R2, &answer);
+            sim.assert_stepped_back(StepBack::UserWorks);
+            assert_eq!(sim.entry().findings.len(), findings);
+        }
+    }
+}
+
+#[test]
+fn a_fix_that_never_gets_its_ready_line_calls_nobody() {
+    let mut sim = fixing();
+    sim.answer(WORKER, "not ready");
+    sim.answer(WORKER, "not ready");
+    sim.assert_stepped_back(StepBack::NotReady);
+    assert_eq!(sim.status(1), "open");
+}
+
+#[test]
+fn a_user_who_goes_on_working_after_a_question_about_a_fix_is_not_called_again() {
+    for answer in ["Renamed.", "Renamed. Shall I commit it?"] {
+        let mut sim = fixing();
+        sim.answer(WORKER, "Should it return zero?");
+        sim.prompted();
+        sim.assisted(WORKER, answer);
+        sim.assert_stepped_back(StepBack::UserWorks);
+    }
+}
+
+#[test]
+fn a_waiting_loop_says_what_it_waits_for() {
+    let advice = quiet().state.next_step().unwrap();
+    assert!(advice.contains("at rest for 2m") && advice.contains("`loop ready`"), "{advice}");
 }
 
 #[test]

@@ -304,6 +304,7 @@ impl World {
             }
         }
         let seats: BTreeSet<_> = state.requests.iter().map(|request| request.seat).collect();
+        assert!(!state.is_leaving() || !seats.contains(&WORKER), "a loop that is leaving asks the worker");
         assert_eq!(seats.len(), state.requests.len(), "a seat has two requests");
         assert!(seats.iter().all(|&seat| state.seat(seat).is_some()), "a seat that is not there is asked");
         // A panel's findings are a first cycle, and their fixes get a second.
