@@ -1,5 +1,7 @@
 //! Dead routers, lost panes and restarted servers.
 
+use std::time::Instant;
+
 use serde_json::json;
 
 use crate::stage::{ISSUES, PASS, Stage, eventually, kill, says, worker};
@@ -128,15 +130,23 @@ END"#
     stage.sh(&script).exits(0);
 }
 
+/// Gives a loop that started after `began` a time cap that it will soon reach.
+fn cap_time(stage: &Stage, began: Instant) {
+    // A cap that is already reached is refused. A pause stops the loop's clock while the cap is set.
+    stage.run("pause").exits(0);
+    stage.run(&format!("resume --max-time {}s", began.elapsed().as_secs() + 1)).exits(0);
+}
+
 #[test]
 fn a_router_keeps_deadlines_while_git_reads_a_requests_commit_messages() {
     let stage = Stage::new();
     let (worker, reviewer) = (stage.agent("claude", worker()), stage.agent("codex", says(&[PASS])));
     stage.git("commit -q --allow-empty -m first");
     slow_git(&stage, "%B");
+    let began = Instant::now();
     stage.start(&worker, &reviewer, "");
     eventually("the request", || stage.home.join("held").exists() && stage.status()["phase"] == "reviewing");
-    stage.run("resume --max-time 1s").exits(0);
+    cap_time(&stage, began);
     assert_eq!(stage.notices(1), ["escalated"]);
 
     stage.sh("loop resume --max-time 1h; rm ~/hold").exits(0);
@@ -149,9 +159,10 @@ fn a_router_keeps_deadlines_and_sends_notices_while_git_is_slow() {
     let stage = Stage::new();
     let (worker, reviewer) = (stage.agent("claude", worker()), stage.agent("codex", says(&[PASS])));
     slow_git(&stage, "");
+    let began = Instant::now();
     stage.start(&worker, &reviewer, "");
     eventually("the snapshot", || stage.home.join("held").exists() && stage.status()["phase"] == "sealing");
-    stage.run("resume --max-time 1s").exits(0);
+    cap_time(&stage, began);
     assert_eq!(stage.notices(1), ["escalated"]);
 
     stage.sh("echo LATER >> work.txt; loop resume --max-time 1h; rm ~/hold").exits(0);
